@@ -1,0 +1,98 @@
+from functools import lru_cache
+
+from django.db import models
+from django.utils import timezone
+
+from policies.chats import ResolvedChat
+from policies.policy import Policy
+
+DEFAULTS = "_defaults"  # The agent whose policy new agents copy. No gateway can name it.
+
+
+class Agent(models.Model):
+    name = models.CharField(max_length=64, unique=True)
+    version = models.PositiveIntegerField(default=0)
+    policy_digest = models.CharField(max_length=32, default="")
+    ownership_asked = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def policy(self) -> Policy:
+        return _policy(self.policy_digest)
+
+
+@lru_cache(maxsize=256)
+def _policy(digest: str) -> Policy:
+    """Parsed once for each content, so that long lists cost a turn nothing and no process can hold a stale one."""
+    return PolicyVersion.objects.filter(digest=digest)[:1].get().policy if digest else Policy()
+
+
+class PolicyVersion(models.Model):
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    digest = models.CharField(max_length=32, db_index=True)
+    author = models.CharField(max_length=200)
+    note = models.TextField(default="", blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    values = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "number"], name="one_version_per_number")]
+
+    @property
+    def policy(self) -> Policy:
+        return Policy.model_validate(self.values)
+
+
+class Shutoff(models.Model):
+    """The global switch: memory is off everywhere while a row exists."""
+
+    author = models.CharField(max_length=200)
+    created_at = models.DateTimeField(default=timezone.now)
+
+
+class Chat(models.Model):
+    """A chat that has been seen. Its first six fields after `digest` are those of a ResolvedChat."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="chats", db_index=False)
+    realm = models.CharField(max_length=64, default="")  # Empty for real chats; else one user's playground.
+    digest = models.CharField(max_length=32)
+    provider = models.TextField()
+    type = models.CharField(max_length=16)
+    chat_id = models.TextField(db_index=True)
+    own_id = models.TextField(default="")
+    person = models.TextField(default="", db_index=True)
+    interactive = models.BooleanField(default=True)
+    name = models.TextField(default="")
+    paused = models.BooleanField(default=False)
+    denied = models.BooleanField(default=False)  # Follows the policy's denylist, so that scope is one query.
+    first_seen = models.DateTimeField(default=timezone.now)
+    last_seen = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "realm", "digest"], name="one_row_per_chat")]
+        indexes = [
+            models.Index(fields=["agent"], condition=models.Q(denied=True), name="denied_chats"),
+            models.Index(fields=["realm", "last_seen"], name="chats_by_activity"),
+        ]
+
+    def __str__(self) -> str:
+        return self.name or self.own_id or self.chat_id or self.person or self.provider
+
+    @property
+    def resolved(self) -> ResolvedChat:
+        return ResolvedChat(*(getattr(self, field) for field in ResolvedChat._fields))
+
+
+class PersonLink(models.Model):
+    """Identities of one agent that share a `circle` are one person."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="links", db_index=False)
+    identity = models.TextField()
+    circle = models.UUIDField(db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "identity"], name="one_circle_per_identity")]

@@ -1,0 +1,76 @@
+"""Who may see what. Every read on behalf of a chat starts here."""
+
+from dataclasses import dataclass
+
+from django.db.models import Q, QuerySet
+
+from policies.chats import ResolvedChat
+from policies.models import Agent
+from policies.people import identities
+from policies.policy import Policy
+from recall.models import SHARED, Observation
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The agent's shared notes and, within one realm, a session, some pools and perhaps every private chat."""
+
+    agent_id: int | None
+    realm: str = ""
+    session_id: int | None = None
+    pools: tuple[str, ...] = ()
+    all_private: bool = False
+    without: frozenset[int] = frozenset()  # Messages that the model still has.
+    before_id: int | None = None  # For replay: only what was stored before this observation.
+
+    def observations(self) -> QuerySet[Observation]:
+        if self.agent_id is None:
+            return Observation.objects.none()
+        near = Q(pool__in=self.pools)
+        if self.session_id is not None:
+            near |= Q(session_id=self.session_id)
+        if self.all_private:
+            near |= Q(private=True)
+        visible = Q(pool=SHARED, realm="") | Q(near, realm=self.realm, session__chat__denied=False)
+        found = Observation.objects.filter(visible, agent_id=self.agent_id, muted=False)
+        if self.before_id is not None:
+            found = found.filter(pk__lt=self.before_id)
+        return found.exclude(pk__in=self.without) if self.without else found
+
+
+NOTHING = Scope(agent_id=None)
+
+
+def pool_of(chat: ResolvedChat) -> str:
+    """The name under which a chat's memories are kept together with those of its person or group."""
+    if chat.private:
+        return person_pool(chat.person) if chat.person else ""
+    return f"{chat.type}/{chat.provider}:{chat.parent_id}" if chat.type and chat.chat_id else ""
+
+
+def person_pool(person: str) -> str:
+    return f"person/{person}"
+
+
+def scope_of(agent: Agent, policy: Policy, chat: ResolvedChat, *, session_id: int | None, realm: str = "") -> Scope:
+    """What a chat that passed the gate may recall."""
+    own = (pool,) if (pool := pool_of(chat)) else ()
+    if not chat.private:
+        return Scope(agent.pk, realm, session_id, own)
+    people = identities(agent, chat.person) if chat.person and agent.pk and not realm else []
+    # Nobody can tell who holds an API key, so it has just its own saves until it is tied to a person.
+    if is_key(chat.person) and (len(people) < 2 or policy.remember_across == "off"):
+        return Scope(agent.pk, realm, session_id, own)
+    if policy.remember_across == "off":
+        return Scope(agent.pk, realm, session_id)
+    pools = tuple(map(person_pool, people)) or own
+    return Scope(agent.pk, realm, session_id, pools, all_private=policy.remember_across == "all_private")
+
+
+def key_person(key_id: int) -> str:
+    """An API key as a person. With no colon in it, it equals no sender."""
+    return f"key#{key_id}"
+
+
+def is_key(person: str) -> bool:
+    return person.startswith("key#") and ":" not in person
