@@ -37,6 +37,9 @@ class Scope:
             found = found.filter(pk__lt=self.before_id)
         return found.exclude(pk__in=self.without) if self.without else found
 
+    def trusted_notes(self) -> list[Observation]:
+        return list(self.observations().filter(trusted=True).exclude(triggers=""))
+
 
 NOTHING = Scope(agent_id=None)
 

@@ -1,5 +1,6 @@
 """What the lanes hand to the turn."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,6 +22,7 @@ class Question:
     scope: Scope
     use_model: bool = True
     on_step: Callable[[Step], None] | None = None  # Hears each step of a sub-agent as it happens.
+    started: float = field(default_factory=time.monotonic)  # The deadline counts from here.
 
 
 @dataclass(frozen=True)

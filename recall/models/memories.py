@@ -1,3 +1,6 @@
+import uuid
+from datetime import datetime
+
 from django.db import models
 from django.utils import timezone
 
@@ -60,6 +63,18 @@ class Observation(models.Model):
             models.Index(fields=["agent"], condition=models.Q(trusted=True), name="trusted_notes"),
             models.Index(fields=["earlier_of"], condition=models.Q(earlier_of__isnull=False), name="earlier_texts"),
         ]
+
+    @staticmethod
+    def unique_key() -> str:
+        """A key for something that is never a repeat."""
+        return f"n:{uuid.uuid4().hex}"
+
+    def text_at(self, moment: datetime) -> str:
+        """The content as it stood then."""
+        if self.edited_at is None or self.edited_at <= moment:
+            return self.content
+        revision = self.revisions.filter(replaced_at__gt=moment).order_by("pk").first()
+        return revision.content if revision else self.content
 
     @property
     def is_message(self) -> bool:

@@ -49,7 +49,7 @@ class Turn(models.Model):
     context_chars = models.PositiveIntegerField(default=0)
     erased = models.BooleanField(default=False)
     context = models.TextField(default="")  # In shadow, what would have been injected.
-    detail = models.JSONField(default=dict)  # See recall.record.Trace.detail.
+    detail = models.JSONField(default=dict)  # See recall.trace.Trace.detail.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["session", "key", "person"], name="answered_once")]
@@ -57,6 +57,11 @@ class Turn(models.Model):
             models.Index(fields=["agent", "recorded_at"], name="turns_by_time"),
             models.Index(fields=["person"], name="turns_by_person"),
         ]
+
+    @property
+    def text(self) -> str | None:
+        """The message as it arrived, if it was kept."""
+        return self.message.text_at(self.recorded_at) if self.message else None
 
 
 class Recalled(models.Model):

@@ -1,0 +1,76 @@
+"""The calls that a gateway makes on behalf of a chat."""
+
+import uuid
+
+from django.utils import timezone
+from ninja import Router
+from ninja.errors import HttpError
+
+from memoryconsole.api import schemas
+from memoryconsole.api.keys import GatewayKey, KeyedRequest, check_agent
+from recall import capture, lookup
+from recall.caller import Caller, identify
+from recall.record import Message
+from recall.turn import take_turn
+
+router = Router(auth=GatewayKey(), tags=["Gateway"])
+
+
+def _caller(request: KeyedRequest, body: schemas.Call) -> Caller:
+    check_agent(request, body.chat.agent)
+    return identify(body.chat)
+
+
+@router.post("/turns", response=schemas.TurnOut)
+def turn(request: KeyedRequest, body: schemas.TurnIn) -> schemas.TurnOut:
+    """Store a message, and get the hidden context for the reply to it."""
+    caller = _caller(request, body)
+    message = Message(body.text, body.turn_id or uuid.uuid4().hex, body.at or timezone.now(), body.history_length)
+    return schemas.TurnOut.of(take_turn(caller, message, dry_run=body.dry_run), caller.chat)
+
+
+@router.post("/messages", response=schemas.Stored)
+def message(request: KeyedRequest, body: schemas.MessageIn) -> schemas.Stored:
+    """Store a message without recall, once for each id."""
+    caller = _caller(request, body)
+    return schemas.Stored.of(capture.message(caller, body.text, body.message_id, role=body.role, at=body.at))
+
+
+@router.post("/replies", response=schemas.Stored)
+def reply(request: KeyedRequest, body: schemas.ReplyIn) -> schemas.Stored:
+    """Store the agent's reply to a turn. Sending it again updates it."""
+    return schemas.Stored.of(capture.reply(_caller(request, body), body.text, body.turn_id, at=body.at))
+
+
+@router.post("/search", response=schemas.Results)
+def search(request: KeyedRequest, body: schemas.SearchIn) -> schemas.Results:
+    """Search what this chat may see."""
+    hits = lookup.find(_caller(request, body), body.query, limit=body.limit, at=body.at, deep=body.deep)
+    return schemas.Results(
+        results=[
+            schemas.Found(**schemas.Listed.fields_of(hit.observation), snippet=hit.snippet, score=round(hit.score, 4))
+            for hit in hits
+        ]
+    )
+
+
+@router.post("/memories/get", response=schemas.Memory)
+def get_memory(request: KeyedRequest, body: schemas.GetIn) -> schemas.Memory:
+    """Open one memory, such as a pointer's."""
+    if not (memory := lookup.fetch(_caller(request, body), body.id)):
+        raise HttpError(404, f"id: this chat has no memory {body.id}")
+    return schemas.Memory(
+        **schemas.Listed.fields_of(memory),
+        content=memory.content,
+        speaker=memory.speaker or None,
+        project=memory.project or None,
+        topic_key=memory.topic_key or None,
+    )
+
+
+@router.post("/memories", response=schemas.Stored)
+def save_memory(request: KeyedRequest, body: schemas.NoteIn) -> schemas.Stored:
+    """Save a note with this chat's scope. Under a topic key that the same person used before, it updates that note."""
+    return schemas.Stored.of(
+        capture.note(_caller(request, body), **body.model_dump(exclude={"chat"}, exclude_none=True))
+    )

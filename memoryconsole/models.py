@@ -1,0 +1,59 @@
+import hashlib
+import secrets
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+
+def digest_of(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+class ApiKey(models.Model):
+    class Role(models.TextChoices):
+        GATEWAY = "gateway"
+        ADMIN = "admin"
+
+    name = models.CharField(max_length=200)
+    role = models.CharField(max_length=16, choices=Role)
+    agent = models.CharField(max_length=64, default="", blank=True)  # Empty for every agent.
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    last_used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    @classmethod
+    def issue(cls, name: str, role: str, agent: str = "") -> tuple["ApiKey", str]:
+        """A new key and its secret, which is not kept."""
+        token = f"mck_{secrets.token_hex(24)}"
+        return cls.objects.create(name=name, role=role, agent=agent.lower(), digest=digest_of(token)), token
+
+    @classmethod
+    def accept(cls, token: str) -> "ApiKey | None":
+        key, now = cls.objects.filter(digest=digest_of(token), revoked_at=None).first(), timezone.now()
+        if key and (key.last_used_at is None or (now - key.last_used_at).total_seconds() > 60):
+            cls.objects.filter(pk=key.pk).update(last_used_at=now)
+        return key
+
+
+class SignInLink(models.Model):
+    """Signs `user` in once. Without a user it admits any number of guests until it expires."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    expires_at = models.DateTimeField()
+
+
+class Activity(models.Model):
+    """Who did what. It never holds a memory's text."""
+
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    actor = models.CharField(max_length=200)
+    action = models.CharField(max_length=64)
+    agent = models.CharField(max_length=64, default="")
+    detail = models.TextField(default="")
+
+    @classmethod
+    def log(cls, actor: object, action: str, *, agent: object = "", detail: str = "") -> None:
+        cls.objects.create(actor=str(actor), action=action, agent=str(agent), detail=detail)

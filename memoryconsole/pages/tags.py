@@ -1,0 +1,48 @@
+"""Template tags that every page can use."""
+
+from datetime import datetime
+
+from django import template
+from django.template.defaultfilters import date
+from django.templatetags.static import static
+from django.utils import timezone
+from django.utils.html import format_html
+
+from recall.models import Outcome
+
+register = template.Library()
+
+TONES = {
+    Outcome.DEEP_HIT: "good",
+    Outcome.TRIGGER_HIT: "accent",
+    Outcome.NO_INTENT: "info",
+    Outcome.DEEP_OFF: "info",
+    Outcome.NONE: "warn",
+    Outcome.UNAVAILABLE: "bad",
+}
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("icons.svg"), name)
+
+
+@register.filter
+def outcome_badge(value: str) -> str:
+    outcome = Outcome(value)
+    return format_html('<span class="badge dot {}">{}</span>', TONES.get(outcome, ""), outcome.label)
+
+
+@register.filter
+def when(moment: datetime | None) -> str:
+    """A short time in the reader's zone, with the exact one on hover."""
+    if not moment:
+        return ""
+    local = timezone.localtime(moment)
+    short = date(local, "j M, H:i" if local.year == timezone.localdate().year else "j M Y, H:i")
+    return format_html('<time datetime="{}" title="{}">{}</time>', local.isoformat(), date(local, "r"), short)
+
+
+@register.filter
+def startswith(text: str, prefix: str) -> bool:
+    return text.startswith(prefix)

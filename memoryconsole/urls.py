@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.contrib import admin
+from django.urls import include, path
+
+from memoryconsole.api.routes import api, health
+from memoryconsole.live import LiveConsumer
+from memoryconsole.pages.frame import home
+
+urlpatterns = [
+    path("api/v1/", api.urls),
+    path("healthz", health),
+    path("", home, name="home"),
+    path("", include("memoryconsole.pages.sign_in")),
+    path("admin/", admin.site.urls),
+]
+
+websocket_urlpatterns: list[Any] = [
+    path("ws/live/", LiveConsumer.as_asgi()),
+]

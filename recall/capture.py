@@ -1,0 +1,182 @@
+"""Every write of a memory. Text is cleaned here, so that no caller can forget to."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from policies.models import Agent
+from recall.caller import Caller
+from recall.envelopes import unwrap
+from recall.models import MESSAGE_TYPES, SHARED, ErasureMark, Observation, Session, Turn
+from recall.redaction import redact
+from recall.scope import pool_of
+from recall.search import index
+
+_TEXT_FIELDS = ("title", "content", "triggers", "project")
+
+
+def clean(text: str) -> str:
+    return redact(unwrap(text.replace("\x00", "")))
+
+
+def draft(session: Session, *, person: str, **fields: Any) -> Observation:
+    """An unsaved observation with clean text and its chat's scope. `store` saves it."""
+    chat = session.chat
+    return Observation(
+        agent_id=chat.agent_id,
+        realm=chat.realm,
+        pool=pool_of(chat.resolved),
+        private=chat.resolved.private,
+        session=session,
+        session_key=session.key,
+        person=person,
+        **_cleaned(fields),
+    )
+
+
+def store(drafts: list[Observation]) -> None:
+    with transaction.atomic(savepoint=False):
+        index.add(Observation.objects.bulk_create(drafts))
+
+
+def message_key(role: str, message_id: str) -> str:
+    """A reply goes by the id of the message that it answers, so the two roles need separate keys."""
+    return f"{role[0]}:{message_id}"
+
+
+def message(
+    caller: Caller, text: str, message_id: str, *, role: str = "user", at: datetime | None = None
+) -> Observation | None:
+    """Store a message, once for each id. None if this chat stores nothing, or the message was erased."""
+    if not (caller.verdict.admitted and caller.policy.capture):
+        return None
+    session, key = caller.open_session(), message_key(role, message_id)
+    speaker = (caller.address.sender_name or "") if role == "user" else ""
+    new = draft(
+        session,
+        person=caller.person,
+        key=key,
+        external_id=message_id,
+        type=MESSAGE_TYPES[role],
+        speaker=speaker,
+        content=text,
+        at=at or timezone.now(),
+    )
+    with transaction.atomic(savepoint=False):
+        lock(session)
+        if stored := session.observations.filter(key=key, person=caller.person).first():
+            return stored
+        if not new.content or _erased(new):
+            return None
+        store([new])
+    return new
+
+
+def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None) -> Observation | None:
+    """Store the answer to a captured message. The last one for a turn wins."""
+    session = caller.session
+    if not (session and caller.verdict.admitted and caller.policy.capture):
+        return None
+    with transaction.atomic():
+        lock(session)
+        asked = session.observations.filter(key=message_key("user", turn_id))
+        # A gateway may not say whom a group's reply is for. That is fine as long as only one person used the id.
+        prompts = list((asked.filter(person=caller.person) if caller.person else asked).order_by("person")[:2])
+        if not prompts or (prompts[0].person and len(prompts) > 1):
+            return None
+        prompt, key = prompts[0], message_key("assistant", turn_id)
+        at = at or max(prompt.at, timezone.now())
+        answer = draft(session, person=prompt.person, key=key, type=MESSAGE_TYPES["assistant"], content=text, at=at)
+        if not answer.content or _erased(answer):
+            return None
+        if stored := session.observations.filter(key=key, person=prompt.person).first():
+            answer = revise(stored, content=answer.content)
+        else:
+            store([answer])
+        Turn.objects.filter(message=prompt).update(reply=answer)
+    return answer
+
+
+def note(caller: Caller, *, type: str, topic_key: str = "", project: str = "", **fields: Any) -> Observation | None:
+    """Save a note with its chat's scope, or update the writer's own under that topic key."""
+    if not caller.verdict.admitted:
+        return None
+    session = caller.open_session()
+    new = draft(session, person=caller.person, type=type, topic_key=topic_key, project=project, **fields)
+    with transaction.atomic():
+        lock(session)
+        stored = writable(caller).filter(topic_key=topic_key, project=new.project).last() if topic_key else None
+        if stored is None:
+            new.key = new.key or Observation.unique_key()
+            store([new])
+            return new
+        if stored.is_message and stored.content != new.content:
+            return _supersede(stored, new)
+        return revise(stored, by=caller.person, type=type, **fields)
+
+
+def writable(caller: Caller) -> QuerySet[Observation]:
+    """What a gateway may change: the caller's own saves, unless an operator has shared or trusted them."""
+    own = caller.reach.observations().filter(person=caller.person, trusted=False).exclude(pool=SHARED)
+    if caller.person:
+        return own.filter(pool=pool_of(caller.chat))
+    return own.filter(session=caller.session) if caller.session else own.none()
+
+
+def shared_note(agent: Agent, **fields: Any) -> Observation:
+    """An operator's note for every chat of the agent."""
+    new = Observation(agent=agent, pool=SHARED, **_cleaned(fields))
+    store([new])
+    return new
+
+
+def revise(observation: Observation, *, by: str = "", **fields: Any) -> Observation:
+    """Change any fields in place. If the text changes, the earlier one is kept as a revision."""
+    fields = _cleaned(fields)
+    with transaction.atomic():
+        current = Observation.objects.select_for_update().get(pk=observation.pk)
+        if all(getattr(current, name) == value for name, value in fields.items()):
+            return current
+        index.remove([current.pk])
+        if (fields.get("title", current.title), fields.get("content", current.content)) != (
+            current.title,
+            current.content,
+        ):
+            current.edited_at = timezone.now()
+            current.revisions.create(
+                title=current.title, content=current.content, replaced_at=current.edited_at, replaced_by=by
+            )
+        for name, value in fields.items():
+            setattr(current, name, value)
+        current.save()
+        index.add([current])
+    return current
+
+
+def lock(session: Session) -> None:
+    """Make other writers to this session wait until the transaction ends. SQLite has but one writer anyway."""
+    if transaction.get_connection().features.has_select_for_update:
+        Session.objects.select_for_update(no_key=True).filter(pk=session.pk).exists()
+
+
+def _supersede(stored: Observation, new: Observation) -> Observation:
+    """Put a new message under a topic key, and keep the one that was there searchable."""
+    index.remove([stored.pk])
+    new.pk, new.key, new.stored_at, new.edited_at = stored.pk, stored.key, stored.stored_at, timezone.now()
+    new.save()
+    stored.pk, stored.key, stored.topic_key, stored.earlier_of = None, Observation.unique_key(), "", new
+    store([stored])
+    index.add([new])
+    return new
+
+
+def _cleaned(fields: dict[str, Any]) -> dict[str, Any]:
+    return fields | {name: clean(fields[name]) for name in _TEXT_FIELDS if fields.get(name)}
+
+
+def _erased(new: Observation) -> bool:
+    mark = ErasureMark.by_key(new.session_key, new.person, new.key)
+    return ErasureMark.objects.filter(agent_id=new.agent_id, digest=mark).exists()

@@ -1,0 +1,81 @@
+"""The flow of a turn. The API, the playground and replay all come through `take_turn`."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from recall import capture, commands, history, record
+from recall.caller import Caller
+from recall.lanes import deep, intent, pointers, triggers
+from recall.lanes.findings import Deep, Question, Step
+from recall.models import Outcome
+from recall.record import Message, Record
+from recall.search import search
+from recall.trace import Trace
+
+log = logging.getLogger(__name__)
+
+
+def take_turn(
+    caller: Caller,
+    message: Message,
+    *,
+    dry_run: bool = False,
+    before_id: int | None = None,
+    use_model: bool = True,
+    on_step: Callable[[Step], None] | None = None,
+) -> Record:
+    if not dry_run and (first := record.first_answer(caller, message)):
+        return first
+    trace = Trace(caller, history_length=message.history_length)
+    text = capture.clean(message.text)
+    if reply := commands.answer(caller, text, dry_run=dry_run):
+        trace.outcome, trace.command_reply = Outcome.COMMAND, reply
+    elif caller.verdict.reason is None:
+        trace.history = history.newest(caller, message.history_length, before_id=before_id)
+        scope = replace(caller.reach, without=trace.history, before_id=before_id)
+        question = Question(
+            text, message.at, caller.agent.name, caller.policy, scope, use_model, on_step, trace.started
+        )
+        try:
+            _recall(question, trace)
+        except Exception as error:  # Whatever fails, the reply goes on.
+            log.exception("Recall failed")
+            trace.deep, trace.pointers = Deep(failure=type(error).__name__), []
+            trace.outcome = Outcome.TRIGGER_HIT if trace.notes else Outcome.UNAVAILABLE
+    result = record.build(trace, message)
+    return result if dry_run else record.save(result, caller, message)
+
+
+def _recall(question: Question, trace: Trace) -> None:
+    policy, paths = question.policy, trace.caller.verdict.paths
+    if "trigger" in paths:
+        with trace.timed("trigger"):
+            trace.notes = triggers.match(question)
+    searchable = paths != ("trigger",)
+
+    if searchable and policy.mode == "escalate" and not trace.notes:
+        with trace.timed("intent"):
+            trace.intent = intent.detect(question.text, policy.intent_phrases)
+    if searchable and trace.room and (policy.mode == "always" or (trace.intent and trace.intent.found)):
+        with trace.timed("deep"):
+            trace.deep = deep.recall(question, trace.room)
+        trace.ranking = trace.deep.ranking
+    trace.outcome = _outcome(trace)
+
+    if searchable and policy.pointers and trace.outcome not in (Outcome.TRIGGER_HIT, Outcome.NONE):
+        with trace.timed("pointers"):
+            trace.ranking = trace.ranking or search(question.scope, question.text, at=question.at, zone=policy.zone)
+            used = {hit.observation.pk for _, hit in trace.used}
+            unused = [hit for hit in trace.ranking.worthy if hit.observation.pk not in used]
+            trace.pointers = pointers.choose(unused, trace.room)
+
+
+def _outcome(trace: Trace) -> Outcome:
+    if trace.deep and trace.deep.summary:
+        return Outcome.DEEP_HIT
+    if trace.notes:
+        return Outcome.TRIGGER_HIT
+    if trace.deep:
+        return Outcome.UNAVAILABLE if trace.deep.failure else Outcome.NONE
+    return Outcome.NO_INTENT if trace.intent else Outcome.DEEP_OFF

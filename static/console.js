@@ -1,0 +1,50 @@
+// Small behaviours that every page shares, switched on by data attributes.
+const root = document.documentElement;
+if (localStorage.theme) root.dataset.theme = localStorage.theme;
+document.cookie = `zone=${encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone)}; path=/; max-age=31536000; samesite=lax`;
+
+function toast(text) {
+  const box = document.getElementById("toast");
+  box.textContent = text;
+  box.hidden = false;
+  clearTimeout(toast.timer);
+  toast.timer = setTimeout(() => (box.hidden = true), 4000);
+}
+
+document.addEventListener("click", (event) => {
+  const clicked = (selector) => event.target.closest(selector);
+  if (clicked("[data-theme-toggle]")) {
+    const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
+  } else if (clicked("[data-toggle]")) {
+    const button = clicked("[data-toggle]");
+    button.ariaExpanded = document.getElementById(button.dataset.toggle).classList.toggle("open");
+  } else if (clicked("[data-copy]")) {
+    const text = document.getElementById(clicked("[data-copy]").dataset.copy).textContent;
+    navigator.clipboard.writeText(text).then(() => toast("Copied"));
+  } else if (clicked("tr[data-href]") && !clicked("a, button, input, label") && !String(getSelection())) {
+    location.assign(clicked("tr[data-href]").dataset.href);
+  } else if (!clicked("#sidebar")) {
+    document.getElementById("sidebar")?.classList.remove("open");
+  }
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-check-all]")) {
+    for (const box of target.form.querySelectorAll(`[name="${target.dataset.checkAll}"]`)) box.checked = target.checked;
+  } else if (target.form?.matches("[data-autosubmit]")) {
+    target.form.requestSubmit();
+  }
+});
+
+// data-key="j" makes that key focus a field, or press a link or button.
+document.addEventListener("keydown", (event) => {
+  if (event.metaKey || event.ctrlKey || event.altKey || event.target.closest("input, textarea, select")) return;
+  const target = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
+  if (!target) return;
+  event.preventDefault();
+  target.matches("input:not([type=radio]), textarea") ? target.focus() : target.click();
+});
+
+document.addEventListener("htmx:responseError", ({ detail }) => toast(`That did not work (error ${detail.xhr.status}).`));
+document.addEventListener("htmx:sendError", () => toast("The server cannot be reached."));
