@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from django.db import connection
 
+from recall import llm
 from recall.search import backlog, embedding
 
 log = logging.getLogger(__name__)
@@ -18,6 +19,7 @@ JOBS: list[tuple[Callable[[], object], float]] = [
 
 
 def start() -> None:
+    llm.warm_up()
     threading.Thread(target=embedding.load, daemon=True).start()
     for job, rest in JOBS:
         threading.Thread(target=_repeat, args=(job, rest), name=job.__name__, daemon=True).start()

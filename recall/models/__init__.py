@@ -1,3 +1,4 @@
+from recall.models.endpoints import SavedEndpoint
 from recall.models.erasures import ErasureMark
 from recall.models.memories import MESSAGE_TYPES, SHARED, Observation, Revision, Session
 from recall.models.turns import Lane, Outcome, Recalled, Turn
@@ -11,6 +12,7 @@ __all__ = [
     "Outcome",
     "Recalled",
     "Revision",
+    "SavedEndpoint",
     "Session",
     "Turn",
 ]
