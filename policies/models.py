@@ -69,6 +69,7 @@ class Chat(models.Model):
     name = models.TextField(default="")
     paused = models.BooleanField(default=False)
     denied = models.BooleanField(default=False)  # Follows the policy's denylist, so that scope is one query.
+    standing = models.CharField(max_length=32, default="")  # Follows the policy too, to filter by. Ignores pauses.
     first_seen = models.DateTimeField(default=timezone.now)
     last_seen = models.DateTimeField(default=timezone.now)
 
@@ -77,6 +78,7 @@ class Chat(models.Model):
         indexes = [
             models.Index(fields=["agent"], condition=models.Q(denied=True), name="denied_chats"),
             models.Index(fields=["realm", "last_seen"], name="chats_by_activity"),
+            models.Index(fields=["realm", "agent", "standing", "paused"], name="chats_by_standing"),
         ]
 
     def __str__(self) -> str:
@@ -85,6 +87,46 @@ class Chat(models.Model):
     @property
     def resolved(self) -> ResolvedChat:
         return ResolvedChat(*(getattr(self, field) for field in ResolvedChat._fields))
+
+
+class ChatName(models.Model):
+    """One of the list entries that would match a real chat, so that entries and chats can be joined."""
+
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="names")
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="chat_names", db_index=False)
+    name = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["name", "agent"], name="chats_by_name")]
+
+
+class ListEntry(models.Model):
+    """What is known about an id that is or was on a list. Only the policy says whether it is on it now."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="entries", db_index=False)
+    field = models.CharField(max_length=32)  # The policy's field that holds the list.
+    key = models.TextField()  # The id in lower case.
+    label = models.TextField(default="")
+    added_by = models.CharField(max_length=200, default="")
+    added_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "field", "key"], name="one_entry_per_id")]
+
+
+class Draft(models.Model):
+    """One operator's unpublished edit of one policy. See policies.drafts."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="drafts", db_index=False)
+    author = models.CharField(max_length=200)
+    based_on = models.PositiveIntegerField()
+    values = models.JSONField(default=dict)  # By field, for all but the lists of chats.
+    added = models.JSONField(default=dict)  # By list. Kept apart, so that two operators' edits of a list merge.
+    removed = models.JSONField(default=dict)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "author"], name="one_draft_per_author")]
 
 
 class PersonLink(models.Model):

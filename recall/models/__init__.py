@@ -1,18 +1,25 @@
 from recall.models.endpoints import SavedEndpoint
-from recall.models.erasures import ErasureMark
+from recall.models.erasures import Erasure, ErasureMark
 from recall.models.memories import MESSAGE_TYPES, SHARED, Observation, Revision, Session
+from recall.models.reviews import Review
+from recall.models.passages import Passage
+from recall.models.tallies import Tally
 from recall.models.turns import Lane, Outcome, Recalled, Turn
 
 __all__ = [
     "MESSAGE_TYPES",
     "SHARED",
+    "Erasure",
     "ErasureMark",
     "Lane",
     "Observation",
     "Outcome",
+    "Passage",
     "Recalled",
+    "Review",
     "Revision",
     "SavedEndpoint",
     "Session",
+    "Tally",
     "Turn",
 ]
