@@ -1,6 +1,7 @@
 """Who may see what. Every read on behalf of a chat starts here."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
@@ -22,6 +23,8 @@ class Scope:
     all_private: bool = False
     without: frozenset[int] = frozenset()  # Messages that the model still has.
     before_id: int | None = None  # For replay: only what was stored before this observation.
+    as_of: datetime | None = None  # For replay: memories read as they did then. See `rewound`.
+    flipped: frozenset[int] = frozenset()  # For replay: the chats whose `denied` a draft reverses.
 
     def observations(self) -> QuerySet[Observation]:
         if self.agent_id is None:
@@ -31,14 +34,24 @@ class Scope:
             near |= Q(session_id=self.session_id)
         if self.all_private:
             near |= Q(private=True)
-        visible = Q(pool=SHARED, realm="") | Q(near, realm=self.realm, session__chat__denied=False)
+        source = Q(session__chat__denied=False)
+        if self.flipped:
+            source ^= Q(session__chat__in=self.flipped)
+        visible = Q(pool=SHARED, realm="") | Q(near, source, realm=self.realm)
         found = Observation.objects.filter(visible, agent_id=self.agent_id, muted=False)
         if self.before_id is not None:
             found = found.filter(pk__lt=self.before_id)
         return found.exclude(pk__in=self.without) if self.without else found
 
     def trusted_notes(self) -> list[Observation]:
-        return list(self.observations().filter(trusted=True).exclude(triggers=""))
+        return [self.rewound(note) for note in self.observations().filter(trusted=True).exclude(triggers="")]
+
+    def rewound(self, memory: Observation) -> Observation:
+        """`memory` with the words that it had at `as_of`. It must not be saved."""
+        if self.as_of and memory.edited_at and memory.edited_at > self.as_of:
+            then = memory.revisions.filter(replaced_at__gt=self.as_of).order_by("pk").first() or memory
+            memory.title, memory.content = then.title, then.content
+        return memory
 
 
 NOTHING = Scope(agent_id=None)
