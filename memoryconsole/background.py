@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from django.db import connection
 
-from recall import llm
+from memoryconsole import guests
+from recall import erasure, llm, retention
 from recall.search import backlog, embedding
 
 log = logging.getLogger(__name__)
@@ -15,6 +16,9 @@ log = logging.getLogger(__name__)
 # Each job does a little work and returns something true if there may be more. The number is its rest, in seconds.
 JOBS: list[tuple[Callable[[], object], float]] = [
     (backlog.embed_some, 0.2),
+    (erasure.resume, 0.5),
+    (retention.enforce, 2),
+    (guests.end_expired, 30),
 ]
 
 

@@ -2,8 +2,48 @@ import hashlib
 from datetime import datetime
 
 from django.db import models
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
 from policies.models import Agent
+
+
+class Erasure(models.Model):
+    """A request to forget, and how far it has come. The row is what lets it finish after a kill."""
+
+    class Kind(models.TextChoices):
+        PERSON = "person", "Person"
+        CHAT = "chat", "Chat"
+        MEMORY = "memory", "Memory"
+        EXPIRED = "expired", "Expired data"
+
+    class State(models.TextChoices):
+        REQUESTED = "requested", "Waiting for an operator"
+        ERASING = "erasing", "Erasing"
+        PURGING = "purging", "Clearing the files"
+        DONE = "done", "Erased"
+        DECLINED = "declined", "Declined"
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="erasures", db_index=False)
+    kind = models.CharField(max_length=16, choices=Kind)
+    subject = models.TextField(default="")  # A person's or a chat's id is blanked along with the rest.
+    fingerprint = models.CharField(max_length=64, default="", db_index=True)  # Still answers "was this id erased?".
+    keep_replies = models.BooleanField(default=False)
+    reference = models.CharField(max_length=64, default="")  # A ticket number.
+    state = models.CharField(max_length=16, choices=State, default=State.REQUESTED, db_index=True)
+    counts = models.JSONField(default=dict)
+    requested_by = models.CharField(max_length=200)
+    requested_at = models.DateTimeField(default=timezone.now)
+    decided_by = models.CharField(max_length=200, default="")
+    finished_at = models.DateTimeField(null=True)
+
+    @staticmethod
+    def fingerprint_of(subject: str) -> str:
+        return salted_hmac("erasure", subject.lower(), algorithm="sha256").hexdigest()
+
+    @property
+    def running(self) -> bool:
+        return self.state in (self.State.ERASING, self.State.PURGING)
 
 
 class ErasureMark(models.Model):
@@ -22,6 +62,11 @@ class ErasureMark(models.Model):
     @staticmethod
     def by_content(content: str, at: datetime) -> str:
         return _digest("content", content, str(int(at.timestamp())))
+
+    @staticmethod
+    def by_session(key: str, started_at: datetime) -> str:
+        """Stops a turn that was in flight when its session was erased. A new session on that key is not affected."""
+        return _digest("session", key, str(started_at.timestamp()))
 
 
 def _digest(*parts: str) -> str:

@@ -5,6 +5,8 @@ from policies.gate import Reason
 from policies.models import Agent, Chat
 from recall.models.memories import Observation, Session
 
+_FILTERED = ["realm", "outcome", "reason", "shadow"]
+
 
 class Outcome(models.TextChoices):
     DEEP_HIT = "deep_hit", "Recalled"
@@ -54,7 +56,10 @@ class Turn(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["session", "key", "person"], name="answered_once")]
         indexes = [
-            models.Index(fields=["agent", "recorded_at"], name="turns_by_time"),
+            # A row is large, so the first two hold every field that a list filters on.
+            models.Index(fields=["agent", "recorded_at", *_FILTERED], name="turns_by_time"),
+            models.Index(fields=["recorded_at", "agent", *_FILTERED], name="turns_of_all_agents"),
+            models.Index(fields=["agent", "at"], name="turns_by_age"),
             models.Index(fields=["person"], name="turns_by_person"),
         ]
 
@@ -75,3 +80,4 @@ class Recalled(models.Model):
 
     class Meta:
         ordering = ["pk"]
+        indexes = [models.Index(fields=["lane", "turn"], name="recalled_by_lane")]

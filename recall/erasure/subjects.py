@@ -1,0 +1,86 @@
+"""Whom or what an erasure is about, and the rows that are theirs."""
+
+from dataclasses import dataclass, field
+
+from django.db.models import Q, QuerySet
+
+from policies.models import Agent, Chat
+from policies.people import identities
+from recall.models import Erasure, Observation, Turn
+from recall.planner import merely
+from recall.scope import is_key
+
+NO_KEY = "erased#"  # With the row's id after it, this stands in for a turn's id or a session's key.
+
+
+class BadSubject(ValueError):
+    """The text cannot name a person, a chat or a memory. The message says what would."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    agent: Agent
+    kind: str
+    name: str
+    people: list[str] = field(default_factory=list)
+    chats: list[Chat] = field(default_factory=list)
+
+    def memory_ids(self) -> list[int]:
+        if self.kind == Erasure.Kind.MEMORY:
+            return _ids(Observation.objects.filter(pk=int(self.name), agent=self.agent))
+        return _ids(
+            written_by(self.agent, self.people), Observation.objects.filter(session__chat__in=self.chats)
+        )  # fmt: skip
+
+    def turn_ids(self) -> list[int]:
+        """Its own turns, skipped ones too, as long as they say whose they are."""
+        spoken = Turn.objects.filter(merely(agent=self.agent, realm=""), person__in=self.people)
+        return _ids(spoken, Turn.objects.filter(chat__in=self.chats).exclude(key__startswith=NO_KEY, person=""))
+
+
+def subject_of(agent: Agent, kind: str, name: str) -> Subject:
+    name = name.strip()
+    chats = Chat.objects.filter(merely(agent=agent, realm=""))
+    if kind == Erasure.Kind.MEMORY:
+        if not _is_number(number := name.removeprefix("#")):
+            raise BadSubject("must be a memory's number, such as 12")
+        return Subject(agent, kind, str(int(number)))
+    if kind == Erasure.Kind.CHAT and name.startswith("#") and _is_number(name[1:]):  # A chat that has no id.
+        return Subject(agent, kind, name, chats=list(chats.filter(pk=int(name[1:]))))
+    provider, _, given = name.partition(":")
+    if not (provider and given) and not (kind == Erasure.Kind.PERSON and is_key(name)):
+        raise BadSubject("must be written as provider:id, such as telegram:777")
+    if kind == Erasure.Kind.CHAT:
+        name, given = name.lower(), given.lower()
+        near = chats.filter(Q(chat_id__startswith=given) | Q(own_id=given), provider=provider.lower())
+        return Subject(agent, kind, name, chats=[chat for chat in near if name in chat.resolved.names])
+    name = f"{provider.lower()}:{given}" if given else name
+    # A sender's id keeps its letter case, but a person who is known by their chat's id is in lower case.
+    if not _known(agent, name) and _known(agent, name.lower()):
+        name = name.lower()
+    people = identities(agent, name)
+    return Subject(agent, kind, name, people, list(chats.filter(person__in=people)))
+
+
+def name_of(chat: Chat) -> str:
+    """What to erase a chat by."""
+    given = chat.own_id or chat.chat_id
+    return f"{chat.provider}:{given}" if given else f"#{chat.pk}"
+
+
+def written_by(agent: Agent, people: list[str]) -> QuerySet[Observation]:
+    """Their messages and notes, in groups too, and the replies to them."""
+    return Observation.objects.filter(merely(agent=agent, realm=""), person__in=people).exclude(person="")
+
+
+def _known(agent: Agent, person: str) -> bool:
+    turns = Turn.objects.filter(merely(agent=agent, realm=""), person=person)
+    return written_by(agent, [person]).exists() or turns.exists() or agent.links.filter(identity=person).exists()
+
+
+def _is_number(text: str) -> bool:
+    return text.isdecimal() and len(text) < 19
+
+
+def _ids(*found: QuerySet[Observation] | QuerySet[Turn]) -> list[int]:
+    return sorted({pk for rows in found for pk in rows.values_list("pk", flat=True)})

@@ -1,0 +1,27 @@
+from django.db import models
+from django.utils import timezone
+
+from recall.models.memories import Observation
+from recall.models.turns import Turn
+
+
+class Review(models.Model):
+    """A person's verdict on what a turn recalled. A later one replaces it."""
+
+    class Verdict(models.TextChoices):
+        HELPFUL = "helpful", "Helpful"
+        IRRELEVANT = "irrelevant", "Irrelevant"
+        OUTDATED = "outdated", "Outdated"
+        MISSED = "missed", "Missed"
+        PRIVACY = "privacy", "Privacy concern"
+
+    turn = models.OneToOneField(Turn, models.CASCADE, related_name="review")
+    verdict = models.CharField(max_length=16, choices=Verdict)
+    # The one memory that the verdict is about. Without it, it is about all that the turn recalled.
+    memory = models.ForeignKey(Observation, models.SET_NULL, null=True, related_name="reviews")
+    comment = models.TextField(default="")
+    author = models.CharField(max_length=200)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["verdict", "at"], name="reviews_by_verdict")]

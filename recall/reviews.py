@@ -1,0 +1,29 @@
+"""Verdicts on recalls, and what they say about a draft policy."""
+
+from collections.abc import Set
+from typing import Literal
+
+from django.db import transaction
+from django.utils import timezone
+
+from recall.capture import clean
+from recall.models import Observation, Review, Turn
+
+
+def give(turn: Turn, verdict: str, *, author: str, comment: str = "", memory: Observation | None = None) -> Review:
+    with transaction.atomic():
+        # A comment may quote the turn. If that was erased while the reviewer typed, the quote must not come back.
+        erased = Turn.objects.select_for_update().filter(pk=turn.pk, erased=True).exists()
+        values = {"verdict": verdict, "author": author, "comment": "" if erased else clean(comment), "memory": memory}
+        return Review.objects.update_or_create(turn=turn, defaults=values | {"at": timezone.now()})[0]
+
+
+def check(review: Review, before: Set[int | None], after: Set[int | None]) -> Literal["lost", "mended"] | None:
+    """What it means that the reviewed turn would inject the memories `after` where it injected those `before`."""
+    named = {review.memory_id} if review.memory_id else None
+    if review.verdict == Review.Verdict.MISSED:
+        return "mended" if (named & after if named else after - before) else None
+    judged = (named or before) - {None}
+    if review.verdict == Review.Verdict.HELPFUL:
+        return "lost" if judged - after else None
+    return "mended" if judged and judged.isdisjoint(after) else None
