@@ -1,0 +1,25 @@
+from django.db import models
+
+from recall.models.memories import Observation
+
+
+class Passage(models.Model):
+    """What search knows about one stretch of an observation. A short observation is one passage.
+
+    All of it is derived, by `recall.search.index`. Names are kept as numbers, so that rows load straight into arrays.
+    """
+
+    observation = models.ForeignKey(Observation, models.CASCADE, related_name="passages")
+    agent = models.BigIntegerField(db_index=True)
+    session = models.BigIntegerField()  # 0 for none.
+    realm = models.BigIntegerField()
+    pool = models.BigIntegerField()
+    at = models.BigIntegerField()  # Seconds since 1970.
+    speaker = models.BigIntegerField()
+    traits = models.IntegerField()  # Bits of recall.search.passages.Trait.
+    start = models.IntegerField()  # Where it lies in the observation's content.
+    stop = models.IntegerField()
+    length = models.IntegerField()  # How many terms it has.
+    terms = models.TextField()  # Each once, with spaces between.
+    model = models.BigIntegerField(db_default=0, db_index=True)  # Which embedding model made the vector; 0 for none.
+    vector = models.BinaryField(null=True)

@@ -1,0 +1,79 @@
+"""What a database must supply for search. It finds candidates; it ranks nothing."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NamedTuple, Protocol, cast
+
+import numpy as np
+from django.db import connection
+from django.db.models import QuerySet
+
+from recall.models import Observation
+from recall.scope import Scope
+from recall.search.passages import Row
+
+# What the ranker reads of a passage. `session` may be any number that tells sessions apart.
+FACTS = np.dtype(
+    [(name, np.int64) for name in ("observation", "at")]
+    + [("speaker", np.uint32)]
+    + [(name, np.int32) for name in ("session", "traits", "start", "stop", "length")]
+)
+
+
+class Postings(NamedTuple):
+    ids: np.ndarray  # Passages that hold a term: all of them, or for a common term the newest few thousand.
+    total: float  # How many there are in scope, perhaps estimated.
+
+
+class Reader(Protocol):
+    """One search's view of a scope. Ids are the reader's own numbers for passages, and never lie outside the scope."""
+
+    size: int  # How many passages are in scope.
+
+    def sample(self, count: int) -> np.ndarray:
+        """About `count` passages spread over the scope, or all if it has no more. The same ones each time."""
+
+    def postings(self, terms: Sequence[str]) -> list[Postings]: ...
+
+    def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:
+        """The passages whose vectors point most nearly this way."""
+
+    def between(self, start: int, stop: int, count: int) -> np.ndarray:
+        """The newest passages with start <= at < stop."""
+
+    def neighbours(self, ids: np.ndarray, reach: int) -> np.ndarray:
+        """For each id a row of 2 * reach + 1: its session's passages around it, by observation id; -1 for none."""
+
+    def facts(self, ids: np.ndarray) -> np.ndarray:
+        """A FACTS record for each id."""
+
+    def vectors(self, ids: np.ndarray) -> np.ndarray:
+        """A row for each id, of any scale. It is all zeros if the configured model has not embedded the passage."""
+
+
+class Backend(Protocol):
+    """A module of this package. Deleting a Passage row, also by cascade, must take it out of every index."""
+
+    def install(self, cursor: Any) -> None:
+        """Create what the Passage model cannot describe. A migration calls this."""
+
+    def insert(self, rows: list[Row]) -> None: ...
+
+    def save_vectors(self, ids: list[int], vectors: np.ndarray, model: int) -> None:
+        """Store these passages' unit vectors and set their `model`. Some may have been deleted meanwhile."""
+
+    def read(self, scope: Scope) -> Reader: ...
+
+    def holding(self, observations: QuerySet[Observation], term: str) -> QuerySet[Observation]: ...
+
+    def warm(self) -> None:
+        """Do ahead of time what would slow the first search."""
+
+    def purge(self) -> None: ...
+
+    def reset(self) -> None: ...
+
+
+def backend() -> Backend:
+    name = {"sqlite": "sqlite", "postgresql": "postgres"}[connection.vendor]
+    return cast(Backend, import_module(f"{__name__}.{name}"))

@@ -1,0 +1,205 @@
+"""One agent's passages as arrays in memory, and a scope's view of them. It holds numbers only, never words."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from recall.models import SHARED
+from recall.scope import Scope
+from recall.search.backends import FACTS, Postings
+from recall.search.passages import Trait, code
+
+COLUMNS = ("id", "observation_id", "session", "realm", "pool", "at", "speaker", "traits", "start", "stop", "length")
+EXACT = 1500  # Up to this many vectors are all compared. Beyond it, their signs pick the ones to compare.
+BLOCK = 32_768  # Scanned at a time, to stay in the processor's cache.
+_SHELF = np.dtype([(name, np.int64) for name in ("session", "realm", "pool", "private", "size", "denied")])
+_NONE = np.empty(0, np.int64)
+
+
+class Catalogue:
+    """Passages lie in order of id and never move, so a search needs no lock. Those alike in scope share a shelf."""
+
+    def __init__(self, dimensions: int, room: int = 0) -> None:
+        self.count, self.dimensions = 0, dimensions
+        self.ids, self.times, self.facts = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, FACTS)
+        self.alive, self.before, self.after = np.zeros(0, bool), np.zeros(0, np.int32), np.zeros(0, np.int32)
+        self.vectors = np.zeros((0, dimensions), np.int8)
+        self.signs = np.zeros((-(-dimensions // 64), 0), np.uint64)
+        self.shelves = np.zeros(0, _SHELF)
+        self.members: list[np.ndarray] = []  # Each shelf's living passages, in the order of the conversation.
+        self._shelf_numbers: dict[tuple[int, ...], int] = {}
+        self._grow(room)
+
+    def find(self, ids: np.ndarray) -> np.ndarray:
+        """The places of those ids that are here."""
+        known = self.ids[: self.count]
+        places = np.searchsorted(known, ids)
+        return places[known.take(places, mode="clip") == ids] if len(known) else _NONE
+
+    def append(self, table: np.ndarray) -> None:
+        """Add rows of COLUMNS, whose ids must rise from the last one here."""
+        column = dict(zip(COLUMNS, table.T, strict=True))
+        new = slice(self.count, self.count + len(table))
+        if new.stop > len(self.ids):
+            self._grow(new.stop)
+        private = column["traits"] & Trait.PRIVATE
+        keys = zip(
+            *(part.tolist() for part in (column["session"], column["realm"], column["pool"], private)), strict=True
+        )
+        shelves = np.array([self._shelf(key) for key in keys], np.int32)
+        column |= {"observation": column["observation_id"], "session": shelves}
+        for name in FACTS.names or ():
+            self.facts[name][new] = column[name]
+        self.ids[new], self.times[new] = column["id"], column["at"]
+        self.alive[new] = column["traits"] & Trait.MUTED == 0
+        self.before[new] = self.after[new] = -1
+        for shelf, places in self._by_shelf(new.start + np.flatnonzero(self.alive[new])):
+            self._shelve(shelf, np.concatenate([self.members[shelf], places]), len(self.members[shelf]))
+        self.count = new.stop
+
+    def set_vectors(self, places: np.ndarray, vectors: np.ndarray) -> None:
+        self.vectors[places] = vectors
+        self.signs[:, places] = _signs(vectors).T
+
+    def drop(self, places: np.ndarray) -> None:
+        self.alive[places] = False
+        self.vectors[places] = self.signs[:, places] = 0
+        for shelf, _ in self._by_shelf(places):
+            self._shelve(shelf, self.members[shelf][self.alive[self.members[shelf]]], 0)
+
+    def _by_shelf(self, places: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        shelves = self.facts["session"][places]
+        order = np.argsort(shelves, kind="stable")
+        numbers, starts = np.unique(shelves[order], return_index=True)
+        return list(zip(numbers.tolist(), np.split(places[order].astype(np.int32), starts[1:]), strict=False))
+
+    def _shelve(self, shelf: int, members: np.ndarray, settled: int) -> None:
+        """Link a shelf's passages to their neighbours. The first `settled` of them are linked already."""
+        tail = members[max(settled - 1, 0) :]
+        if (np.diff(self.facts["observation"][tail]) < 0).any():  # An edited message goes back to its place.
+            tail = members = members[np.argsort(self.facts["observation"][members], kind="stable")]
+        if len(members) and self.shelves["session"][shelf]:
+            self.after[tail[:-1]], self.before[tail[1:]] = tail[1:], tail[:-1]
+            self.before[members[0]] = self.after[members[-1]] = -1
+        self.members[shelf], self.shelves["size"][shelf] = members, len(members)
+
+    def _shelf(self, key: tuple[int, ...]) -> int:
+        if (number := self._shelf_numbers.get(key)) is None:
+            number = self._shelf_numbers[key] = len(self.members)
+            if number == len(self.shelves):
+                self.shelves = np.concatenate([self.shelves, np.zeros(number + 16, _SHELF)])
+            self.shelves[number] = (*key, 0, 0)
+            self.members.append(np.empty(0, np.int32))
+        return number
+
+    def _grow(self, needed: int) -> None:
+        room = needed + needed // 2 + 64  # Pages of zeros take no memory until they are written.
+        for name in ("ids", "times", "facts", "alive", "before", "after", "vectors"):
+            old = getattr(self, name)
+            new = np.zeros((room, *old.shape[1:]), old.dtype)
+            new[: self.count] = old[: self.count]
+            setattr(self, name, new)
+        signs = np.zeros((len(self.signs), room), np.uint64)
+        signs[:, : self.count] = self.signs[:, : self.count]
+        self.signs = signs
+
+
+class View:
+    """A Reader over a catalogue. Make it while nothing writes to the catalogue; after that, anything may."""
+
+    def __init__(
+        self, catalogue: Catalogue, scope: Scope, look_up: Callable[["View", Sequence[str]], list[Postings]]
+    ) -> None:
+        self.catalogue, self.scope, self.count, self._look_up = catalogue, scope, catalogue.count, look_up
+        shelves = catalogue.shelves[: len(catalogue.members)]
+        near = shelves["private"] > 0 if scope.all_private else np.zeros(len(shelves), bool)
+        for pool in scope.pools:
+            near |= shelves["pool"] == code(pool)
+        if scope.session_id is not None:
+            near |= shelves["session"] == scope.session_id
+        self._open = (
+            near & (shelves["realm"] == code(scope.realm)) & (shelves["denied"] == 0) & (shelves["session"] > 0)
+        )
+        self._open |= (shelves["pool"] == code(SHARED)) & (shelves["realm"] == 0)
+        self._without = np.array(sorted(scope.without), np.int64)
+        self.size = int(shelves["size"] @ self._open)
+        # A scope that is a small part of the agent is listed. A large one is scanned, and filtered afterwards.
+        self.listed = self.size <= EXACT or self.size * 4 < self.count or scope.before_id is not None
+        if self.listed:
+            self.size = len(self._places)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        members = self.catalogue.members
+        return self.visible(np.sort(np.concatenate([_NONE, *(members[shelf] for shelf in np.flatnonzero(self._open))])))
+
+    def visible(self, places: np.ndarray) -> np.ndarray:
+        return places[self._sees(places)]
+
+    def _sees(self, places: np.ndarray) -> np.ndarray:
+        facts = self.catalogue.facts
+        seen = (places >= 0) & (places < self.count) & self.catalogue.alive[places]
+        seen &= self._open.take(facts["session"][places], mode="clip")
+        if len(self._without):
+            observations = facts["observation"][places]
+            seen &= self._without.take(np.searchsorted(self._without, observations), mode="clip") != observations
+        if self.scope.before_id is not None:
+            seen &= facts["observation"][places] < self.scope.before_id
+        return seen
+
+    def sample(self, count: int) -> np.ndarray:
+        total = self.size if self.listed else self.count
+        # Steps of the golden ratio spread evenly, and fall into step with no rhythm in the conversation.
+        picks = np.arange(total) if total <= count else (np.arange(count) * 0.6180339887 % 1 * total).astype(np.int64)
+        return self._places[picks] if self.listed else self.visible(picks)
+
+    def postings(self, terms: Sequence[str]) -> list[Postings]:
+        return self._look_up(self, terms)
+
+    def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:
+        places = self._places if self.listed and self.size <= EXACT else self._alike_in_sign(vector, 10 * count)
+        vectors = self.vectors(places)
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+        embedded = np.flatnonzero(lengths)
+        return places[embedded[np.argsort(-(vectors @ vector)[embedded] / lengths[embedded], kind="stable")[:count]]]
+
+    def _alike_in_sign(self, vector: np.ndarray, count: int) -> np.ndarray:
+        signs = self.catalogue.signs[:, self._places] if self.listed else self.catalogue.signs[:, : self.count]
+        wanted, total = _signs(vector[None])[0], signs.shape[1]
+        distances = np.zeros(total, np.uint16)
+        for start in range(0, total, BLOCK):
+            block = distances[start : start + BLOCK]
+            for row, word in zip(signs, wanted, strict=True):
+                block += np.bitwise_count(row[start : start + BLOCK] ^ word)
+        # A sample gives the distance within which enough lie, at a fraction of the cost of sorting them all.
+        step = max(total // 20_000, 1)
+        some = np.sort(distances[::step], kind="stable")
+        picks = np.flatnonzero(distances <= some[min(count * total // self.size // step + 1, len(some) - 1)])
+        picks = picks[np.argsort(distances[picks], kind="stable")][: 8 * count]
+        return (self._places[picks] if self.listed else self.visible(picks))[:count]
+
+    def between(self, start: int, stop: int, count: int) -> np.ndarray:
+        times = self.catalogue.times[self._places] if self.listed else self.catalogue.times[: self.count]
+        picks = np.flatnonzero((times >= start) & (times < stop))
+        return (self._places[picks] if self.listed else self.visible(picks[-20 * count :]))[-count:]
+
+    def neighbours(self, ids: np.ndarray, reach: int) -> np.ndarray:
+        around = np.empty((2 * reach + 1, len(ids)), np.int64)
+        around[reach] = ids
+        for links, step in ((self.catalogue.before, -1), (self.catalogue.after, 1)):
+            for row in range(reach + step, reach + step * (reach + 1), step):
+                around[row] = np.where(around[row - step] < 0, -1, links[around[row - step]])
+        return np.where(self._sees(around), around, -1).T
+
+    def facts(self, ids: np.ndarray) -> np.ndarray:
+        return self.catalogue.facts.take(ids)
+
+    def vectors(self, ids: np.ndarray) -> np.ndarray:
+        return self.catalogue.vectors.take(ids, axis=0).astype(np.float32)
+
+
+def _signs(vectors: np.ndarray) -> np.ndarray:
+    bits = np.zeros((len(vectors), -(-vectors.shape[1] // 64) * 64), bool)
+    bits[:, : vectors.shape[1]] = vectors > 0
+    return np.packbits(bits, axis=1).view(np.uint64)

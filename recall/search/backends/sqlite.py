@@ -1,0 +1,244 @@
+"""Search on SQLite: FTS5 finds keywords, and a catalogue in memory finds everything else.
+
+Every write to the passages leaves a row in a log, by which each process keeps its catalogues up to date.
+"""
+
+import sqlite3
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from django.db import OperationalError, connection, transaction
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
+
+from policies.models import Agent
+from recall.models import SHARED, Observation
+from recall.scope import Scope
+from recall.search import embedding
+from recall.search.backends import Postings
+from recall.search.backends.catalogue import COLUMNS, Catalogue, View
+from recall.search.passages import Row, Trait, code
+
+NEWEST = 2000  # How many of a common term's passages are read.
+LOG_ROWS = 20_000  # A catalogue that falls further behind than this is read afresh.
+LARGE = 20_000  # An agent with this many passages is read when the server starts.
+
+
+def _indexed(row: str) -> str:
+    """A passage's terms and the marks of its scope, each led by its agent, so that no agent pays for another's."""
+    marks = f"' _s' || {row}.session || ' _p' || {row}.pool || iif({row}.traits & {Trait.PRIVATE}, ' _private', '')"
+    return f"{row}.agent || '_' || replace({row}.terms || {marks}, ' ', ' ' || {row}.agent || '_')"
+
+
+_LOG = "INSERT INTO recall_passage_log (agent, first, last, nonce)"
+_SCHEMA = [
+    """CREATE VIRTUAL TABLE recall_passage_fts
+       USING fts5(terms, content='', columnsize=0, detail=none, tokenize="ascii tokenchars '_'")""",
+    # The nonce tells a row from one that had the same id and was rolled back.
+    "CREATE TABLE recall_passage_log (id INTEGER PRIMARY KEY AUTOINCREMENT, agent, first, last, nonce)",
+    "CREATE INDEX recall_passage_log_agent ON recall_passage_log (agent)",
+    f"""CREATE TRIGGER recall_passage_deleted AFTER DELETE ON recall_passage BEGIN
+        INSERT INTO recall_passage_fts (recall_passage_fts, rowid, terms) VALUES ('delete', old.id, {_indexed("old")});
+        {_LOG} VALUES (old.agent, old.id, old.id, random());
+        END""",
+]
+
+
+def install(cursor: Any) -> None:
+    for statement in _SCHEMA:
+        cursor.execute(statement)
+
+
+def insert(rows: list[Row]) -> None:
+    with transaction.atomic(savepoint=False), connection.wrap_database_errors:
+        db = _db()
+        db.executemany(f"INSERT INTO recall_passage ({', '.join(Row._fields)}) VALUES ({_marks(Row._fields)})", rows)
+        [last] = db.execute("SELECT last_insert_rowid()").fetchone()
+        first = last - len(rows) + 1
+        new = f"SELECT id, {_indexed('p')} FROM recall_passage p WHERE id >= ?"
+        db.execute(f"INSERT INTO recall_passage_fts (rowid, terms) {new}", [first])
+        db.executemany(
+            f"{_LOG} VALUES (?, ?, ?, random())", [(agent, first, last) for agent in {r.agent for r in rows}]
+        )
+
+
+def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
+    with transaction.atomic(), connection.wrap_database_errors:
+        db = _db()
+        rows = [(model, vector.tobytes(), pk) for pk, vector in zip(ids, embedding.quantise(vectors), strict=True)]
+        db.executemany("UPDATE recall_passage SET model = ?, vector = ? WHERE id = ?", rows)
+        db.executemany(f"{_LOG} SELECT agent, id, id, random() FROM recall_passage WHERE id = ?", zip(ids))
+        # Each agent's last old row stays, so that a quiet agent's catalogue still finds its place.
+        [last] = db.execute("SELECT coalesce(max(id), 0) FROM recall_passage_log").fetchone()
+        if last % LOG_ROWS < len(ids):
+            kept = "SELECT max(id) FROM recall_passage_log WHERE id < ?1 GROUP BY agent"
+            db.execute(f"DELETE FROM recall_passage_log WHERE id < ?1 AND id NOT IN ({kept})", [last - LOG_ROWS])
+
+
+class _Mirror:
+    """Keeps one agent's catalogue in step with the database."""
+
+    def __init__(self, agent: int) -> None:
+        self.agent, self.lock = agent, threading.Lock()
+        self.catalogue = Catalogue(0)
+        self.model = (0, 0)
+        self.seen: tuple[int, ...] = ()  # The last row of the log that has been applied.
+        self.policy: Any = None
+        self.shelves_checked = 0
+
+    def update(self, db: sqlite3.Connection) -> None:
+        model = (embedding.model_code(), embedding.dimensions())
+        log = "SELECT id, first, last, nonce FROM recall_passage_log WHERE agent = ?"
+        changes = (
+            db.execute(f"{log} AND id >= ? ORDER BY id", [self.agent, self.seen[0]]).fetchall() if self.seen else []
+        )
+        current = model == self.model and changes and changes[0] == self.seen
+        self.seen = ()  # If anything below fails, the next search starts afresh.
+        if current:
+            for first, last in _merged([change[1:3] for change in changes[1:]]):
+                self._read(db, first, last)
+            self.seen = changes[-1]
+        else:
+            newest = db.execute(f"{log} ORDER BY id DESC LIMIT 1", [self.agent]).fetchone()
+            [count] = db.execute("SELECT count(*) FROM recall_passage WHERE agent = ?", [self.agent]).fetchone()
+            self.catalogue, self.model, self.shelves_checked = Catalogue(model[1], count), model, 0
+            self._read(db, 0, 2**62)
+            self.seen = newest or ()
+        self._mark_denied(db)
+
+    def _read(self, db: sqlite3.Connection, first: int, last: int) -> None:
+        catalogue = self.catalogue
+        start, stop = np.searchsorted(catalogue.ids[: catalogue.count], [first, last + 1])
+        gone = np.ones(stop - start, bool)
+        found = db.execute(
+            f"SELECT {', '.join(COLUMNS)}, iif(model = ? AND length(vector) = ?, vector, NULL) FROM recall_passage "
+            "WHERE agent = ? AND id BETWEEN ? AND ? ORDER BY id",
+            [*self.model, self.agent, first, last],
+        )
+        while rows := found.fetchmany(10_000):
+            *numbers, blobs = zip(*rows, strict=True)
+            table = np.array(numbers, np.int64).T
+            gone[catalogue.find(table[:, 0]) - start] = False
+            if (new := table[:, 0] > (catalogue.ids[catalogue.count - 1] if catalogue.count else 0)).any():
+                catalogue.append(table[new])
+            if embedded := [number for number, blob in enumerate(blobs) if blob]:
+                vectors = np.frombuffer(b"".join(filter(None, blobs)), np.int8).reshape(len(embedded), -1)
+                catalogue.set_vectors(catalogue.find(table[embedded, 0]), vectors)
+        if gone.any():
+            catalogue.drop(start + np.flatnonzero(gone))
+
+    def _mark_denied(self, db: sqlite3.Connection) -> None:
+        """Chats are denied by the policy alone, so a shelf is checked when it is new and when the policy changes."""
+        policy = db.execute("SELECT version, policy_digest FROM policies_agent WHERE id = ?", [self.agent]).fetchone()
+        count = len(self.catalogue.members)
+        shelves = self.catalogue.shelves[self.shelves_checked if policy == self.policy else 0 : count]
+        if len(shelves):
+            denied = db.execute(
+                "SELECT s.id FROM json_each(?) CROSS JOIN recall_session s ON s.id = value "
+                "CROSS JOIN policies_chat c ON c.id = s.chat_id WHERE c.denied",
+                [str(shelves["session"].tolist())],
+            )
+            shelves["denied"] = np.isin(shelves["session"], [session for [session] in denied])
+        self.policy, self.shelves_checked = policy, count
+
+
+_mirrors: dict[int, _Mirror] = {}
+
+
+def read(scope: Scope) -> View:
+    agent = scope.agent_id or 0
+    mirror = _mirrors.get(agent) or _mirrors.setdefault(agent, _Mirror(agent))
+    with mirror.lock, connection.wrap_database_errors:
+        mirror.update(_db())
+        return View(mirror.catalogue, scope, _postings)
+
+
+def _postings(view: View, terms: Sequence[str]) -> list[Postings]:
+    scope, catalogue, db = view.scope, view.catalogue, _db()
+    within = ""
+    if view.size * 2 < view.count:
+        marks = [f"_p{code(pool)}" for pool in (SHARED, *scope.pools)] + ["_private"] * scope.all_private
+        within = f" AND ({' OR '.join(f'{scope.agent_id}_{mark}' for mark in [*marks, f'_s{scope.session_id}'])})"
+    [newest] = catalogue.ids[view.sample(view.size)[-1:] if scope.before_id else [view.count - 1]].tolist()
+
+    def matching(expression: str) -> np.ndarray:
+        with connection.wrap_database_errors:
+            [ids] = db.execute(
+                "SELECT group_concat(rowid) FROM (SELECT rowid FROM recall_passage_fts "
+                "WHERE recall_passage_fts MATCH ? AND rowid <= ? ORDER BY rowid DESC LIMIT ?)",
+                [expression + within, newest, NEWEST],
+            ).fetchone()
+        return np.fromstring(ids or "", np.int64, sep=",")[::-1]
+
+    quoted = [f'"{scope.agent_id}_{term}"' for term in terms]
+    found, common = [], []
+    for number, term in enumerate(quoted):
+        ids = matching(term)
+        places = view.visible(catalogue.find(ids))
+        total = float(len(places))
+        if len(ids) == NEWEST and len(places):
+            total = min(total * view.count / (view.count - places[0]), view.size)
+            common.append(number)
+        found.append(Postings(places, total))
+    # An old passage still gets credit for a common term if it also holds the question's rarest one.
+    rarest = min(range(len(found)), key=lambda number: found[number].total or np.inf, default=0)
+    for number in common:
+        if number != rarest:
+            both = view.visible(catalogue.find(matching(f"{quoted[number]} AND {quoted[rarest]}")))
+            for each in (number, rarest):
+                found[each] = found[each]._replace(
+                    ids=np.concatenate([both[both < found[each].ids[0]], found[each].ids])
+                )
+    return [Postings(np.unique(ids), total) if common else Postings(ids, total) for ids, total in found]
+
+
+def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observation]:
+    expression = " OR ".join(f'"{agent}_{term}"' for agent in [0, *Agent.objects.values_list("pk", flat=True)])
+    matches = "SELECT rowid FROM recall_passage_fts WHERE recall_passage_fts MATCH %s"
+    return observations.filter(
+        pk__in=RawSQL(f"SELECT observation_id FROM recall_passage WHERE id IN ({matches})", [expression])
+    )
+
+
+def warm() -> None:
+    large = "SELECT agent FROM recall_passage GROUP BY agent HAVING count(*) >= ?"
+    for [agent] in _db().execute(large, [LARGE]).fetchall():
+        read(Scope(agent))
+
+
+def purge() -> None:
+    """FTS5 keeps a deleted word until its segments are merged, and the write-ahead log until it is emptied."""
+    with connection.cursor() as cursor:
+        cursor.execute("INSERT INTO recall_passage_fts (recall_passage_fts) VALUES ('optimize')")
+        if not connection.in_atomic_block:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if cursor.fetchone()[0]:
+                raise OperationalError("A long read kept the write-ahead log from being emptied; try again")
+    for agent in list(_mirrors):
+        read(Scope(agent))
+
+
+def reset() -> None:
+    _mirrors.clear()
+
+
+def _db() -> sqlite3.Connection:
+    """Django's connection without its cursor wrapper, which costs more than most of these statements."""
+    connection.ensure_connection()
+    return connection.connection
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))
+
+
+def _merged(ranges: list[tuple[int, int]]) -> list[list[int]]:
+    merged: list[list[int]] = []
+    for first, last in sorted(ranges):
+        if merged and first <= merged[-1][1] + 8:
+            merged[-1][1] = max(merged[-1][1], last)
+        else:
+            merged.append([first, last])
+    return merged
