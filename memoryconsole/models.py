@@ -43,6 +43,7 @@ class SignInLink(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()
+    guests = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="admitted_by")
 
 
 class Activity(models.Model):

@@ -1,46 +1,77 @@
 """The one settings file. Everything that an operator may set is a MEMORYCONSOLE_ environment variable."""
 
-import secrets
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 import environ
-import platformdirs
 
-env = environ.Env()
-env.prefix = "MEMORYCONSOLE_"
+from memoryconsole import environment, folder
+
+ENV = environment.read()
 
 PACKAGE_DIR = Path(__file__).resolve().parent
 ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
-DATA_DIR = Path(env.str("DATA_DIR", "") or platformdirs.user_data_dir("memoryconsole")).expanduser().resolve()
-DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-
-_secret = DATA_DIR / "secret"
-if not _secret.exists():
-    _secret.touch(mode=0o600)
-    _secret.write_text(secrets.token_urlsafe(48))
-SECRET_KEY = _secret.read_text()
-
+DATA_DIR, _own_secret = folder.prepare(ENV.DATA_DIR)
+SECRET_KEY = ENV.SECRET_KEY or _own_secret
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
-MODEL_URL = env.str("MODEL_URL", "")
-MODEL = env.str("MODEL", "")
-MODEL_KEY = env.str("MODEL_KEY", "")
-EMBEDDING_MODEL = env.str("EMBEDDING_MODEL", "") or "Xenova/all-MiniLM-L6-v2"
-DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": DATA_DIR / "memory.sqlite3",
-        "OPTIONS": {
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+MODEL_URL = ENV.MODEL_URL
+MODEL = ENV.MODEL
+MODEL_KEY = ENV.MODEL_KEY
+EMBEDDING_MODEL = ENV.EMBEDDING_MODEL
+METRICS_KEY = ENV.METRICS_KEY
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
+MAX_UPLOAD_MB = ENV.MAX_UPLOAD_MB
+MAX_IN_FLIGHT = ENV.MAX_IN_FLIGHT
+RATE_LIMIT = ENV.RATE_LIMIT
+
+PUBLIC_URL = ENV.PUBLIC_URL.rstrip("/").lower()
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *ENV.ALLOWED_HOSTS]
+PROXIES = ENV.PROXIES
+if PUBLIC_URL:
+    _host = urlsplit(PUBLIC_URL).hostname or ""
+    ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+    PROXIES = PROXIES or ["127.0.0.1", "::1"]
+if PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+# A client that forges this only makes its own cookies stricter, so it is believed from anybody.
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+
+SQLITE: dict[str, Any] = {
+    "ENGINE": "django.db.backends.sqlite3",
+    "NAME": DATA_DIR / folder.DATABASE,
+    "OPTIONS": {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+    },
+}
+DATABASES = {"default": SQLITE}
+if ENV.DATABASE_URL:
+    _postgres = DATABASES["default"] = environ.Env.db_url_config(ENV.DATABASE_URL)
+    _postgres["CONN_HEALTH_CHECKS"] = True
+    _postgres["OPTIONS"] = {
+        "connect_timeout": 5,
+        "tcp_user_timeout": 15_000,
+        # A short `reconnect_timeout` keeps the pool's back-off from outlasting an outage.
+        "pool": {"min_size": 1, "max_size": 24, "timeout": 5, "reconnect_timeout": 2},
+    } | _postgres.get("OPTIONS", {})
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+if ENV.REDIS_URL:
+    CHANNEL_LAYERS["default"] = {
+        "BACKEND": "channels_redis.core.RedisChannelLayer",
+        "CONFIG": {
+            "hosts": [{"address": ENV.REDIS_URL, "socket_connect_timeout": 2, "socket_timeout": 10}],
+            "prefix": f"memoryconsole:{DATABASES['default']['NAME']}",
+            "group_expiry": 120,
         },
     }
-}
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
 INSTALLED_APPS = [
     "memoryconsole",
@@ -53,12 +84,15 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_htmx",
     "template_partials",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
+    "memoryconsole.headers.Middleware",
+    "memoryconsole.outages.Middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -67,12 +101,24 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "memoryconsole.pages.frame.reader_time_zone",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "memoryconsole.urls"
 ASGI_APPLICATION = "memoryconsole.asgi.application"
 LOGIN_URL = "sign_in"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "sign_in"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
+]
+AXES_FAILURE_LIMIT = 10
+AXES_COOLOFF_TIME = 0.25  # Hours.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_LOCKOUT_TEMPLATE = "429.html"
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True  # It would keep the path of a sign-in link.
+AXES_ENABLE_ADMIN = False
 
 TEMPLATES = [
     {
@@ -104,7 +150,12 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"console": {"class": "logging.StreamHandler"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "formatters": {"discreet": {"()": "memoryconsole.logs.Formatter"}},
+    "filters": {"faults": {"()": "django.utils.log.CallbackFilter", "callback": lambda record: record.exc_info}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "discreet"}},
+    "root": {"handlers": ["console"], "level": "ERROR" if ENV.LOG_LEVEL == "error" else "WARNING"},
+    "loggers": {
+        "django.request": {"level": "ERROR", "filters": ["faults"]},
+        "memoryconsole": {"level": ENV.LOG_LEVEL.upper()},
+    },
 }

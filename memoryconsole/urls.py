@@ -12,6 +12,7 @@ urlpatterns = [
     path("healthz", health),
     path("", home, name="home"),
     path("", include("memoryconsole.pages.sign_in")),
+    path("", include("memoryconsole.pages.access")),
     path("admin/", admin.site.urls),
 ]
 

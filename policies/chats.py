@@ -11,7 +11,8 @@ from policies.policy import ChatType, Name
 Origin = Literal[
     "user", "headless", "heartbeat", "cron", "internal", "subagent", "inter_session", "child_completion"
 ]  # fmt: skip
-AgentName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"), AfterValidator(str.lower)]
+AGENT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+AgentName = Annotated[str, Field(pattern=AGENT_NAME), AfterValidator(str.lower)]
 
 WEBCHAT = "webchat"
 PRIVATE_TYPES = ("direct", "explicit")

@@ -37,6 +37,11 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
 // data-key="j" makes that key focus a field, or press a link or button.
 document.addEventListener("keydown", (event) => {
   if (event.metaKey || event.ctrlKey || event.altKey || event.target.closest("input, textarea, select")) return;

@@ -6,15 +6,29 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
 
+from memoryconsole import guests
 from memoryconsole.models import SignInLink, digest_of
 
 
+@never_cache
+@require_GET
 def by_link(request: HttpRequest, token: str) -> HttpResponse:
     link = SignInLink.objects.filter(digest=digest_of(token), expires_at__gt=timezone.now()).first()
-    if not (link and link.user and link.user.is_active and link.delete()[0]):
+    if link and link.user:
+        # Of two requests with one link, only one deletes it.
+        user = link.user if link.delete()[0] and link.user.is_active else None
+    elif request.user.is_authenticated:
+        return redirect("home")
+    else:
+        user = guests.admit(link) if link else None
+    if not (link and user):
         return render(request, "sign_in.html", {"expired": True}, status=403)
-    login(request, link.user, backend="django.contrib.auth.backends.ModelBackend")
+    login(request, user, backend="django.contrib.auth.backends.ModelBackend")
+    if link.user is None:
+        request.session.set_expiry(link.expires_at)
     return redirect("home")
 
 
