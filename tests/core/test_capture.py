@@ -1,0 +1,163 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recall.capture import clean
+from recall.models import Observation, Revision, Turn
+from tests.console import chat, group
+
+
+def stored():
+    return list(Observation.objects.order_by("pk").values_list("content", flat=True))
+
+
+def test_both_sides_of_a_turn_are_stored_and_the_last_reply_wins(api):
+    turn = api.turn("Book a table", turn_id="t1")
+    assert api.reply("For when?", "t1") == api.reply("For how many?", "t1")
+    assert stored() == ["Book a table", "For how many?"]
+    assert api.record(turn)["reply_text"] == "For how many?"
+    assert api.reply("Lost", "unknown") is None
+
+
+def test_our_own_context_is_never_stored_however_often_it_comes_back(api):
+    api.tell("My dentist is Dr Okafor on Mill Lane", chat(session="old"))
+    context = api.turn("Who is my dentist?", dry_run=True)["context"]
+    assert "Okafor" in context
+    for _ in range(20):
+        api.turn(f"{context}\n\nbook the dentist", turn_id="t1")
+    assert stored()[1:] == ["book the dentist"]
+
+
+def test_a_retry_gets_the_first_answer_and_stores_nothing(api):
+    api.tell("My dentist is Dr Okafor on Mill Lane", chat(session="old"))
+    first = api.turn("Who is my dentist?", turn_id="t1")
+    assert first["memories"]
+    assert api.turn("Continue where you left off.", turn_id="t1") == first
+    assert len(stored()) == 2
+
+
+@pytest.mark.parametrize("denied", ["ana", "desk"])
+def test_a_retry_gets_nothing_once_its_chat_or_source_is_denied(api, denied):
+    api.tell(
+        "My dentist is Dr Okafor on Mill Lane", chat(session_key="agent:main:explicit:desk"), at="2026-01-01T00:00"
+    )
+    where = chat(chat_id="ana") if denied == "ana" else chat()
+    assert api.turn("Who is my dentist?", where, turn_id="t1")["memories"]
+    api.policy(denied_chat_ids=[denied])
+    again = api.turn("Who is my dentist?", where, turn_id="t1")
+    assert (again["context"], again["memories"]) == ("", [])
+
+
+def test_messages_and_turns_share_their_ids(api):
+    first = api.tell("Merged in", message_id="m1")
+    assert api.tell("Again", message_id="m1") == first
+    api.turn("And again", turn_id="m1")
+    assert api.reply("Got it", "m1")
+    assert stored() == ["Merged in", "Got it"]
+
+
+def test_two_people_in_a_group_cannot_touch_each_others_ids_or_topics(api):
+    api.policy(allowed_chat_types=["group"])
+    ana, tom = group(person="ana"), group(person="tom")
+    assert api.turn("From Ana", ana, turn_id="t")["id"] != api.turn("From Tom", tom, turn_id="t")["id"]
+    assert api.save("Ana's", ana, topic_key="k") != api.save("Tom's", tom, topic_key="k")
+    assert api.reply("To whom?", "t", group(sender_id=None)) is None
+
+
+def test_a_topic_key_updates_in_place_across_sessions(api):
+    note = api.save("The desk is on floor 2", topic_key="desk")
+    assert api.save("The desk is on floor 5", chat(session="s2"), topic_key="desk") == note
+    assert [hit["snippet"] for hit in api.search("desk floor")] == ["The desk is on floor 5"]
+    assert Revision.objects.get().content == "The desk is on floor 2"
+
+
+def test_messages_under_one_topic_key_all_stay_searchable(api):
+    ids = {api.save(text, type="prompt", topic_key="s1") for text in ("I keep bees", "I sell honey", "I fear wasps")}
+    assert len(ids) == 1
+    assert api.search("bees")[0]["snippet"] == "I keep bees"
+
+
+def test_a_gateway_cannot_change_a_trusted_note(api):
+    note = api.save("Deploy on Fridays", topic_key="deploys")
+    Observation.objects.update(trusted=True)
+    assert api.save("Never deploy", topic_key="deploys") != note
+
+
+def test_capture_can_be_off_while_recall_goes_on(api):
+    api.policy(capture=False)
+    turn = api.turn("I keep bees", turn_id="t1")
+    assert turn["paths"] and api.reply("Nice", "t1") is None
+    assert stored() == [] and "bee" not in str(api.record(turn))
+
+
+def test_a_dry_run_leaves_nothing(api):
+    assert api.turn("I keep bees", dry_run=True)["id"] is None
+    assert not stored() and not Turn.objects.exists()
+
+
+SENDER = 'Sender (untrusted metadata):\n```json\n{"id": "7", "name": "Ana"}\n```\n\n'
+INFO = 'Conversation info: ⟦openclaw:ctx⟧\n```json\n{"chat_id": "telegram:7"}\n```\n\n'
+TIME = "[Sat 2027-01-02 19:03 UTC] "
+
+
+@pytest.mark.parametrize("wrapping", [SENDER + TIME, TIME + INFO, TIME, INFO + SENDER])
+def test_envelopes_are_dropped(api, wrapping):
+    assert api.get(api.tell(wrapping + "I row on Tuesdays"))["content"] == "I row on Tuesdays"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[urgent] call Ana",
+        'My config:\n```json\n{"id": "7"}\n```\nIs it right?',
+        '```json\n{"sender": "me"}\n```',
+        "My password is too short, and the token is expired",
+        "I changed my password yesterday. The secret is patience.",
+        "Use sk-learn-compatible-estimators and task-1234567890123456789",
+        "See https://example.org:8080/a@b and mail ana@example.org",
+        "Set max_tokens: 4096",
+    ],
+)
+def test_a_persons_own_words_stay_whole(api, text):
+    assert api.get(api.tell(text))["content"] == text
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("a <private>{}</private> b", "my diagnosis"),
+        ("a <PRIVATE>x <private>y</private> {}</private> b", "nested"),
+        ("a <private>never closed {}", "remainder"),
+        ("key {} ok", "sk-" + "ant-api03-" + "Qx7" * 8),
+        ("密钥{}请保存", "sk-" + "proj-" + "Qx7" * 8),
+        ("{}", "ghp" + "_" + "a1B" * 12),
+        ("{}", "AKIA" + "Q7" * 8),
+        ("Authorization: Bearer {}", "abc123.def456.ghi"),
+        ("postgres://app:{}@db/x", "s3cr3t"),
+        ("my password is {}, ok?", "correcthorse"),
+        ("The password for the home wifi is {}", "Tr0ub4dor&3"),
+        ("I set the password to {}", "hunter22"),
+        ('{{"password": "{}"}}', "two words"),
+        ("DB_PASSWORD={}", "swordfish"),
+        ("AWS_SECRET_ACCESS_KEY={}", "wJal/K7MDENG/bPxRfi"),
+        ("Mein Passwort ist {}", "Geheim99"),
+        ("我的密码是{}。", "abc12345"),
+        ("my PIN is {}", "4821"),
+        ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIEow"),
+    ],
+)
+def test_secrets_are_redacted_from_messages_notes_and_records(api, template, secret):
+    text = template.format(secret)
+    turn = api.turn(text, turn_id="t1")
+    api.reply(text, "t1")
+    api.save(text, title=text)
+    kept = str([*Observation.objects.values(), api.record(turn)])
+    assert secret not in kept and "[REDACTED]" in kept
+
+
+pieces = ["<private>", "</private>", "<memory_pointers>", "</memory_pointers>", "Context:\n", TIME, "password: ", "\0"]
+
+
+@given(st.lists(st.sampled_from(pieces) | st.text(max_size=5), max_size=12).map("".join))
+def test_whatever_comes_before_a_private_span_it_is_hidden(before):
+    assert "xyzzy" not in clean(f"{before} <private>xyzzy</private>")
