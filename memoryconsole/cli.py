@@ -41,8 +41,8 @@ def main() -> None:
     arguments = parser().parse_args()
     os.environ["DJANGO_SETTINGS_MODULE"] = "memoryconsole.settings"
     try:
-        import_module("memoryconsole.startup").prepare()
-        import_module(f"memoryconsole.commands.{arguments.module}").run(arguments)
+        with import_module("memoryconsole.startup").prepared():
+            import_module(f"memoryconsole.commands.{arguments.module}").run(arguments)
     except Refusal as refusal:
         sys.exit(f"memoryconsole: {refusal}")
     except KeyboardInterrupt:

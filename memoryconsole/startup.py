@@ -1,9 +1,51 @@
 """What every command does first."""
 
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
 import django
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
+from django.db import DatabaseError, connection
+
+from memoryconsole import databases, outages
+from memoryconsole.cli import Refusal
 
 
-def prepare() -> None:
-    django.setup()
-    call_command("migrate", verbosity=0, skip_checks=True)
+@contextmanager
+def prepared() -> Iterator[None]:
+    """Load the settings and bring the database up to date. What an operator can mend ends as a Refusal."""
+    os.umask(0o077)
+    try:
+        django.setup()
+    except ImproperlyConfigured as problem:
+        raise Refusal(problem) from None
+    _migrate()
+    try:
+        yield
+    except Exception as error:
+        if cause := outages.cause_of(error):
+            raise Refusal(cause) from None
+        raise
+    finally:
+        connection.close()
+
+
+def _migrate() -> None:
+    database = databases.current()
+    try:
+        with closing(database.Lock("schema")) as lock:
+            lock.take(wait=True)
+            call_command("migrate", verbosity=0, skip_checks=True)
+            settings.SECRET_KEY = settings.ENV.SECRET_KEY or database.shared_secret(settings.SECRET_KEY)
+    except DatabaseError as error:
+        said = str(error).strip().partition("\n")[0]
+        if connection.vendor == "sqlite":
+            name = connection.settings_dict["NAME"]
+            raise Refusal(f"{name} cannot be used ({said}). Check MEMORYCONSOLE_DATA_DIR and its disk") from None
+        raise Refusal(
+            f"the database at MEMORYCONSOLE_DATABASE_URL cannot be used ({said}). Check that PostgreSQL is running, "
+            "that the database exists and belongs to this user, and that CREATE EXTENSION vector has been run in it"
+        ) from None

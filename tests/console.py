@@ -10,6 +10,8 @@ from pathlib import Path
 
 import httpx
 
+from tests import databases
+
 COMMAND = str(Path(sys.executable).with_name("memoryconsole"))
 
 
@@ -85,6 +87,7 @@ class Console:
 
     def __init__(self, folder, **settings):
         self.folder, self.process, self.key = Path(folder), None, None
+        settings = settings if "DATABASE_URL" in settings else databases.settings_for(self.folder) | settings
         self.log = self.folder.with_name(f"{self.folder.name}.log")
         self.url = f"http://127.0.0.1:{free_port()}"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("MEMORYCONSOLE_")}

@@ -1,0 +1,67 @@
+import zlib
+from typing import Any
+
+import psycopg
+from django.db import connection
+
+# A machine that vanishes must not keep its locks: the server notices within half a minute.
+_KEEPALIVE = "SET tcp_keepalives_idle=15; SET tcp_keepalives_interval=5; SET tcp_keepalives_count=3"
+
+
+class Lock:
+    """Held by one process at a time, on a connection of its own, and let go when that connection ends."""
+
+    def __init__(self, name: str) -> None:
+        self._number = zlib.crc32(f"memoryconsole {name}".encode())
+        self._session: Any = None
+        self._held = False
+
+    def take(self, *, wait: bool = False) -> bool:
+        """Whether this object holds the lock now. It may be asked again and again."""
+        with connection.wrap_database_errors:
+            try:
+                if self._session is None:
+                    self._session = psycopg.connect(**connection.get_connection_params(), autocommit=True)
+                    self._session.execute(_KEEPALIVE)
+                if self._held:
+                    self._session.execute("SELECT 1")
+                else:
+                    ask = "SELECT true FROM pg_advisory_lock(%s)" if wait else "SELECT pg_try_advisory_lock(%s)"
+                    self._held = self._session.execute(ask, [self._number]).fetchone()[0]
+            except psycopg.Error:
+                self.close()
+                raise
+        return self._held
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+        self._session, self._held = None, False
+
+
+def shared_secret(own: str) -> str:
+    """The secret of the first process that used this database, so that every machine accepts the same sign-ins."""
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE TABLE IF NOT EXISTS memoryconsole_secret (secret text PRIMARY KEY)")
+        cursor.execute(
+            "INSERT INTO memoryconsole_secret SELECT %s WHERE NOT EXISTS (SELECT FROM memoryconsole_secret)", [own]
+        )
+        cursor.execute("SELECT secret FROM memoryconsole_secret")
+        return cursor.fetchone()[0]
+
+
+def rest() -> None:
+    """This thread is done with the database for now. Its connection goes back to the pool."""
+    if not connection.in_atomic_block:
+        connection.close()
+
+
+def recover() -> None:
+    """One dead connection means that the pool's others are dead too."""
+    rest()
+    connection.pool.drain()  # type: ignore[attr-defined]
+
+
+def finish() -> None:
+    connection.close()
+    connection.close_pool()  # type: ignore[attr-defined]

@@ -1,0 +1,49 @@
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connection
+from filelock import FileLock, Timeout
+
+
+class Lock:
+    """Held by one process at a time, and let go when that process dies."""
+
+    def __init__(self, name: str) -> None:
+        self._file = FileLock(settings.DATA_DIR / f"{name}.lock", mode=0o600, thread_local=False)
+
+    def take(self, *, wait: bool = False) -> bool:
+        """Whether this object holds the lock now. It may be asked again and again."""
+        if not self._file.is_locked:
+            with suppress(Timeout):
+                self._file.acquire(blocking=wait)
+        return self._file.is_locked
+
+    def close(self) -> None:
+        self._file.release()
+
+
+def shared_secret(own: str) -> str:
+    return own  # Every process has the same folder.
+
+
+def rest() -> None:
+    """This thread is done with the database for now. It keeps its connection, which is warm."""
+
+
+def recover() -> None:
+    connection.close()
+
+
+def finish() -> None:
+    """Leave everything in the one file, for whoever copies it next."""
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA busy_timeout=1000")
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Copy a database as it stands at one moment, whoever else has either file open."""
+    with closing(sqlite3.connect(source, timeout=30)) as old, closing(sqlite3.connect(target, timeout=30)) as new:
+        old.backup(new)

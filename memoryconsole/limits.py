@@ -1,0 +1,45 @@
+"""How large a request may be and how often one may come, and the answer when it is refused."""
+
+import time
+from collections import Counter
+
+from django.conf import settings
+from django.http import HttpResponse, JsonResponse
+
+MB = 2**20
+
+
+def body_limit(path: str) -> int:
+    if path.startswith("/import"):
+        return settings.MAX_UPLOAD_MB * MB
+    return settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+
+
+def too_large(limit: int) -> str:
+    return f"body: larger than the limit of {limit // MB} MB"
+
+
+def refusal(status: int, detail: str, *, retry_after: int = 0, accept: str = "") -> HttpResponse:
+    """The API's shape of error, or plain words for a browser. It needs neither the database nor a template."""
+    if "text/html" in accept:
+        response = HttpResponse(detail, "text/plain; charset=utf-8", status)
+    else:
+        response = JsonResponse({"detail": detail}, status=status)
+    if retry_after:
+        response["Retry-After"] = retry_after
+    return response
+
+
+class Rate:
+    """Counts each caller's requests in the current minute."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[int] = Counter()
+        self._until = 0.0
+
+    def wait_for(self, caller: object) -> int:
+        """Count one more, and give the seconds that this caller must wait, or 0."""
+        if (now := time.monotonic()) >= self._until:
+            self._counts, self._until = Counter(), now + 60
+        self._counts[hash(caller)] += 1
+        return int(self._until - now) + 1 if self._counts[hash(caller)] > settings.RATE_LIMIT else 0
