@@ -70,7 +70,7 @@ def purge() -> None:
     if waiting := list(Erasure.objects.filter(state=State.PURGING).values_list("pk", flat=True)):
         index.purge()
         if connection.vendor == "sqlite" and not connection.in_atomic_block:
-            sqlite.flush()
+            sqlite.flush(connection.settings_dict["NAME"])
         Erasure.objects.filter(pk__in=waiting, state=State.PURGING).update(state=State.DONE, finished_at=timezone.now())
 
 
