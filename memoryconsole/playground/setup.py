@@ -1,0 +1,49 @@
+"""Who is speaking where in the playground."""
+
+import secrets
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from policies.chats import PRIVATE_TYPES, WEBCHAT, Address, AgentName, Origin
+from policies.policy import ChatType, Name
+
+DEMO = "demo"
+
+
+class Refused(Exception):
+    """Its text tells the user why."""
+
+    @classmethod
+    def of(cls, invalid: ValidationError) -> "Refused":
+        first = invalid.errors()[0]
+        return cls(f"{str(first['loc'][0] if first['loc'] else 'message').replace('_', ' ').capitalize()}: {first['msg']}.")
+
+
+class Setup(BaseModel):
+    """The controls above the chat. They travel in the page's URL and with every message."""
+
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
+
+    agent: AgentName = DEMO
+    person: Annotated[Name, Field(min_length=1, max_length=100)] = "Ana"
+    type: ChatType = "direct"
+    chat_id: Annotated[Name, Field(max_length=200)] = ""
+    origin: Origin = "user"
+    session: str = Field(default_factory=lambda: secrets.token_hex(4), pattern=r"^[a-z0-9-]{1,40}$")
+    mode: Literal["", "escalate", "always", "off"] = ""  # Empty for the policy's own.
+    compare: bool = False
+    chat: int | None = Field(None, ge=1, lt=2**63)  # A real chat to pose as, in place of a pretend one.
+
+    @property
+    def address(self) -> Address:
+        chat_id = self.chat_id or (self.person.lower() if self.type in PRIVATE_TYPES else "team")
+        place = "explicit" if self.type == "explicit" else f"{WEBCHAT}:{self.type}"
+        return Address(
+            agent=self.agent,
+            session_key=f"agent:{self.agent}:{place}:{chat_id.lower()}:thread:{self.session}",
+            chat_id=chat_id,
+            sender_id=self.person.lower(),
+            sender_name=self.person,
+            origin=self.origin,
+        )
