@@ -5,6 +5,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from policies.prepared import Prepared, given
+
 
 def digest_of(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
@@ -31,10 +33,13 @@ class ApiKey(models.Model):
 
     @classmethod
     def accept(cls, token: str) -> "ApiKey | None":
-        key, now = cls.objects.filter(digest=digest_of(token), revoked_at=None).first(), timezone.now()
+        key, now = _LIVE_KEY.first(digest=digest_of(token)), timezone.now()
         if key and (key.last_used_at is None or (now - key.last_used_at).total_seconds() > 60):
             cls.objects.filter(pk=key.pk).update(last_used_at=now)
         return key
+
+
+_LIVE_KEY = Prepared(ApiKey.objects.filter(digest=given("digest"), revoked_at=None))
 
 
 class SignInLink(models.Model):

@@ -5,12 +5,15 @@ import uuid
 from django.db import transaction
 
 from policies.models import Agent, PersonLink
+from policies.prepared import Prepared, given
+
+_CIRCLE = PersonLink.objects.filter(agent=given("agent"), identity=given("person")).values("circle")
+_LINKED = Prepared(PersonLink.objects.filter(agent=given("agent"), circle__in=_CIRCLE).values("identity"))
 
 
 def identities(agent: Agent, person: str) -> list[str]:
     """`person` and every identity linked to it."""
-    circle = agent.links.filter(identity=person).values("circle")
-    return sorted({person, *agent.links.filter(circle__in=circle).values_list("identity", flat=True)})
+    return sorted({person, *(identity for (identity,) in _LINKED.rows(agent=agent.pk, person=person))})
 
 
 def link(agent: Agent, first: str, second: str) -> None:

@@ -10,8 +10,13 @@ from policies.chats import Address, ResolvedChat, is_incognito, resolve, sender_
 from policies.gate import Verdict, decide
 from policies.models import Agent, Chat, Shutoff
 from policies.policy import Policy
+from policies.prepared import Prepared, given
 from recall.models import Session
 from recall.scope import NOTHING, Scope, key_person, scope_of
+
+_AGENT = Prepared(Agent.objects.filter(name=given("name")).annotate(shut_off=Exists(Shutoff.objects.all())))
+_CHAT = Prepared(Chat.objects.filter(agent=given("agent"), realm=given("realm"), digest=given("digest")))
+_SESSION = Prepared(Session.objects.filter(chat=given("chat"), key=given("key")))
 
 
 @dataclass
@@ -59,12 +64,11 @@ def identify(
 ) -> Caller:
     """Resolve the chat and run the gate, under the agent's policy or the one given. Writes nothing."""
     chat = chat or resolve(address)
-    agent = Agent.objects.filter(name=address.agent).annotate(shut_off=Exists(Shutoff.objects.all())).first()
-    session = row = None
-    if agent:
-        rows = Chat.objects.filter(agent=agent, realm=realm, digest=chat.digest)
-        row = rows.first()
-        session = row.sessions.filter(key=address.session_key).first() if row else None
+    agent = _AGENT.first(name=address.agent)
+    row = _CHAT.first(agent=agent.pk, realm=realm, digest=chat.digest) if agent else None
+    session = _SESSION.first(chat=row.pk, key=address.session_key) if row else None
+    if row and session:
+        session.chat = row
     policy = policy or (agent.policy if agent else default_policy())
     chat_paused = bool(row and row.paused)
     verdict = decide(

@@ -4,10 +4,12 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from policies.models import Agent
+from policies.prepared import Prepared, given
+from recall import bulk
 from recall.caller import Caller
 from recall.envelopes import unwrap
 from recall.models import MESSAGE_TYPES, SHARED, ErasureMark, Observation, Session, Turn
@@ -16,6 +18,8 @@ from recall.scope import pool_of
 from recall.search import index
 
 _TEXT_FIELDS = ("title", "content", "triggers", "project")
+_STORED = Prepared(Observation.objects.filter(session=given("session"), key=given("key"), person=given("person")))
+_MARK = Prepared(ErasureMark.objects.filter(agent=given("agent"), digest=given("digest")))
 
 
 def clean(text: str) -> str:
@@ -37,9 +41,15 @@ def draft(session: Session, *, person: str, **fields: Any) -> Observation:
     )
 
 
+def bare_draft(fields: dict[str, Any]) -> Observation:
+    """A draft for an import, which sets the scope itself, by ids."""
+    return bulk.new(Observation, _cleaned(fields))
+
+
 def store(drafts: list[Observation]) -> None:
     with transaction.atomic(savepoint=False):
-        index.add(Observation.objects.bulk_create(drafts))
+        bulk.insert(drafts)
+        index.add(drafts)
 
 
 def message_key(role: str, message_id: str) -> str:
@@ -67,7 +77,7 @@ def message(
     )
     with transaction.atomic(savepoint=False):
         lock(session)
-        if stored := session.observations.filter(key=key, person=caller.person).first():
+        if stored := _STORED.first(session=session.pk, key=key, person=caller.person):
             return stored
         if not new.content or _erased(new):
             return None
@@ -92,7 +102,7 @@ def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None
         answer = draft(session, person=prompt.person, key=key, type=MESSAGE_TYPES["assistant"], content=text, at=at)
         if not answer.content or _erased(answer):
             return None
-        if stored := session.observations.filter(key=key, person=prompt.person).first():
+        if stored := _STORED.first(session=session.pk, key=key, person=prompt.person):
             answer = revise(stored, content=answer.content)
         else:
             store([answer])
@@ -100,15 +110,17 @@ def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None
     return answer
 
 
-def note(caller: Caller, *, type: str, topic_key: str = "", project: str = "", **fields: Any) -> Observation | None:
-    """Save a note with its chat's scope, or update the writer's own under that topic key."""
+def note(
+    caller: Caller, *among: Q, type: str, topic_key: str = "", project: str = "", **fields: Any
+) -> Observation | None:
+    """Save a note with its chat's scope, or update the writer's own under that topic key, if it is `among` these."""
     if not caller.verdict.admitted:
         return None
     session = caller.open_session()
     new = draft(session, person=caller.person, type=type, topic_key=topic_key, project=project, **fields)
     with transaction.atomic():
         lock(session)
-        stored = writable(caller).filter(topic_key=topic_key, project=new.project).last() if topic_key else None
+        stored = writable(caller).filter(*among, topic_key=topic_key, project=new.project).last() if topic_key else None
         if stored is None:
             new.key = new.key or Observation.unique_key()
             store([new])
@@ -118,9 +130,9 @@ def note(caller: Caller, *, type: str, topic_key: str = "", project: str = "", *
         return revise(stored, by=caller.person, type=type, **fields)
 
 
-def writable(caller: Caller) -> QuerySet[Observation]:
+def writable(caller: Caller, *, muted: bool = False) -> QuerySet[Observation]:
     """What a gateway may change: the caller's own saves, unless an operator has shared or trusted them."""
-    own = caller.reach.observations().filter(person=caller.person, trusted=False).exclude(pool=SHARED)
+    own = caller.reach.observations(muted=muted).filter(person=caller.person, trusted=False).exclude(pool=SHARED)
     if caller.person:
         return own.filter(pool=pool_of(caller.chat))
     return own.filter(session=caller.session) if caller.session else own.none()
@@ -128,7 +140,7 @@ def writable(caller: Caller) -> QuerySet[Observation]:
 
 def shared_note(agent: Agent, **fields: Any) -> Observation:
     """An operator's note for every chat of the agent."""
-    new = Observation(agent=agent, pool=SHARED, **_cleaned(fields))
+    new = Observation(agent=agent, pool=SHARED, **{"key": Observation.unique_key()} | _cleaned(fields))
     store([new])
     return new
 
@@ -169,6 +181,9 @@ def _supersede(stored: Observation, new: Observation) -> Observation:
     new.save()
     stored.pk, stored.key, stored.topic_key, stored.earlier_of = None, Observation.unique_key(), "", new
     store([stored])
+    # Whatever holds the earlier words follows them, so that erasing either message reaches just its own copies.
+    new.recalls.update(observation=stored)
+    new.revisions.update(observation=stored)
     index.add([new])
     return new
 
@@ -179,4 +194,4 @@ def _cleaned(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _erased(new: Observation) -> bool:
     mark = ErasureMark.by_key(new.session_key, new.person, new.key)
-    return ErasureMark.objects.filter(agent_id=new.agent_id, digest=mark).exists()
+    return bool(_MARK.rows(agent=new.agent_id, digest=mark))

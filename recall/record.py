@@ -11,12 +11,14 @@ from django.utils import timezone
 
 from policies.gate import Reason
 from policies.models import Chat
+from policies.prepared import Prepared, given
 from recall import capture
 from recall.caller import Caller
 from recall.models import Lane, Observation, Outcome, Recalled, Turn
 from recall.trace import Trace
 
 INJECTED = (Lane.TRIGGER, Lane.DEEP, Lane.POINTER)
+_TURN = Prepared(Turn.objects.filter(session=given("session"), key=given("key"), person=given("person")))
 
 turn_recorded = Signal()  # Sent with `turn`, after the commit.
 
@@ -126,7 +128,7 @@ def note_fetch(caller: Caller, observation: Observation) -> None:
 
 
 def _recorded(caller: Caller, message: Message) -> Turn | None:
-    return caller.session.turns.filter(key=message.turn_id, person=caller.person).first() if caller.session else None
+    return _TURN.first(session=caller.session.pk, key=message.turn_id, person=caller.person) if caller.session else None
 
 
 def _drop_if_erased(record: Record) -> None:

@@ -26,7 +26,7 @@ class Scope:
     as_of: datetime | None = None  # For replay: memories read as they did then. See `rewound`.
     flipped: frozenset[int] = frozenset()  # For replay: the chats whose `denied` a draft reverses.
 
-    def observations(self) -> QuerySet[Observation]:
+    def observations(self, *, muted: bool = False) -> QuerySet[Observation]:
         if self.agent_id is None:
             return Observation.objects.none()
         near = Q(pool__in=self.pools)
@@ -38,13 +38,10 @@ class Scope:
         if self.flipped:
             source ^= Q(session__chat__in=self.flipped)
         visible = Q(pool=SHARED, realm="") | Q(near, source, realm=self.realm)
-        found = Observation.objects.filter(visible, agent_id=self.agent_id, muted=False)
+        found = Observation.objects.filter(visible, agent_id=self.agent_id, muted=muted)
         if self.before_id is not None:
             found = found.filter(pk__lt=self.before_id)
         return found.exclude(pk__in=self.without) if self.without else found
-
-    def trusted_notes(self) -> list[Observation]:
-        return [self.rewound(note) for note in self.observations().filter(trusted=True).exclude(triggers="")]
 
     def rewound(self, memory: Observation) -> Observation:
         """`memory` with the words that it had at `as_of`. It must not be saved."""

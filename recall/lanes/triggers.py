@@ -2,7 +2,9 @@
 
 import re
 
+from policies.prepared import Prepared, given
 from recall.lanes.findings import Question
+from recall.models import Observation
 from recall.search.results import Hit
 
 STRONG = 0.65
@@ -14,6 +16,7 @@ QUERY_CHARS = 480
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]{{2,}}")
 _RUN = re.compile(rf"[{_UNSPACED}]")
+_PHRASES = Prepared(Observation.objects.filter(agent=given("agent"), trusted=True).values("pk", "triggers"))
 
 
 def match(question: Question) -> list[Hit]:
@@ -21,13 +24,15 @@ def match(question: Question) -> list[Hit]:
     if len(text) > 2 * QUERY_CHARS:
         text = f"{text[:QUERY_CHARS]} {text[-QUERY_CHARS:]}"
     words = set(_WORD.findall(text))
-    hits = []
-    for note in question.scope.trusted_notes():
-        phrase = max((_phrase_score(line, text, words) for line in note.triggers.splitlines()), default=0)
-        if not phrase:
-            continue
+    scope, hits = question.scope, []
+    matched = {
+        pk: score
+        for pk, phrases in _PHRASES.rows(agent=scope.agent_id)
+        if (score := max((_phrase_score(line, text, words) for line in phrases.splitlines()), default=0)) > 0.5
+    }
+    for note in map(scope.rewound, scope.observations().filter(pk__in=matched) if matched else ()):
         relevance = len(words.intersection(_WORD.findall(f"{note.triggers} {note.content}".casefold()))) / len(words)
-        signals = {"Trigger phrase": 0.8 * phrase, "Keywords": 0.2 * relevance}
+        signals = {"Trigger phrase": 0.8 * matched[note.pk], "Keywords": 0.2 * relevance}
         if (score := sum(signals.values())) >= STRONG:
             hits.append(Hit(note, score, note.content, signals))
     hits.sort(key=lambda hit: (-hit.score, hit.observation.pk))

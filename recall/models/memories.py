@@ -17,6 +17,7 @@ class Session(models.Model):
     key = models.TextField()
     paused = models.BooleanField(default=False)
     started_at = models.DateTimeField(default=timezone.now)
+    extra = models.JSONField(null=True)  # Fields that only one client knows.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["key", "chat"], name="one_session_per_key_and_chat")]
@@ -57,7 +58,7 @@ class Observation(models.Model):
         constraints = [models.UniqueConstraint(fields=["session", "key", "person"], name="stored_once")]
         indexes = [
             models.Index(fields=["agent", "at"], name="observations_by_time"),
-            models.Index(fields=["session_key", "at"], name="observations_by_key"),
+            models.Index(fields=["session_key", "agent", "at"], name="observations_by_key"),
             models.Index(fields=["person"], condition=~models.Q(person=""), name="observations_by_person"),
             models.Index(fields=["topic_key"], condition=~models.Q(topic_key=""), name="observations_by_topic"),
             models.Index(fields=["agent"], condition=models.Q(trusted=True), name="trusted_notes"),
