@@ -5,6 +5,7 @@ import uuid
 from django.dispatch import Signal
 from django.utils import timezone
 
+from policies.agents import chat_row
 from policies.models import Chat
 from recall.erasure.removal import mark
 from recall.erasure.subjects import NO_KEY, Subject, name_of
@@ -36,15 +37,12 @@ def _blank(chat: Chat, sessions: list[Session]) -> None:
     Chat.objects.filter(pk=chat.pk).update(
         digest=uuid.uuid4().hex, chat_id="", own_id="", person="", name=ERASED_CHAT, paused=False
     )
+    chat.agent.entries.filter(key__in=chat.resolved.names).update(label="")
+    chat.names.all().delete()
     for session in sessions:
-        Session.objects.filter(pk=session.pk).update(key=f"{NO_KEY}{session.pk}", paused=False)
+        Session.objects.filter(pk=session.pk).update(key=f"{NO_KEY}{session.pk}", paused=False, extra=None)
     # Whoever switched memory off must not find it on again, so a pause keeps the id that it holds by.
     if (paused := [session.key for session in sessions if session.paused]) or chat.paused:
-        kept = Chat.objects.create(
-            agent_id=chat.agent_id,
-            digest=chat.digest,
-            paused=chat.paused,
-            denied=chat.denied,
-            **chat.resolved._asdict(),
-        )
+        kept = chat_row(chat.agent, chat.resolved)
+        Chat.objects.filter(pk=kept.pk).update(paused=chat.paused)
         Session.objects.bulk_create(Session(chat=kept, key=key, paused=True) for key in paused)

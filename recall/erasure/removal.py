@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
+from policies.agents import batches
 from policies.models import Agent
 from recall.capture import message_key
 from recall.erasure import reach, records
 from recall.models import ErasureMark, Observation, Review, Revision, Session
-from recall.planner import batches
 from recall.search import index
 
 BATCH = 100

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from policies.models import Agent, Chat
 from policies.people import identities
@@ -28,9 +28,7 @@ class Subject:
     def memory_ids(self) -> list[int]:
         if self.kind == Erasure.Kind.MEMORY:
             return _ids(Observation.objects.filter(pk=int(self.name), agent=self.agent))
-        return _ids(
-            written_by(self.agent, self.people), Observation.objects.filter(session__chat__in=self.chats)
-        )  # fmt: skip
+        return _ids(written_by(self.agent, self.people), Observation.objects.filter(session__chat__in=self.chats))
 
     def turn_ids(self) -> list[int]:
         """Its own turns, skipped ones too, as long as they say whose they are."""
@@ -51,9 +49,8 @@ def subject_of(agent: Agent, kind: str, name: str) -> Subject:
     if not (provider and given) and not (kind == Erasure.Kind.PERSON and is_key(name)):
         raise BadSubject("must be written as provider:id, such as telegram:777")
     if kind == Erasure.Kind.CHAT:
-        name, given = name.lower(), given.lower()
-        near = chats.filter(Q(chat_id__startswith=given) | Q(own_id=given), provider=provider.lower())
-        return Subject(agent, kind, name, chats=[chat for chat in near if name in chat.resolved.names])
+        named = chats.filter(merely(provider=provider.lower()), names__name=name.lower())
+        return Subject(agent, kind, name.lower(), chats=list(named))
     name = f"{provider.lower()}:{given}" if given else name
     # A sender's id keeps its letter case, but a person who is known by their chat's id is in lower case.
     if not _known(agent, name) and _known(agent, name.lower()):

@@ -1,7 +1,7 @@
 from recall.models.endpoints import SavedEndpoint
 from recall.models.erasures import Erasure, ErasureMark
 from recall.models.memories import MESSAGE_TYPES, SHARED, Observation, Revision, Session
-from recall.models.reviews import Review
+from recall.models.reviews import Correction, Review
 from recall.models.passages import Passage
 from recall.models.tallies import Tally
 from recall.models.turns import Lane, Outcome, Recalled, Turn
@@ -9,6 +9,7 @@ from recall.models.turns import Lane, Outcome, Recalled, Turn
 __all__ = [
     "MESSAGE_TYPES",
     "SHARED",
+    "Correction",
     "Erasure",
     "ErasureMark",
     "Lane",

@@ -63,6 +63,8 @@ class Observation(models.Model):
             models.Index(fields=["topic_key"], condition=~models.Q(topic_key=""), name="observations_by_topic"),
             models.Index(fields=["agent"], condition=models.Q(trusted=True), name="trusted_notes"),
             models.Index(fields=["earlier_of"], condition=models.Q(earlier_of__isnull=False), name="earlier_texts"),
+            models.Index(fields=["id"], condition=~models.Q(type__in=["prompt", "conversation"]), name="notes"),
+            models.Index(fields=["id"], condition=models.Q(muted=True), name="muted_observations"),
         ]
 
     @staticmethod

@@ -25,3 +25,12 @@ class Review(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["verdict", "at"], name="reviews_by_verdict")]
+
+
+class Correction(models.Model):
+    """An operator's change to where a memory is recalled. It lets "why not?" answer for the time before."""
+
+    observation = models.ForeignKey(Observation, models.CASCADE, related_name="corrections")
+    before = models.JSONField()  # The earlier value of each field that changed.
+    author = models.CharField(max_length=200)
+    at = models.DateTimeField(default=timezone.now)

@@ -5,7 +5,7 @@ from policies.gate import Reason
 from policies.models import Agent, Chat
 from recall.models.memories import Observation, Session
 
-_FILTERED = ["realm", "outcome", "reason", "shadow"]
+_FILTERED = ["realm", "outcome", "reason", "shadow", "ms", "context_chars"]
 
 
 class Outcome(models.TextChoices):
@@ -56,8 +56,8 @@ class Turn(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["session", "key", "person"], name="answered_once")]
         indexes = [
-            # A row is large, so the first two hold every field that a list filters on.
-            models.Index(fields=["agent", "recorded_at", *_FILTERED], name="turns_by_time"),
+            models.Index(fields=["agent", "recorded_at"], name="turns_by_time"),
+            # A row is large, so this holds every field that the list of turns filters on.
             models.Index(fields=["recorded_at", "agent", *_FILTERED], name="turns_of_all_agents"),
             models.Index(fields=["agent", "at"], name="turns_by_age"),
             models.Index(fields=["person"], name="turns_by_person"),
