@@ -19,7 +19,7 @@ from recall.search import index
 
 _TEXT_FIELDS = ("title", "content", "triggers", "project")
 _STORED = Prepared(Observation.objects.filter(session=given("session"), key=given("key"), person=given("person")))
-_MARK = Prepared(ErasureMark.objects.filter(agent=given("agent"), digest=given("digest")))
+_MARK = Prepared(ErasureMark.objects.filter(agent=given("agent"), digest__in=[given("itself"), given("around")]))
 
 
 def clean(text: str) -> str:
@@ -79,7 +79,7 @@ def message(
         lock(session)
         if stored := _STORED.first(session=session.pk, key=key, person=caller.person):
             return stored
-        if not new.content or _erased(new):
+        if not new.content or was_erased(session, new.person, key):
             return None
         store([new])
     return new
@@ -100,7 +100,7 @@ def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None
         prompt, key = prompts[0], message_key("assistant", turn_id)
         at = at or max(prompt.at, timezone.now())
         answer = draft(session, person=prompt.person, key=key, type=MESSAGE_TYPES["assistant"], content=text, at=at)
-        if not answer.content or _erased(answer):
+        if not answer.content or was_erased(session, answer.person, key):
             return None
         if stored := _STORED.first(session=session.pk, key=key, person=prompt.person):
             answer = revise(stored, content=answer.content)
@@ -168,6 +168,15 @@ def revise(observation: Observation, *, by: str = "", **fields: Any) -> Observat
     return current
 
 
+def was_erased(session: Session, person: str, key: str) -> bool:
+    """Whether this message was erased before, or its whole session while the call was under way."""
+    itself, around = (
+        ErasureMark.by_key(session.key, person, key),
+        ErasureMark.by_session(session.key, session.started_at),
+    )
+    return bool(_MARK.rows(agent=session.chat.agent_id, itself=itself, around=around))
+
+
 def lock(session: Session) -> None:
     """Make other writers to this session wait until the transaction ends. SQLite has but one writer anyway."""
     if transaction.get_connection().features.has_select_for_update:
@@ -190,8 +199,3 @@ def _supersede(stored: Observation, new: Observation) -> Observation:
 
 def _cleaned(fields: dict[str, Any]) -> dict[str, Any]:
     return fields | {name: clean(fields[name]) for name in _TEXT_FIELDS if fields.get(name)}
-
-
-def _erased(new: Observation) -> bool:
-    mark = ErasureMark.by_key(new.session_key, new.person, new.key)
-    return bool(_MARK.rows(agent=new.agent_id, digest=mark))

@@ -5,6 +5,7 @@ import re
 _OUR_BLOCKS = [
     ("<active_memory_plugin>", "</active_memory_plugin>"),
     ("<memory_pointers>", "</memory_pointers>"),
+    ("<engram-memory>", "</engram-memory>"),
     ("<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>", "<<<END_OPENCLAW_INTERNAL_CONTEXT>>>"),
 ]
 _TIME = r"\[(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) \d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)?(?: [\w+:/-]{1,32})?\]"
