@@ -91,6 +91,10 @@ def save(record: Record, caller: Caller, message: Message) -> Record:
             return Record.of(first)
         if turn.outcome != Outcome.COMMAND:
             turn.message = capture.message(caller, message.text, message.turn_id, at=message.at)
+        if not turn.message and capture.was_erased(session, caller.person, capture.message_key("user", turn.key)):
+            transaction.set_rollback(True)  # A record would bring back its keywords, and who spoke.
+            turn.context, turn.erased = "", True
+            return Record(turn, [])
         _drop_if_erased(record)
         turn.agent, turn.chat, turn.session = caller.agent, session.chat, session
         turn.policy_version = caller.agent.version

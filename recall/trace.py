@@ -69,6 +69,7 @@ class Trace:
             return detail
         detail |= {"mode": policy.mode, "history_length": self.history_length, "history": sorted(self.history)}
         detail["candidates"] = self._candidates()
+        detail["identities"] = len(self.caller.reach.pools)  # Tells "why not?" whether links have changed since.
         if self.intent:
             detail["intent"] = self.intent.why
         if self.ranking:
