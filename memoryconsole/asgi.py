@@ -1,3 +1,4 @@
+import asyncio
 import os
 from typing import Any
 
@@ -8,18 +9,27 @@ pages = get_asgi_application()
 
 from channels.auth import AuthMiddlewareStack  # noqa: E402
 from channels.routing import URLRouter  # noqa: E402
-from channels.security.websocket import AllowedHostsOriginValidator  # noqa: E402
 
-from memoryconsole.api import direct  # noqa: E402
+from memoryconsole import admission, sockets  # noqa: E402
+from memoryconsole.api import direct, mcp  # noqa: E402
 from memoryconsole.urls import websocket_urlpatterns  # noqa: E402
 
-sockets = AllowedHostsOriginValidator(AuthMiddlewareStack(URLRouter(websocket_urlpatterns)))
+websockets = sockets.same_origin(AuthMiddlewareStack(sockets.signed_in(URLRouter(websocket_urlpatterns))))
+_page_threads = asyncio.Semaphore(16)  # Each holds a database connection, and the turns need some too.
 
 
 async def application(scope: Any, receive: Any, send: Any) -> None:
     if scope["type"] == "websocket":
-        await sockets(scope, receive, send)
-    elif scope["path"].startswith(("/api/", "/healthz")):
-        await direct.application(scope, receive, send)
+        await websockets(scope, receive, send)
     else:
-        await pages(scope, receive, send)
+        await admission.admit(_route, scope, receive, send)
+
+
+async def _route(scope: Any, receive: Any, send: Any) -> None:
+    if scope["path"].startswith(("/api/", "/engram/", "/healthz", "/metrics")):
+        await direct.application(scope, receive, send)
+    elif scope["path"] in ("/mcp", "/mcp/"):
+        await mcp.application(scope, receive, send)
+    else:
+        async with _page_threads:
+            await pages(scope, receive, send)

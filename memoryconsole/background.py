@@ -4,12 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-from django.db import connection
-
-from memoryconsole import guests
-from recall import erasure, llm, retention
+from memoryconsole import databases, guests, metrics, outages
+from recall import erasure, llm, retention, slots
 from recall.search import backlog, embedding
+from recall.search.backends import backend
 
 log = logging.getLogger(__name__)
 
@@ -21,20 +22,66 @@ JOBS: list[tuple[Callable[[], object], float]] = [
     (guests.end_expired, 30),
 ]
 
+_stopping, _leading = threading.Event(), threading.Event()
+_threads: list[threading.Thread] = []
+metrics.runs_jobs.set_function(_leading.is_set)
+
 
 def start() -> None:
     llm.warm_up()
-    threading.Thread(target=embedding.load, daemon=True).start()
+    _start(_load_model, 30)
+    _start(partial(_lead, databases.current().Lock("jobs")), 1, name="lead")
     for job, rest in JOBS:
-        threading.Thread(target=_repeat, args=(job, rest), name=job.__name__, daemon=True).start()
+        _start(job, rest, only_if=_leading)
 
 
-def _repeat(job: Callable[[], object], rest: float) -> None:
-    while True:
-        try:
-            if not job():
-                time.sleep(rest)
-        except Exception:
-            log.exception("Background job %s failed, and will be tried again", job.__name__)
-            connection.close()
-            time.sleep(5)
+def stop(seconds: float = 10) -> None:
+    """Let each job end its step. One that takes longer is cut off, and taken up again at the next start."""
+    _stopping.set()
+    deadline = time.monotonic() + seconds
+    for thread in _threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+
+
+def _load_model() -> None:
+    """Every process needs the model, and tries again until it has it."""
+    if embedding.status() != "ready":
+        embedding.load()
+        backend().warm()
+
+
+def _lead(lock: Any) -> None:
+    """Of all the processes on one database, the one that holds this lock runs the jobs."""
+    held = False
+    try:
+        held = lock.take()
+    finally:
+        _leading.set() if held else _leading.clear()
+
+
+def _start(job: Callable[[], object], rest: float, *, name: str = "", only_if: threading.Event | None = None) -> None:
+    name = name or f"{job.__module__.rpartition('.')[2]}.{job.__name__}"
+
+    def repeat() -> None:
+        while not _stopping.is_set():
+            if only_if is None or only_if.wait(0.2):
+                _stopping.wait(_attempt(name, job, rest))
+
+    thread = threading.Thread(target=repeat, name=name, daemon=True)
+    thread.start()
+    if only_if:
+        _threads.append(thread)
+
+
+def _attempt(name: str, job: Callable[[], object], rest: float) -> float:
+    """Run one step, and give the seconds until the next."""
+    try:
+        return 0 if job() else rest
+    except Exception as error:
+        metrics.job_failures.labels(name).inc()
+        if outages.handle(error):
+            return 1
+        log.exception("Background job %s failed, and will be tried again", name)
+        return 5
+    finally:
+        slots.return_connection()

@@ -20,7 +20,7 @@ def prepare(setting: str) -> tuple[Path, str]:
         secret = _secret(folder / "secret")
     except OSError as error:
         raise ImproperlyConfigured(
-            f"MEMORYCONSOLE_DATA_DIR should be a folder that this user can write to, but {folder} gave: {error.strerror}"
+            f"MEMORYCONSOLE_DATA_DIR should be a folder that you can write to, but {folder} gave: {error.strerror}"
         ) from None
     with suppress(OSError):  # A mounted volume may belong to somebody else.
         _make_private(folder)

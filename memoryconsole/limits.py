@@ -7,11 +7,14 @@ from django.conf import settings
 from django.http import HttpResponse, JsonResponse
 
 MB = 2**20
+OVERLOADED = "server: it has more work than it can take. Try again"
 
 
 def body_limit(path: str) -> int:
     if path.startswith("/import"):
         return settings.MAX_UPLOAD_MB * MB
+    if path.startswith("/engram/") and path.endswith("/import"):
+        return 50 * MB  # As in Engram.
     return settings.DATA_UPLOAD_MAX_MEMORY_SIZE
 
 

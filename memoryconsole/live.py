@@ -1,7 +1,11 @@
 """Tells open pages that there are new turns. The socket carries no data: a page fetches what its reader may see."""
 
 import asyncio
+import logging
+import math
 import threading
+import time
+from contextlib import suppress
 from typing import Any
 
 from channels.db import database_sync_to_async
@@ -9,35 +13,81 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.layers import get_channel_layer
 from django.dispatch import receiver
 
+from memoryconsole import metrics
 from memoryconsole.roles import Role, role_of
 from recall.models import Turn
 from recall.record import turn_recorded
 
+log = logging.getLogger(__name__)
+
 GROUP = "turns"
-_news = threading.Event()
+PAGES_A_SECOND = 5  # Each page that is told fetches itself again, which must leave time for the turns.
+_news_for_pages, _news_for_others = threading.Event(), threading.Event()
+_pages: set["LiveConsumer"] = set()
 
 
 @receiver(turn_recorded)
 def _note_news(turn: Turn, **kwargs: Any) -> None:
     if not turn.realm:
-        _news.set()
-
-
-async def announce_forever() -> None:
-    layer: Any = get_channel_layer()
-    while True:
-        await asyncio.sleep(1)
-        if _news.is_set():
-            _news.clear()
-            await layer.group_send(GROUP, {"type": "news"})
+        _news_for_pages.set()
+        _news_for_others.set()
 
 
 class LiveConsumer(AsyncWebsocketConsumer):
-    groups = [GROUP]
+    channel_layer_alias = "none"  # The process listens for all of its pages, so they outlive Redis.
 
     async def connect(self) -> None:
         role = await database_sync_to_async(role_of)(self.scope["user"])
-        await (self.accept() if role and role >= Role.SUPPORT else self.close())
+        if not role or role < Role.SUPPORT:
+            return await self.close()
+        await self.accept()
+        _pages.add(self)
 
-    async def news(self, event: dict[str, Any]) -> None:
-        await self.send("<!-- news -->")
+    async def disconnect(self, code: int) -> None:
+        _pages.discard(self)
+
+
+async def announce_forever() -> None:
+    while True:
+        await asyncio.sleep(0.8)
+        if _news_for_pages.is_set():
+            _news_for_pages.clear()
+            for page in list(_pages):
+                with suppress(Exception):  # It closed a moment ago.
+                    await page.send("<!-- news -->")
+                await asyncio.sleep(1 / PAGES_A_SECOND)
+
+
+async def exchange_forever() -> None:
+    """Trade news with the other processes, through the channel layer."""
+    warned = -math.inf
+    while True:
+        try:
+            await _exchange(get_channel_layer())
+        except Exception as error:
+            metrics.channel_layer_up.set(0)
+            if time.monotonic() - warned > 60:
+                warned = time.monotonic()
+                log.warning("Check MEMORYCONSOLE_REDIS_URL (%s). Live pages miss other processes' turns for now", error)
+            await asyncio.sleep(1)
+
+
+async def _exchange(layer: Any) -> None:
+    channel = await layer.new_channel()
+
+    async def listen() -> None:
+        while True:
+            if (await layer.receive(channel))["from"] != channel:
+                _news_for_pages.set()
+
+    listener = asyncio.ensure_future(listen())
+    try:
+        while not (await asyncio.wait([listener], timeout=0.5))[0]:
+            await layer.group_add(GROUP, channel)  # Again and again, for Redis may have restarted empty.
+            metrics.channel_layer_up.set(1)
+            if _news_for_others.is_set():
+                _news_for_others.clear()
+                await layer.group_send(GROUP, {"type": "news", "from": channel})
+        listener.result()
+    finally:
+        listener.cancel()

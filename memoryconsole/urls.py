@@ -3,13 +3,17 @@ from typing import Any
 from django.contrib import admin
 from django.urls import include, path
 
+from memoryconsole import metrics
+from memoryconsole.api.engram import routes as engram
 from memoryconsole.api.routes import api, health
 from memoryconsole.live import LiveConsumer
 from memoryconsole.pages.frame import home
 
 urlpatterns = [
     path("api/v1/", api.urls),
+    path("engram/<str:key>/", engram.api.urls),
     path("healthz", health),
+    path("metrics", metrics.show),
     path("", home, name="home"),
     path("", include("memoryconsole.pages.sign_in")),
     path("", include("memoryconsole.pages.access")),

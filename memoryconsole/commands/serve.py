@@ -1,26 +1,55 @@
-import asyncio
+import logging
+import os
+import sys
+import threading
 from argparse import Namespace
+from contextlib import closing, suppress
 
-from daphne.endpoints import build_endpoint_description_strings
-from daphne.server import Server, twisted_loop
+from django.conf import settings
 from django.contrib.auth.models import User
+from django.db import DatabaseError
 
-from memoryconsole import background, links, live
+from memoryconsole import background, databases, links, live, server, sockets
 from memoryconsole.asgi import application
+from memoryconsole.cli import Refusal
+
+log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> None:
-    url = f"http://{arguments.host}:{arguments.port}"
-    links.remember_server_url(url)
+    if not 0 <= arguments.port <= 65535:
+        raise Refusal("--port takes a number up to 65535")
+    logging.captureWarnings(True)
+    threading.excepthook = lambda failure: log.error("A thread failed", exc_info=failure.exc_value)
+    daphne = server.Server(application, arguments.host, arguments.port, lambda port: _begin(arguments, port))
+    daphne.run()
+    if daphne.failure:
+        raise Refusal(
+            f"cannot listen on {arguments.host}:{arguments.port} ({daphne.failure}). Choose another --port or --host"
+        )
+    background.stop()
+    with suppress(DatabaseError):
+        databases.current().finish()
+    # Python's own exit would wait for every thread, or crash in one that is loading the model.
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def _begin(arguments: Namespace, port: int) -> None:
+    """Runs once the port is ours, so that a start that fails uses up no first sign-in link."""
+    everywhere = arguments.host in ("0.0.0.0", "::", "")
+    host = "localhost" if everywhere else f"[{arguments.host}]" if ":" in arguments.host else arguments.host
+    url = settings.PUBLIC_URL or f"http://{host}:{port}"
+    settings.ALLOWED_HOSTS.append(host)
+    with suppress(OSError):  # On a full disk, serving still helps.
+        links.remember_server_url(url)
     lines = [f"Memory Console is at {url}"]
-    if arguments.demo or not User.objects.exists():
-        lines.append(f"Sign in, once, with {url}{links.sign_in_path(links.first_admin())}")
+    if everywhere and not (settings.ENV.ALLOWED_HOSTS or settings.PUBLIC_URL):
+        lines.append("To open its pages by another name, put that name in MEMORYCONSOLE_ALLOWED_HOSTS")
+    with closing(databases.current().Lock("schema")) as lock:
+        lock.take(wait=True)
+        if arguments.demo or not User.objects.exists():
+            lines.append(f"Sign in, once, with {url}{links.sign_in_path(links.first_admin())}")
     background.start()
-    announcer = asyncio.ensure_future(live.announce_forever(), loop=twisted_loop)
-    Server(
-        application,
-        endpoints=build_endpoint_description_strings(host=arguments.host, port=arguments.port),
-        ready_callable=lambda: print(*lines, sep="\n", flush=True),
-        verbosity=0,
-    ).run()
-    announcer.cancel()
+    server.keep_running(live.announce_forever(), live.exchange_forever(), sockets.watch_forever())
+    print(*lines, sep="\n", flush=True)

@@ -4,6 +4,8 @@ from typing import Any
 import psycopg
 from django.db import connection
 
+from recall import slots
+
 # A machine that vanishes must not keep its locks: the server notices within half a minute.
 _KEEPALIVE = "SET tcp_keepalives_idle=15; SET tcp_keepalives_interval=5; SET tcp_keepalives_count=3"
 
@@ -50,15 +52,9 @@ def shared_secret(own: str) -> str:
         return cursor.fetchone()[0]
 
 
-def rest() -> None:
-    """This thread is done with the database for now. Its connection goes back to the pool."""
-    if not connection.in_atomic_block:
-        connection.close()
-
-
 def recover() -> None:
     """One dead connection means that the pool's others are dead too."""
-    rest()
+    slots.return_connection()
     connection.pool.drain()  # type: ignore[attr-defined]
 
 

@@ -28,12 +28,9 @@ def shared_secret(own: str) -> str:
     return own  # Every process has the same folder.
 
 
-def rest() -> None:
-    """This thread is done with the database for now. It keeps its connection, which is warm."""
-
-
 def recover() -> None:
-    connection.close()
+    if not connection.in_atomic_block:
+        connection.close()
 
 
 def finish() -> None:
