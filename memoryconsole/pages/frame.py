@@ -55,12 +55,15 @@ def frame(request: HttpRequest) -> dict[str, Any]:
     }
 
 
+def reader_zone(cookies: dict[str, str]) -> ZoneInfo | None:
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(unquote(cookies["zone"]))
+    return None
+
+
 def reader_time_zone(respond: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def middleware(request: HttpRequest) -> HttpResponse:
-        zone = None
-        with suppress(KeyError, ValueError, OSError):
-            zone = ZoneInfo(unquote(request.COOKIES["zone"]))
-        with timezone.override(zone):
+        with timezone.override(reader_zone(request.COOKIES)):
             return respond(request)
 
     return middleware
