@@ -33,6 +33,25 @@ def parser() -> argparse.ArgumentParser:
     key.add_argument("--role", choices=["gateway", "admin"], required=True)
     key.add_argument("--agent", default="", help="limit the key to this agent")
 
+    plugin = command("plugin", "plugin", "Write out the OpenClaw plugin, and print the settings to paste.")
+    plugin.add_argument("folder", nargs="?", help="default: ~/.openclaw/memory-console")
+    plugin.add_argument("--url", help="where OpenClaw reaches the console; default: where it last listened")
+    plugin.add_argument("--key", help="a gateway key; default: a new one")
+
+    load = command("import", "import_", "Import messages and notes. The format is told from the content.")
+    load.add_argument("files", nargs="+", metavar="FILE", help="a file, or an OpenClaw workspace or bundle folder")
+    load.add_argument("--agent", default="", help="the agent, where a line does not name one")
+    owner = load.add_mutually_exclusive_group()
+    owner.add_argument("--person", default="", help="owns notes, and private messages with no sender: telegram:777")
+    owner.add_argument("--shared", action="store_true", help="make notes visible in every chat of the agent")
+    load.add_argument("--session-key", default="", help="the session of an OpenClaw transcript that names none")
+    load.add_argument("--dry-run", action="store_true", help="report what would be imported, and store nothing")
+    load.add_argument("--no-embed", action="store_true", help="leave embedding to the server")
+
+    export = command("export", "export", "Write memories and policies as JSON Lines that import reads back.")
+    export.add_argument("--agent", default="", help="default: every agent")
+    export.add_argument("-o", "--output", default="-", metavar="FILE", help="default: standard output")
+
     top.set_defaults(commands=list(commands.choices))
     return top
 

@@ -17,6 +17,7 @@ urlpatterns = [
     path("", home, name="home"),
     path("", include("memoryconsole.pages.sign_in")),
     path("", include("memoryconsole.pages.access")),
+    path("", include("memoryconsole.pages.connect")),
     path("admin/", admin.site.urls),
 ]
 

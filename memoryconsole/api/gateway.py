@@ -59,13 +59,7 @@ def get_memory(request: KeyedRequest, body: schemas.GetIn) -> schemas.Memory:
     """Open one memory, such as a pointer's."""
     if not (memory := lookup.fetch(_caller(request, body), body.id)):
         raise HttpError(404, f"id: this chat has no memory {body.id}")
-    return schemas.Memory(
-        **schemas.Listed.fields_of(memory),
-        content=memory.content,
-        speaker=memory.speaker or None,
-        project=memory.project or None,
-        topic_key=memory.topic_key or None,
-    )
+    return schemas.Memory.of(memory)
 
 
 @router.post("/memories", response=schemas.Stored)

@@ -5,6 +5,7 @@ from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
 from memoryconsole.models import ApiKey
+from recall.keyed import Holder
 
 
 class KeyedRequest(HttpRequest):
@@ -27,3 +28,12 @@ class AdminKey(GatewayKey):
 def check_agent(request: KeyedRequest, agent: str) -> None:
     if request.auth.agent not in ("", agent):
         raise HttpError(403, f"agent: this key is for agent {request.auth.agent!r} only")
+
+
+def holder_of(token: str) -> Holder:
+    """Who is behind an Engram or MCP call, which names no agent and no chat."""
+    if not (key := ApiKey.accept(token)):
+        raise HttpError(401, "key: not a valid key")
+    if key.role != ApiKey.Role.GATEWAY or not key.agent:
+        raise HttpError(403, "key: make one with `memoryconsole key create NAME --role gateway --agent AGENT`")
+    return Holder(key.agent, key.pk, key.name)

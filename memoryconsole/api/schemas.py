@@ -169,3 +169,13 @@ class Memory(Listed):
     speaker: str | None
     project: str | None
     topic_key: str | None
+
+    @classmethod
+    def of(cls, memory: Observation) -> "Memory":
+        return cls(
+            **cls.fields_of(memory),
+            content=memory.content,
+            speaker=memory.speaker or None,
+            project=memory.project or None,
+            topic_key=memory.topic_key or None,
+        )

@@ -1,0 +1,210 @@
+"""Engram's calls. Like Engram, a list with nothing in it is `null`, and an error is `{"error": ...}`."""
+
+from typing import Annotated, Any
+
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
+from ninja import NinjaAPI, Path, Query, Status
+from ninja.errors import HttpError, ValidationError
+
+from memoryconsole.api.engram import shapes
+from memoryconsole.api.keys import holder_of
+from memoryconsole.api.routes import JsonParser, JsonRenderer, describe
+from memoryconsole.api.schemas import RowId
+from memoryconsole.models import Activity
+from recall import lookup
+from recall.keyed import Holder, OtherAgent, changes, having, sessions
+from recall.keyed.sessions import OBSERVATIONS, PROMPTS
+from recall.search.results import Hit
+
+VERSION = "0.1.0"  # Of Engram's API.
+MAX_LEARNINGS = 200
+NOT_FOUND = "observation not found"
+SAVED: Any = {200: Any, 201: Any}
+
+Json = dict[str, Any]
+MemoryId = Annotated[RowId, Path()]  # type: ignore[misc]
+
+
+class Request(HttpRequest):
+    auth: Holder
+
+
+def _holder(request: Any) -> Holder:
+    return holder_of(request.resolver_match.kwargs["key"])
+
+
+api = NinjaAPI(urls_namespace="engram", openapi_url=None, auth=_holder, parser=JsonParser(), renderer=JsonRenderer())
+
+
+@api.exception_handler(HttpError)
+def _refused(request: HttpRequest, problem: HttpError) -> HttpResponse:
+    return JsonResponse({"error": problem.message}, status=problem.status_code)
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, problem: ValidationError) -> HttpResponse:
+    return _refused(request, HttpError(400, describe(problem.errors)))
+
+
+@api.exception_handler(OtherAgent)
+def _other_agent(request: HttpRequest, problem: OtherAgent) -> HttpResponse:
+    return _refused(request, HttpError(403, f"session_id: {problem}"))
+
+
+@api.exception_handler(changes.NotStored)
+def _not_stored(request: HttpRequest, problem: changes.NotStored) -> HttpResponse:
+    return JsonResponse({"id": None, "status": "skipped", "reason": str(problem)})
+
+
+@api.get("/health")
+def health(request: Request) -> Json:
+    return {"service": "engram", "status": "ok", "version": VERSION}
+
+
+@api.post("/sessions", response=SAVED)
+def start_session(request: Request, body: shapes.SessionIn) -> Status:
+    sessions.start(request.auth, body.id, project=body.project, directory=body.directory)
+    return Status(201, {"id": body.id, "status": "created"})
+
+
+@api.post("/sessions/{path:session_id}/end")
+def end_session(request: Request, session_id: Path[shapes.RequiredName], body: shapes.EndIn | None = None) -> Json:
+    sessions.end(request.auth, session_id, body.summary if body else "")
+    return {"id": session_id, "status": "completed"}
+
+
+@api.get("/sessions/recent")
+def recent_sessions(request: Request, only: Query[shapes.Filters]) -> list[Json] | None:
+    return list(map(shapes.listed, sessions.recent(request.auth, project=only.project, limit=only.at_most(5)))) or None
+
+
+@api.post("/observations", response=SAVED)
+def save(request: Request, body: shapes.ObservationIn) -> Status:
+    return Status(201, {"id": changes.save(request.auth, **body.model_dump()).memory.pk, "status": "saved"})
+
+
+@api.post("/observations/passive")
+def save_learnings(request: Request, body: shapes.PromptIn) -> Json:
+    if len(items := changes.learnings(body.content)) > MAX_LEARNINGS:
+        raise HttpError(400, f"content: holds more than {MAX_LEARNINGS} learnings")
+    common: Json = {"session_id": body.session_id, "type": "passive", "project": body.project}
+    saves = [changes.save(request.auth, title=sessions.shortened(item, 60), content=item, **common) for item in items]
+    repeats = sum(each.repeat for each in saves)
+    return {"extracted": len(items), "saved": len(items) - repeats, "duplicates": repeats}
+
+
+@api.get("/observations/recent")
+def recent(request: Request, only: Query[shapes.Filters]) -> list[Json] | None:
+    memories = lookup.recent(request.auth.caller, OBSERVATIONS & _having(only), limit=only.at_most(20))
+    return list(map(shapes.observation, memories)) or None
+
+
+@api.get("/observations/{id}")
+def get(request: Request, id: MemoryId) -> Json:
+    if not (memory := lookup.fetch(request.auth.caller, id)):
+        raise HttpError(404, NOT_FOUND)
+    return shapes.observation(memory)
+
+
+@api.patch("/observations/{id}")
+def update(request: Request, id: MemoryId, body: shapes.ChangesIn) -> Json:
+    if not (fields := body.model_dump(exclude_none=True)):
+        raise HttpError(400, "at least one field is required")
+    if not (memory := changes.update(request.auth, id, **fields)):
+        raise HttpError(404, NOT_FOUND)
+    return shapes.observation(memory) if request.auth.caller.verdict.recalling else {"id": id, "status": "saved"}
+
+
+@api.delete("/observations/{id}")
+def delete(request: Request, id: MemoryId, hard: bool = False) -> Json:
+    if not (changes.erase if hard else changes.hide)(request.auth, id):
+        raise HttpError(404, NOT_FOUND)
+    return {"id": id, "status": "deleted", "hard_delete": hard}
+
+
+@api.get("/search")
+def search(request: Request, only: Query[shapes.Search]) -> list[Json] | None:
+    return list(map(shapes.found, _search(request, only, _having(only)))) or None
+
+
+@api.get("/timeline")
+def timeline(request: Request, observation_id: RowId, before: shapes.Count = 5, after: shapes.Count = 5) -> Json:
+    line = lookup.timeline(request.auth.caller, observation_id, before=min(before, 200), after=min(after, 200))
+    if line is None:
+        raise HttpError(404, NOT_FOUND)
+    return {
+        "focus": shapes.observation(line.focus),
+        "before": [shapes.observation(each) | {"is_focus": False} for each in line.before],
+        "after": [shapes.observation(each) | {"is_focus": False} for each in line.after],
+        "session_info": line.focus.session and shapes.session(line.focus.session),
+        "total_in_range": line.total,
+    }
+
+
+@api.post("/prompts", response=SAVED)
+def save_prompt(request: Request, body: shapes.PromptIn) -> Status:
+    saved = changes.save(request.auth, type="prompt", title="", **body.model_dump())
+    return Status(201, {"id": saved.memory.pk, "status": "saved"})
+
+
+@api.get("/prompts/recent")
+def recent_prompts(request: Request, only: Query[shapes.Filters]) -> list[Json] | None:
+    memories = lookup.recent(request.auth.caller, PROMPTS & _having(only), limit=only.at_most(20))
+    return list(map(shapes.prompt, memories)) or None
+
+
+@api.get("/prompts/search")
+def search_prompts(request: Request, only: Query[shapes.Search]) -> list[Json] | None:
+    return [shapes.prompt(hit.observation) for hit in _search(request, only, PROMPTS & _having(only))] or None
+
+
+@api.get("/context")
+def context(request: Request, only: Query[shapes.Filters]) -> Json:
+    return {"context": sessions.digest(request.auth, project=only.project, scope=only.scope)}
+
+
+@api.get("/stats")
+def stats(request: Request) -> Json:
+    memories = request.auth.caller.scope.observations()
+    return {
+        "total_sessions": sessions.visible(request.auth).count(),
+        **memories.aggregate(
+            total_observations=Count("pk", filter=OBSERVATIONS), total_prompts=Count("pk", filter=PROMPTS)
+        ),
+        "projects": sorted(memories.exclude(project="").values_list("project", flat=True).distinct()),
+    }
+
+
+@api.post("/projects/migrate")
+def migrate(request: Request, body: shapes.MigrationIn) -> Json:
+    moved = sessions.rename_project(request.auth, body.old_project, body.new_project)
+    return {"status": "migrated", **body.model_dump(), "observations": moved}
+
+
+@api.get("/export")
+def export(request: Request) -> Json:
+    scope = request.auth.caller.scope
+    memories = (scope.observations() | scope.observations(muted=True).filter(changes.HIDDEN)).order_by("at", "pk")
+    Activity.log(f"key {request.auth.name}"[:200], "Exported in Engram's format", agent=request.auth.agent)
+    return {
+        "version": VERSION,
+        "exported_at": shapes.stamp(timezone.now()),
+        "sessions": list(map(shapes.listed, reversed(sessions.recent(request.auth)))),
+        "observations": list(map(shapes.observation, memories.filter(OBSERVATIONS).iterator())),
+        "prompts": list(map(shapes.prompt, memories.filter(PROMPTS, muted=False).iterator())),
+    }
+
+
+@api.api_operation(["GET", "POST", "PUT", "PATCH", "DELETE"], "/{path:rest}")
+def unknown(request: Request, rest: str) -> Json:
+    raise HttpError(404, "path: Engram's API has no such call")
+
+
+def _having(only: shapes.Filters) -> Q:
+    return having(type=only.type, project=only.project, scope=only.scope)
+
+
+def _search(request: Request, only: shapes.Search, among: Q) -> list[Hit]:
+    return lookup.matching(lookup.find_among(request.auth.caller, only.q, among, limit=only.at_most(10)), only.q)
