@@ -22,6 +22,7 @@ from recall.caller import identify
 from recall.models import MESSAGE_TYPES, Observation, Outcome
 
 AUTHOR = "The demo"
+NAME_TAKEN = f"The demo cannot be loaded, because a real agent is called “{DEMO}”."
 SCENE_KEY = "scene-"  # Begins the id of a scene's turn.
 _HISTORY_KEY = "demo:"
 _SCRIPT = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

@@ -1,11 +1,8 @@
 """A realm holds one user's pretend chats, apart from real ones and from everybody else's."""
 
 from django.contrib.auth.models import User
-from django.db import transaction
 
 from policies.models import Agent, Chat
-from recall.models import Observation
-from recall.search import index
 
 
 def realm_of(user: User) -> str:
@@ -14,7 +11,4 @@ def realm_of(user: User) -> str:
 
 def clear(user: User, agent: Agent | None = None) -> None:
     """Delete the user's pretend chats with their turns and memories: those with one agent, or all of them."""
-    chats = Chat.objects.filter(realm=realm_of(user), **({"agent": agent} if agent else {}))
-    with transaction.atomic():
-        index.remove(list(Observation.objects.filter(session__chat__in=chats).values_list("pk", flat=True)))
-        chats.delete()
+    (agent.chats if agent else Chat.objects).filter(realm=realm_of(user)).delete()

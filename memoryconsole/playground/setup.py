@@ -7,8 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from policies.chats import PRIVATE_TYPES, WEBCHAT, Address, AgentName, Origin
 from policies.policy import ChatType, Name
+from recall.models import Turn
 
 DEMO = "demo"
+MAX_CHARS = 8000  # Of one message.
 
 
 class Refused(Exception):
@@ -17,7 +19,8 @@ class Refused(Exception):
     @classmethod
     def of(cls, invalid: ValidationError) -> "Refused":
         first = invalid.errors()[0]
-        return cls(f"{str(first['loc'][0] if first['loc'] else 'message').replace('_', ' ').capitalize()}: {first['msg']}.")
+        name = str(first["loc"][0]) if first["loc"] else "message"
+        return cls(f"{name.replace('_', ' ').capitalize()}: {first['msg']}.")
 
 
 class Setup(BaseModel):
@@ -47,3 +50,11 @@ class Setup(BaseModel):
             sender_name=self.person,
             origin=self.origin,
         )
+
+    @classmethod
+    def of(cls, turn: Turn) -> "Setup":
+        """The controls that carry on from a pretend turn."""
+        person = turn.message.speaker if turn.message else turn.person.partition(":")[2].title()
+        setup = cls(agent=turn.agent.name, person=person or "Ana", session=turn.session.key.rpartition(":")[2])
+        chat_id = "" if turn.chat.chat_id == setup.address.chat_id else turn.chat.chat_id
+        return setup.model_copy(update={"type": turn.chat.type, "chat_id": chat_id})

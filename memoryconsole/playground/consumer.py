@@ -1,0 +1,144 @@
+"""The playground's socket: JSON orders in, and HTML fragments out, which htmx swaps in by id."""
+
+import asyncio
+import logging
+from importlib import import_module
+from typing import Any, Literal
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.utils import timezone
+from pydantic import Field, ValidationError
+
+from memoryconsole import workers
+from memoryconsole.pages.frame import reader_zone
+from memoryconsole.playground.conversation import Run, scene_runs
+from memoryconsole.playground.exchange import Exchange
+from memoryconsole.playground.seat import Seat, count_action
+from memoryconsole.playground.setup import MAX_CHARS, Refused, Setup
+from memoryconsole.playground.views import shown
+from memoryconsole.roles import role_of
+
+log = logging.getLogger(__name__)
+
+MAX_FRAME = 16 * MAX_CHARS
+MAX_WAITING = 4
+SIGNED_OUT = 4401
+PAINT_SECONDS = 0.04  # A fast model's tokens share a frame.
+BEAT_SECONDS = 0.7  # Between a scene's lines, for the audience to follow.
+
+
+class Order(Setup):
+    action: Literal["say", "scene", "stop"]
+    text: str = Field("", max_length=MAX_CHARS)
+    scene: str = ""
+
+
+class SignedOut(Exception):
+    pass
+
+
+class PlaygroundConsumer(AsyncWebsocketConsumer):
+    def __init__(self) -> None:
+        super().__init__()
+        self.orders: set[asyncio.Task[None]] = set()
+        self.one_at_a_time = asyncio.Lock()
+
+    async def connect(self) -> None:
+        try:
+            await workers.run(self._seat)
+        except SignedOut:
+            await self.close()
+        else:
+            await self.accept()
+
+    async def disconnect(self, code: int) -> None:
+        await self._stop()
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        try:
+            order = _read(text_data)
+            if order.action == "stop" and self.orders:
+                return await self._stop()
+            if len(self.orders) >= MAX_WAITING:
+                raise Refused("Wait for the replies so far, or stop them.")
+            count_action(self.scope["user"].pk)
+        except Refused as refusal:
+            return await self._show("notice", notice=refusal)
+        task = asyncio.create_task(self._carry_out(order))
+        self.orders.add(task)
+        task.add_done_callback(self.orders.discard)
+
+    async def _stop(self) -> None:
+        for task in self.orders:
+            task.cancel()
+        await asyncio.gather(*self.orders, return_exceptions=True)
+
+    def _seat(self) -> Seat:
+        """The user as they are now, not as they were when the socket opened."""
+        request = HttpRequest()
+        request.session = import_module(settings.SESSION_ENGINE).SessionStore(self.scope["session"].session_key)
+        user = auth.get_user(request)
+        if not (isinstance(user, User) and (role := role_of(user))):
+            raise SignedOut
+        return Seat(user, role)
+
+    async def _carry_out(self, order: Order) -> None:
+        try:
+            async with self.one_at_a_time:
+                seat = await workers.run(self._seat)
+                if order.action == "say":
+                    await self._play(await workers.run(Run.of, seat, order, order.text))
+                elif order.action == "scene":
+                    for index, run in enumerate(await workers.run(scene_runs, seat, order.scene, order.compare)):
+                        await asyncio.sleep(BEAT_SECONDS if index else 0)
+                        await self._play(run)
+        except SignedOut:
+            await self.close(SIGNED_OUT)
+        except Refused as refusal:
+            await self._show("notice", notice=refusal)
+        except Exception:
+            log.exception("A playground message failed")
+            await self._show("notice", notice="Something went wrong on the server. Its log has the cause.")
+
+    async def _play(self, run: Run) -> None:
+        loop, news = asyncio.get_running_loop(), asyncio.Event()
+        run.changed = lambda: loop.call_soon_threadsafe(news.set)
+        await self._show("begun", run.exchange)
+        painter = asyncio.create_task(self._paint(run.exchange, news))
+        try:
+            await run.play()
+        finally:
+            painter.cancel()
+            await self._show("progress", run.exchange, with_panel=True)
+
+    async def _paint(self, exchange: Exchange, news: asyncio.Event) -> None:
+        painted = None
+        while await news.wait():
+            news.clear()
+            # Tokens leave the inspector alone, so that it can be read while they arrive.
+            state = (len(exchange.steps), exchange.record and len(exchange.record.recalled))
+            await self._show("progress", exchange, with_panel=state != painted)
+            painted = state
+            await asyncio.sleep(PAINT_SECONDS)
+
+    async def _show(self, part: str, exchange: Exchange | None = None, **context: Any) -> None:
+        def render() -> str:
+            about = shown(exchange, with_panel=context.get("with_panel", True)) if exchange else {}
+            with timezone.override(reader_zone(self.scope["cookies"])):
+                return render_to_string(f"playground/frames.html#{part}", about | context)
+
+        await self.send(await workers.run(render))
+
+
+def _read(frame: str | None) -> Order:
+    if frame is None or len(frame) > MAX_FRAME:
+        raise Refused(f"A message is text of at most {MAX_CHARS:,} characters.")
+    try:
+        return Order.model_validate_json(frame)
+    except ValidationError as invalid:
+        raise Refused.of(invalid) from None

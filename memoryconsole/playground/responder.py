@@ -1,0 +1,43 @@
+"""The built-in responder. It is no language model: it reads the hidden context, and nothing else, back to the user."""
+
+import re
+from typing import NamedTuple
+from xml.sax.saxutils import unescape
+
+from recall import context
+
+_BLOCK = re.compile(r"^<(active_memory_plugin|memory_pointers)>\n(.*?)\n</\1>", re.DOTALL | re.MULTILINE)
+_FIXED = {context.AS_DATA, context.POINTERS_AS_DATA, context.NO_INTENT_NOTE, context.UNAVAILABLE_NOTE}
+_QUOTE = re.compile(r"\[?(\d{4}-\d\d-\d\d[^“]{0,80}?):? “(.*?)”(?=\W*(?:\d{4}-\d\d-\d\d|$))")
+_NOTE = re.compile(r"- (?P<words>.*) \(Source: #(?P<id>\d+)\)")
+_POINTER = re.compile(r"#(?P<id>\d+) \[.*?\] \S+ (?P<words>.*) \([\d.]+\)")
+
+
+class Quote(NamedTuple):
+    words: str
+    source: str = ""  # When it was said, and by whom.
+    memory_id: str = ""
+
+
+class Response(NamedTuple):
+    lead: str
+    quotes: list[Quote]
+
+
+def respond(hidden: str) -> Response:
+    lines: dict[str, list[str]] = {"active_memory_plugin": [], "memory_pointers": []}
+    for tag, body in _BLOCK.findall(hidden):
+        lines[tag] += [unescape(line) for line in body.split("\n") if line not in _FIXED]
+    if recalled := [quote for line in lines["active_memory_plugin"] for quote in _quotes(line)]:
+        return Response("Here is what I remember.", recalled)
+    if pointed := [quote for line in lines["memory_pointers"] for quote in _quotes(line)]:
+        return Response("That reminds me of something.", pointed)
+    if context.UNAVAILABLE_NOTE in hidden:
+        return Response("I could not search my memory this time.", [])
+    return Response("I was given no memories for this message, so I have nothing to go on.", [])
+
+
+def _quotes(line: str) -> list[Quote]:
+    if entry := _NOTE.fullmatch(line) or _POINTER.fullmatch(line):
+        return [Quote(entry["words"], memory_id=entry["id"])]
+    return [Quote(words, source) for source, words in _QUOTE.findall(line)] or [Quote(line)]
