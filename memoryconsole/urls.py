@@ -8,6 +8,7 @@ from memoryconsole.api.engram import routes as engram
 from memoryconsole.api.routes import api, health
 from memoryconsole.live import LiveConsumer
 from memoryconsole.pages.frame import home
+from memoryconsole.playground.consumer import PlaygroundConsumer
 
 urlpatterns = [
     path("api/v1/", api.urls),
@@ -18,9 +19,11 @@ urlpatterns = [
     path("", include("memoryconsole.pages.sign_in")),
     path("", include("memoryconsole.pages.access")),
     path("", include("memoryconsole.pages.connect")),
+    path("", include("memoryconsole.playground.views")),
     path("admin/", admin.site.urls),
 ]
 
 websocket_urlpatterns: list[Any] = [
     path("ws/live/", LiveConsumer.as_asgi()),
+    path("ws/playground/", PlaygroundConsumer.as_asgi()),
 ]

@@ -122,7 +122,7 @@
     byId("offline").hidden = false;
     // A refused handshake looks like any other drop, so ask the page whether we are still signed in.
     const page = await fetch(location.href, { method: "HEAD", redirect: "manual" }).catch(() => null);
-    if (page?.type === "opaqueredirect") location.reload();
+    if (page?.type === "opaqueredirect" || detail.event.code >= 4000) location.reload();
     else if (detail.event.code < 1006) setTimeout(detail.socketWrapper.reconnect, 1000); // htmx retries the others.
   });
   htmx.config.wsReconnectDelay = (tries) => Math.min(300 * 2 ** tries, 5000);

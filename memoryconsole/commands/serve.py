@@ -12,6 +12,7 @@ from django.db import DatabaseError
 from memoryconsole import background, databases, links, live, server, sockets
 from memoryconsole.asgi import application
 from memoryconsole.cli import Refusal
+from memoryconsole.playground import demo
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,8 @@ def _begin(arguments: Namespace, port: int) -> None:
         lines.append("To open its pages by another name, put that name in MEMORYCONSOLE_ALLOWED_HOSTS")
     with closing(databases.current().Lock("schema")) as lock:
         lock.take(wait=True)
+        if arguments.demo and not demo.install():
+            lines.append(demo.NAME_TAKEN)
         if arguments.demo or not User.objects.exists():
             lines.append(f"Sign in, once, with {url}{links.sign_in_path(links.first_admin())}")
     background.start()

@@ -2,14 +2,9 @@
 
 import asyncio
 import logging
-from importlib import import_module
 from typing import Any, Literal
 
 from channels.generic.websocket import AsyncWebsocketConsumer
-from django.conf import settings
-from django.contrib import auth
-from django.contrib.auth.models import User
-from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils import timezone
 from pydantic import Field, ValidationError
@@ -21,13 +16,12 @@ from memoryconsole.playground.exchange import Exchange
 from memoryconsole.playground.seat import Seat, count_action
 from memoryconsole.playground.setup import MAX_CHARS, Refused, Setup
 from memoryconsole.playground.views import shown
-from memoryconsole.roles import role_of
+from memoryconsole.roles import Role, role_of
 
 log = logging.getLogger(__name__)
 
 MAX_FRAME = 16 * MAX_CHARS
 MAX_WAITING = 4
-SIGNED_OUT = 4401
 PAINT_SECONDS = 0.04  # A fast model's tokens share a frame.
 BEAT_SECONDS = 0.7  # Between a scene's lines, for the audience to follow.
 
@@ -38,23 +32,18 @@ class Order(Setup):
     scene: str = ""
 
 
-class SignedOut(Exception):
-    pass
-
-
 class PlaygroundConsumer(AsyncWebsocketConsumer):
+    """`memoryconsole.sockets` checks the user before each message, and closes the socket once their seat is stale."""
+
     def __init__(self) -> None:
         super().__init__()
         self.orders: set[asyncio.Task[None]] = set()
         self.one_at_a_time = asyncio.Lock()
 
     async def connect(self) -> None:
-        try:
-            await workers.run(self._seat)
-        except SignedOut:
-            await self.close()
-        else:
-            await self.accept()
+        role = await workers.run(role_of, self.scope["user"])
+        self.seat = Seat(self.scope["user"], role or Role.GUEST)
+        await (self.accept() if role else self.close())
 
     async def disconnect(self, code: int) -> None:
         await self._stop()
@@ -66,7 +55,7 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
                 return await self._stop()
             if len(self.orders) >= MAX_WAITING:
                 raise Refused("Wait for the replies so far, or stop them.")
-            count_action(self.scope["user"].pk)
+            count_action(self.seat.user.pk)
         except Refused as refusal:
             return await self._show("notice", notice=refusal)
         task = asyncio.create_task(self._carry_out(order))
@@ -78,27 +67,16 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
             task.cancel()
         await asyncio.gather(*self.orders, return_exceptions=True)
 
-    def _seat(self) -> Seat:
-        """The user as they are now, not as they were when the socket opened."""
-        request = HttpRequest()
-        request.session = import_module(settings.SESSION_ENGINE).SessionStore(self.scope["session"].session_key)
-        user = auth.get_user(request)
-        if not (isinstance(user, User) and (role := role_of(user))):
-            raise SignedOut
-        return Seat(user, role)
-
     async def _carry_out(self, order: Order) -> None:
         try:
             async with self.one_at_a_time:
-                seat = await workers.run(self._seat)
                 if order.action == "say":
-                    await self._play(await workers.run(Run.of, seat, order, order.text))
+                    await self._play(await workers.run(Run.of, self.seat, order, order.text))
                 elif order.action == "scene":
-                    for index, run in enumerate(await workers.run(scene_runs, seat, order.scene, order.compare)):
+                    runs = await workers.run(scene_runs, self.seat, order.scene, order.compare)
+                    for index, run in enumerate(runs):
                         await asyncio.sleep(BEAT_SECONDS if index else 0)
                         await self._play(run)
-        except SignedOut:
-            await self.close(SIGNED_OUT)
         except Refused as refusal:
             await self._show("notice", notice=refusal)
         except Exception:
