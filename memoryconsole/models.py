@@ -32,6 +32,11 @@ class ApiKey(models.Model):
         return cls.objects.create(name=name, role=role, agent=agent.lower(), digest=digest_of(token)), token
 
     @classmethod
+    def portable_names(cls) -> dict[int, str]:
+        """By id, a name that no key of another store has. It does not give the key away."""
+        return {pk: f"x{digest_of(digest)[:16]}" for pk, digest in cls.objects.values_list("pk", "digest")}
+
+    @classmethod
     def accept(cls, token: str) -> "ApiKey | None":
         key, now = _LIVE_KEY.first(digest=digest_of(token)), timezone.now()
         if key and (key.last_used_at is None or (now - key.last_used_at).total_seconds() > 60):

@@ -86,4 +86,8 @@ def identify(
 def identify_key(agent: str, key_id: int, name: str, session_key: str = "") -> Caller:
     """An Engram or MCP key, which names no chat, as a private chat with a person of its own."""
     address = Address.model_construct(agent=agent, session_key=session_key or f"key:{key_id}", chat_name=name)
-    return identify(address, chat=ResolvedChat("key", "direct", f"key-{key_id}", person=key_person(key_id)))
+    return identify(address, chat=key_chat(key_person(key_id)))
+
+
+def key_chat(person: str) -> ResolvedChat:
+    return ResolvedChat("key", "direct", person.replace("#", "-"), person=person)

@@ -18,6 +18,7 @@ from recall.scope import pool_of
 from recall.search import index
 
 _TEXT_FIELDS = ("title", "content", "triggers", "project")
+_PLACE_FIELDS = ("session_id", "session_key", "key", "person", "pool", "private")
 _STORED = Prepared(Observation.objects.filter(session=given("session"), key=given("key"), person=given("person")))
 _MARK = Prepared(ErasureMark.objects.filter(agent=given("agent"), digest__in=[given("itself"), given("around")]))
 
@@ -50,6 +51,17 @@ def store(drafts: list[Observation]) -> None:
     with transaction.atomic(savepoint=False):
         bulk.insert(drafts)
         index.add(drafts)
+
+
+def move(drafts: dict[int, Observation]) -> None:
+    """Give the observations with these ids the chat and person of a draft each. Their text stays."""
+    if not drafts:
+        return
+    with transaction.atomic():
+        index.remove(list(drafts))
+        for pk, new in drafts.items():
+            Observation.objects.filter(pk=pk).update(**{name: getattr(new, name) for name in _PLACE_FIELDS})
+        index.add(list(Observation.objects.filter(pk__in=drafts)))
 
 
 def message_key(role: str, message_id: str) -> str:

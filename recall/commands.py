@@ -11,6 +11,10 @@ _PAUSES = {"on": False, "enable": False, "enabled": False, "off": True, "disable
 _USAGE = "Use /active-memory on, /active-memory off or /active-memory status. Each acts on this session only."
 
 
+def is_command(text: str) -> bool:
+    return bool(_COMMAND.fullmatch(text))
+
+
 def answer(caller: Caller, text: str, *, dry_run: bool) -> str | None:
     """Carry out the command in `text` and say what holds now. None if it is no command."""
     if not (caller.verdict.takes_commands and (command := _COMMAND.fullmatch(text))):
