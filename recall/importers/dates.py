@@ -1,0 +1,61 @@
+"""Times as files spell them. A spelling that could mean two times is refused."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from dateutil import parser
+
+_NUMBER = re.compile(r"\d{9,}(?:\.\d+)?")
+_DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d:])(\d\d?)([/.-]) ?(\d\d?)\2 ?\d{2,4}")
+_YEAR = re.compile(r"(?<![\d:+.])(?:19|2\d)\d\d(?!\d)|\.(?:19|2\d)\d\d(?!\d)")
+_ADVICE = "write it like 2026-05-08T13:56:00Z"
+
+
+def moment(value: Any) -> datetime | None:
+    """The time in UTC, which is also the zone of one that names none. Raises ValueError."""
+    if value is None or value == "":
+        return None
+    try:
+        at = datetime.fromisoformat(value)
+    except (ValueError, TypeError):
+        at = _spelled_otherwise(str(value).strip())
+    if not 1900 <= at.year <= 2200:
+        raise ValueError(f"{value!r} does not lie between the years 1900 and 2200")
+    return at if at.tzinfo is UTC else at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
+
+
+def _spelled_otherwise(text: str) -> datetime:
+    shown = repr(text[:60])
+    if _NUMBER.fullmatch(text[:60]):
+        seconds = float(text[:60])
+        while seconds > 1e10:  # Milliseconds, microseconds or nanoseconds.
+            seconds /= 1000
+        return datetime.fromtimestamp(seconds, UTC)
+    if len(text) > 60 or not _YEAR.search(text):
+        raise ValueError(f"{shown} is not a date with a four-digit year; {_ADVICE}")
+    numeric = _DAY_OR_MONTH_FIRST.search(text)
+    dotted = bool(numeric and numeric[2] == ".")  # Nobody who writes dots puts the month first.
+    if numeric and not dotted and int(numeric[1]) != int(numeric[3]) and max(int(numeric[1]), int(numeric[3])) <= 12:
+        raise ValueError(f"{shown} could have the day or the month first; {_ADVICE}")
+    # dateutil reads GMT+2 as POSIX does, two hours behind.
+    text = re.sub(r"(?i)(?:GMT|UTC)(?=[+-]\d)", "", text)
+    try:
+        first, second = (
+            parser.parse(text, dayfirst=dotted, default=datetime(2000, n, n), tzinfos=_offset)  # noqa: DTZ001
+            for n in (1, 2)
+        )
+        first.utcoffset()
+    except LookupError:
+        raise ValueError(f"{shown} names its zone by letters, which several zones share; {_ADVICE}") from None
+    except (ValueError, ArithmeticError):
+        raise ValueError(f"{shown} is not a date; {_ADVICE}") from None
+    if first != second:
+        raise ValueError(f"{shown} lacks a day or a month; {_ADVICE}")
+    return first
+
+
+def _offset(name: str | None, seconds: int | None) -> Any:
+    if name and seconds is None:
+        raise LookupError(name)
+    return seconds

@@ -1,0 +1,77 @@
+"""Our own format for a message: one JSON object with a session key and a text."""
+
+import re
+from functools import lru_cache
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from recall.importers.records import Label, LeftOut, Message, Moment, Options, Text, Where
+
+_ROLES = {"user": "user", "human": "user", "": "user"} | dict.fromkeys(["assistant", "agent", "bot", "ai"], "assistant")
+_NO_CONVERSATION = {"system", "developer", "tool", "toolresult", "function"}
+_IDS = ("id", "sender_id", "chat_id", "reply_to")
+
+
+@with_config(ConfigDict(str_strip_whitespace=True, coerce_numbers_to_str=True))
+class _Required(TypedDict):
+    session_key: Annotated[Label, Field(min_length=1)]
+    text: Text
+
+
+class _Line(_Required, total=False):
+    agent: Label | None
+    id: Label | None
+    role: Label | None
+    speaker: Label | None
+    sender_name: Label | None
+    at: Moment
+    provider: Label | None
+    chat_id: Label | None
+    sender_id: Label | None
+    type: Label | None
+    reply_to: Label | None
+
+
+_validate = TypeAdapter(_Line).validator.validate_python
+_FIELDS = frozenset(_Line.__annotations__)
+_OTHER_NAMES = {name.replace("_", ""): name for name in _FIELDS} | {"timestamp": "at", "createdat": "at"}
+
+
+def read(fields: dict[str, Any], options: Options) -> Message | LeftOut:
+    """Raises ValueError."""
+    if not _FIELDS.issuperset(fields):
+        fields = {_field_named(name): value for name, value in fields.items()} | fields
+    if float in map(type, fields.values()):
+        fields = fields | {name: _exact(name, fields[name]) for name in _IDS if isinstance(fields.get(name), float)}
+    get = (line := _validate(fields)).get
+    if (role := (get("role") or "").lower()) not in _ROLES:
+        if role in _NO_CONVERSATION:
+            return LeftOut.NO_CONVERSATION
+        raise ValueError(f"role: {role[:40]!r} is neither user nor assistant")
+    if not (agent := get("agent") or options.agent):
+        raise ValueError("agent is missing; add it to the line, or choose one with --agent")
+    where = Where(
+        agent.lower(),
+        line["session_key"],
+        get("provider") or "",
+        get("chat_id") or "",
+        get("sender_id") or "",
+        kind if (kind := (get("type") or "").lower()) in ("direct", "group", "channel", "explicit") else "",
+    )
+    speaker = get("speaker") or get("sender_name") or ""
+    return Message(where, line["text"], _ROLES[role], get("id") or "", speaker, get("at"), get("reply_to") or "")
+
+
+@lru_cache(maxsize=256)
+def _field_named(name: str) -> str:
+    """`Sender ID` and `senderId` are `sender_id`."""
+    return _OTHER_NAMES.get(re.sub(r"[\s_-]", "", name.lower()), name)
+
+
+def _exact(name: str, number: float) -> int:
+    """Data frames write 777 as 777.0, and round what is longer."""
+    if not number.is_integer() or abs(number) >= 2**53:
+        raise ValueError(f"{name}: {number} is a rounded number, not an id; write it in quotes")
+    return int(number)
