@@ -18,6 +18,7 @@ urlpatterns = [
     path("", home, name="home"),
     path("", include("memoryconsole.pages.sign_in")),
     path("", include("memoryconsole.pages.access")),
+    path("", include("memoryconsole.pages.audit.urls")),
     path("", include("memoryconsole.pages.connect")),
     path("", include("memoryconsole.playground.views")),
     path("admin/", admin.site.urls),

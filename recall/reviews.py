@@ -6,8 +6,11 @@ from typing import Literal
 from django.db import transaction
 from django.utils import timezone
 
+from policies.models import Agent
 from recall.capture import clean
-from recall.models import Observation, Review, Turn
+from recall.models import Observation, Recalled, Review, Turn
+from recall.planner import merely
+from recall.record import INJECTED
 
 
 def give(turn: Turn, verdict: str, *, author: str, comment: str = "", memory: Observation | None = None) -> Review:
@@ -27,3 +30,14 @@ def check(review: Review, before: Set[int | None], after: Set[int | None]) -> Li
     if review.verdict == Review.Verdict.HELPFUL:
         return "lost" if judged - after else None
     return "mended" if judged and judged.isdisjoint(after) else None
+
+
+def next_up(agent: Agent | None, *, before: int | None = None, after: int | None = None) -> Turn | None:
+    """The newest recall that has no verdict, older than turn `before`. Or, to step back, the recall after `after`."""
+    whose = {"turn__agent": agent} if agent else {}
+    recalls = Recalled.objects.filter(merely(lane__in=INJECTED, turn__realm="", turn__erased=False, **whose))
+    if after is not None:
+        found = recalls.filter(turn__gt=after).order_by("turn_id").first()
+    else:
+        found = recalls.filter(turn__lt=before or 2**62, turn__review=None).order_by("-turn_id").first()
+    return found.turn if found else None

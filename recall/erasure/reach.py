@@ -27,6 +27,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class Plan:
+    own_ids: list[int]
     reply_ids: list[int]
     counts: Counts
 
@@ -49,7 +50,7 @@ def plan(subject: Subject, *, keep_replies: bool) -> Plan:
         chats=len(subject.chats),
         identities=len(subject.people) if ids or turns or subject.chats or len(subject.people) > 1 else 0,
     )
-    return Plan(reply_ids, counts)
+    return Plan(own, reply_ids, counts)
 
 
 def spread(ids: Iterable[int], *, replies: bool) -> list[int]:

@@ -1,13 +1,18 @@
-"""What the tables of turns and memories load for each row."""
+"""What the tables of turns, memories and sessions load for each row."""
 
-from django.db.models import OuterRef, QuerySet, Subquery
-from django.db.models.aggregates import Count
+from collections.abc import Callable
+from typing import TypeVar
+
+from django.db.models import Count, Model, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Left
+from django.http import HttpRequest
 
-from recall.models import Observation, Recalled, Turn
+from memoryconsole.pages.paging import Page, paginate
+from recall.models import Observation, Recalled, Session, Turn
 from recall.record import INJECTED
 
 EXCERPT = 200
+M = TypeVar("M", bound=Model)
 
 
 def turn_rows(turns: QuerySet[Turn]) -> QuerySet[Turn]:
@@ -25,3 +30,30 @@ def turn_rows(turns: QuerySet[Turn]) -> QuerySet[Turn]:
 def memory_rows(memories: QuerySet[Observation]) -> QuerySet[Observation]:
     """For `audit/memory_table.html`."""
     return memories.select_related("agent", "session__chat").defer("content").annotate(excerpt=Left("content", EXCERPT))
+
+
+def session_rows(sessions: QuerySet[Session]) -> QuerySet[Session]:
+    """For `audit/session_table.html`."""
+    inside = Observation.objects.filter(session=OuterRef("pk")).order_by()
+    return sessions.select_related("chat__agent").annotate(
+        size=Subquery(inside.values("session").annotate(count=Count("*")).values("count")),
+        opening=Subquery(inside.order_by("pk").values(text=Left("content", EXCERPT))[:1]),
+    )
+
+
+def loaded(ids: list[int], rows: QuerySet[M]) -> list[M]:
+    """Rows in the order of `ids`. A list finds its ids first, which an index can often do alone."""
+    found = rows.in_bulk(ids)
+    return [found[pk] for pk in ids if pk in found]
+
+
+def page_of(
+    request: HttpRequest, found: QuerySet[M], rows: Callable[[QuerySet[M]], QuerySet[M]], size: int = 50
+) -> Page:
+    page = paginate(request, found.values_list("pk", flat=True), size)  # type: ignore[arg-type]
+    page.rows = loaded(page.rows, rows(found.model._default_manager.all()))
+    return page
+
+
+def first(count: int, found: QuerySet[M], rows: Callable[[QuerySet[M]], QuerySet[M]]) -> list[M]:
+    return loaded(list(found.values_list("pk", flat=True)[:count]), rows(found.model._default_manager.all()))

@@ -1,0 +1,127 @@
+"""Asking for an erasure, with its count first, and confirming it."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Case, When
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from memoryconsole.erasures import log
+from memoryconsole.pages.audit.filters import agent_field, row_id
+from memoryconsole.pages.audit.rows import loaded, memory_rows
+from memoryconsole.pages.paging import paginate
+from memoryconsole.roles import Request, Role, requires
+from policies.models import Chat
+from recall import erasure as erasing
+from recall.erasure import reach
+from recall.erasure.subjects import BadSubject, Subject, name_of, subject_of
+from recall.models import Erasure, Observation
+
+Kind = Erasure.Kind
+
+
+class SubjectForm(forms.Form):
+    agent = agent_field(empty_label=None)
+    kind = forms.ChoiceField(label="Erase a", choices=[each for each in Kind.choices if each[0] != Kind.EXPIRED])
+    name = forms.CharField(
+        label="Id",
+        max_length=600,
+        help_text="A person or a chat as provider:id, such as telegram:777. A memory as #12.",
+    )
+    keep_replies = forms.BooleanField(required=False)
+    reference = forms.CharField(required=False, max_length=64)
+
+    def clean(self) -> None:
+        if not self.errors:
+            try:
+                self.subject = subject_of(*(self.cleaned_data[field] for field in ("agent", "kind", "name")))
+            except BadSubject as problem:
+                self.add_error("name", f"This {problem}.")
+
+
+class Link(forms.Form):
+    """How other pages name what to erase."""
+
+    chat = row_id()
+    memory = row_id()
+
+    def subject(self) -> dict[str, Any]:
+        self.is_valid()
+        if "chat" in self.data:
+            chat = get_object_or_404(Chat, pk=self.cleaned_data.get("chat"), realm="")
+            return {"agent": chat.agent.name, "kind": Kind.CHAT, "name": name_of(chat)}
+        if "memory" in self.data:
+            memory = get_object_or_404(Observation, pk=self.cleaned_data.get("memory"))
+            return {"agent": memory.agent.name, "kind": Kind.MEMORY, "name": f"#{memory.pk}"}
+        return {"kind": Kind.PERSON, "name": self.data["person"]} if "person" in self.data else {}
+
+
+@requires(Role.SUPPORT)
+def erasures(request: Request) -> HttpResponse:
+    rows = Erasure.objects.select_related("agent")
+    waiting_first = Case(When(state=Erasure.State.REQUESTED, then=0), default=1)
+    page = paginate(request, rows.exclude(kind=Kind.EXPIRED).order_by(waiting_first, "-pk"))
+    return render(request, "audit/erasures.html", {"page": page, "expired": rows.filter(kind=Kind.EXPIRED)})
+
+
+@requires(Role.SUPPORT)
+def erasure_new(request: Request) -> HttpResponse:
+    data = request.POST.dict() if request.method == "POST" else request.GET.dict() | Link(request.GET).subject()
+    form = SubjectForm(data if data or request.method == "POST" else None)
+    if not form.is_valid():
+        return render(request, "audit/erasure_new.html", {"form": form}, status=400 if form.errors else 200)
+    if request.method != "POST":
+        context = {"form": form} | _preview(form.subject, form.cleaned_data["keep_replies"])
+        return render(request, "audit/erasure_new.html", context)
+    options = {name: form.cleaned_data[name] for name in ("keep_replies", "reference")}
+    row = erasing.request(form.subject, by=request.user.username, **options)
+    if "now" in request.POST and request.role >= Role.OPERATOR:
+        return _confirm(request, row)
+    log(request.user, "Requested an erasure", row)
+    return redirect("erasure", row.pk)
+
+
+@requires(Role.SUPPORT)
+def erasure(request: Request, pk: int) -> HttpResponse:
+    row = get_object_or_404(Erasure.objects.exclude(kind=Kind.EXPIRED), pk=pk)
+    context = {"erasure": row, "counts": row.counts}
+    if row.state == Erasure.State.REQUESTED:
+        context |= _preview(erasing.subject_for(row), row.keep_replies)
+    return render(request, "audit/erasure.html", context)
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def decide_erasure(request: Request, pk: int, decision: str) -> HttpResponse:
+    row = get_object_or_404(Erasure.objects.exclude(kind=Kind.EXPIRED), pk=pk)
+    if row.state != Erasure.State.REQUESTED:
+        messages.warning(request, "This request had been decided already.")
+    elif decision == "confirm":
+        row.keep_replies = "keep_replies" in request.POST
+        return _confirm(request, row)
+    elif erasing.decline(row, by=request.user.username):
+        log(request.user, "Declined an erasure", row)
+    return redirect("erasure", pk)
+
+
+def _confirm(request: Request, row: Erasure) -> HttpResponse:
+    """The server's own job does the work, and the erasure's page follows it."""
+    plan = reach.plan(erasing.subject_for(row), keep_replies=row.keep_replies)
+    if erasing.confirm(row, plan.counts, by=request.user.username):
+        log(request.user, "Erased", row)
+    return redirect("erasure", row.pk)
+
+
+def _preview(subject: Subject, keep_replies: bool) -> dict[str, Any]:
+    plan, rows = reach.plan(subject, keep_replies=keep_replies), memory_rows(Observation.objects.all())
+    return {
+        "subject": subject,
+        "keep_replies": keep_replies,
+        "counts": plan.counts,
+        "nothing": plan.counts == reach.Counts(),
+        "sample": loaded(plan.own_ids[-5:][::-1], rows),
+        "replies": loaded(plan.reply_ids[:50], rows),
+    }

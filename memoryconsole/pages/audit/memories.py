@@ -1,0 +1,158 @@
+"""Memories: the list, one memory's page, and an operator's corrections."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from memoryconsole.models import Activity
+from memoryconsole.pages.audit.filters import MemoryFilters, agent_field
+from memoryconsole.pages.audit.rows import first, loaded, memory_rows, page_of, turn_rows
+from memoryconsole.pages.paging import paginate
+from memoryconsole.roles import Request, Role, requires
+from recall import capture, corrections
+from recall.models import MESSAGE_TYPES, SHARED, Lane, Observation, Turn
+from recall.planner import merely
+
+SHOWN = 20  # Revisions and earlier texts.
+
+
+class Text(forms.CharField):
+    def to_python(self, value: Any) -> Any:
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class MemoryForm(forms.Form):
+    """Shows just the fields that are named."""
+
+    agent = agent_field(empty_label=None)
+    content = Text(label="Text", max_length=1_000_000, widget=forms.Textarea({"rows": 6, "dir": "auto"}))
+    title = Text(required=False, max_length=2000, help_text="Optional. A pointer shows it in place of the text.")
+    type = Text(max_length=64, initial="note", help_text="Such as preference, decision or config.")
+    trusted = forms.BooleanField(required=False, help_text="Only a trusted note answers to trigger phrases.")
+    triggers = Text(
+        label="Trigger phrases",
+        required=False,
+        max_length=5000,
+        widget=forms.Textarea({"rows": 3, "dir": "auto", "placeholder": "dinner\nbook a restaurant"}),
+        help_text="One a line. In a private chat, a message with one of them gets this note at once.",
+    )
+    shared = forms.BooleanField(
+        required=False,
+        label="Share with every chat of the agent",
+        help_text="Otherwise it reaches only the chats that may recall the message.",
+    )
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, request: Request, names: list[str], initial: dict[str, Any]) -> None:
+        super().__init__(request.POST if request.method == "POST" else None, initial=initial)
+        self.fields = {name: self.fields[name] for name in names}
+
+    def clean_content(self) -> str:
+        if not capture.clean(self.cleaned_data["content"]):
+            raise forms.ValidationError("Nothing is left once hidden context and channel envelopes are taken out.")
+        return self.cleaned_data["content"]
+
+    def clean_type(self) -> str:
+        if (name := self.cleaned_data["type"].lower()) in MESSAGE_TYPES.values():
+            raise forms.ValidationError(f"“{name}” is the type of stored messages. Choose another for a note.")
+        return name
+
+    def clean_triggers(self) -> str:
+        return "\n".join(filter(None, map(str.strip, self.cleaned_data["triggers"].splitlines())))
+
+
+@requires(Role.SUPPORT)
+def memories(request: Request) -> HttpResponse:
+    filters = MemoryFilters(request.GET)
+    context = {"filters": filters, "page": page_of(request, filters.found(), memory_rows)}
+    return render(request, "audit/memories.html", context, status=400 if filters.errors else 200)
+
+
+@requires(Role.SUPPORT)
+def memory(request: Request, pk: int) -> HttpResponse:
+    shown = get_object_or_404(Observation.objects.select_related("agent", "session__chat"), pk=pk)
+    reached = shown.recalls.filter(merely(~Q(lane=Lane.CONSULTED), turn__realm="")).order_by("-pk")
+    page = paginate(request, reached.values_list("turn", flat=True), SHOWN)  # type: ignore[arg-type]
+    page.rows = loaded(list(dict.fromkeys(page.rows)), turn_rows(Turn.objects.all()))
+    context = {
+        "memory": shown,
+        "page": page,
+        "revisions": shown.revisions.order_by("-pk")[: None if "revisions" in request.GET else SHOWN + 1],
+        "correction": shown.corrections.last(),
+        "earlier": first(SHOWN, shown.earlier.order_by("-pk"), memory_rows),
+        "origin": shown.asked_in.first() or shown.replied_in.first(),
+        "note": corrections.note_made_from(shown) if shown.is_message else None,
+        "has_own_pool": corrections.own_pool(shown) is not None,
+    }
+    return render(request, "audit/memory.html", context)
+
+
+@requires(Role.OPERATOR)
+def new_note(request: Request) -> HttpResponse:
+    form = MemoryForm(request, ["agent", "content", "triggers", "title", "type"], {"agent": request.GET.get("agent")})
+    if form.is_valid():
+        return _done(request, capture.shared_note(trusted=True, **form.cleaned_data), "Added a trusted note")
+    lead = "Every chat of the agent may recall it, and no gateway can change it."
+    return _form(request, form, "Add a trusted note", lead)
+
+
+@requires(Role.OPERATOR)
+def edit_memory(request: Request, pk: int) -> HttpResponse:
+    current = get_object_or_404(Observation, pk=pk, realm="")
+    names = ["content"] if current.is_message else ["content", "title", "type", "trusted", "triggers"]
+    stamp = str(current.edited_at)
+    form = MemoryForm(request, [*names, "seen"], {name: getattr(current, name) for name in names} | {"seen": stamp})
+    if form.is_valid():
+        if form.cleaned_data.pop("seen") in ("", stamp):
+            changed = corrections.correct(current, by=request.user.username, **form.cleaned_data)
+            return _done(request, changed, "Edited a memory")
+        form.data = request.POST.dict() | {"seen": stamp}
+        form.add_error(None, f"It was changed while you were editing. Save again to replace this: “{current.content}”")
+    lead = "The earlier text stays as a revision, which is never recalled. To remove words for good, erase the memory."
+    return _form(request, form, f"Edit memory #{pk}", lead, current)
+
+
+@requires(Role.OPERATOR)
+def trust_memory(request: Request, pk: int) -> HttpResponse:
+    source = get_object_or_404(Observation, pk=pk, realm="")
+    if not (source.is_message and source.session):
+        return redirect("edit_memory", pk)
+    form = MemoryForm(request, ["content", "triggers", "title", "type", "shared"], {"content": source.content})
+    if made := corrections.note_made_from(source):
+        return redirect("memory", made.pk)
+    if form.is_valid():
+        return _done(request, corrections.make_note(source, **form.cleaned_data), "Made a trusted note")
+    lead = "The message stays in its transcript. The note does not expire, but is erased when the message is."
+    return _form(request, form, f"Make a trusted note from #{pk}", lead, source)
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def steer_memory(request: Request, pk: int, change: str) -> HttpResponse:
+    current = get_object_or_404(Observation, pk=pk, realm="")
+    action, field, value = {
+        "mute": ("Kept a memory from recall", "muted", True),
+        "unmute": ("Let a memory be recalled", "muted", False),
+        "share": ("Shared a note", "pool", None if current.is_message else SHARED),
+        "unshare": ("Stopped sharing a note", "pool", corrections.own_pool(current)),
+    }[change]
+    if value is None:
+        messages.error(request, "Only a note that came from a chat or a person can be shared and taken back.")
+        return redirect("memory", pk)
+    return _done(request, corrections.correct(current, by=request.user.username, **{field: value}), action)
+
+
+def _form(request: Request, form: MemoryForm, heading: str, lead: str, of: Observation | None = None) -> HttpResponse:
+    context = {"form": form, "heading": heading, "lead": lead, "memory": of}
+    return render(request, "audit/memory_form.html", context, status=400 if form.errors else 200)
+
+
+def _done(request: Request, changed: Observation, action: str) -> HttpResponse:
+    Activity.log(request.user, action, agent=changed.agent, detail=f"#{changed.pk}")
+    messages.success(request, f"{action}.")
+    return redirect("memory", changed.pk)

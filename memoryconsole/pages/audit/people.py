@@ -1,0 +1,78 @@
+"""People, and everything about one of them."""
+
+from urllib.parse import urlencode
+
+from django import forms
+from django.db.models import Count, Max
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+
+from memoryconsole.pages.audit.filters import Filters, TurnFilters, agent_field
+from memoryconsole.pages.audit.rows import first, memory_rows, turn_rows
+from memoryconsole.pages.paging import paginate
+from memoryconsole.roles import Request, Role, requires
+from policies.models import Chat
+from recall import directory, exposure
+from recall.erasure.subjects import BadSubject, subject_of, written_by
+from recall.models import MESSAGE_TYPES, Erasure, Observation, Turn
+from recall.planner import merely
+
+SHOWN = 10
+
+
+class Who(forms.Form):
+    agent = agent_field()
+    person = forms.CharField(max_length=600)
+
+
+class _People:
+    """Lets `paginate` ask for just as many as it needs."""
+
+    def __init__(self, filters: Filters) -> None:
+        self.given = filters.given
+
+    def __getitem__(self, rows: slice) -> list[directory.Person]:
+        return directory.people(self.given.get("q", ""), agent=self.given.get("agent"), limit=rows.stop)[rows]
+
+
+@requires(Role.SUPPORT)
+def people(request: Request) -> HttpResponse:
+    filters = Filters(request.GET)
+    page = paginate(request, _People(filters) if filters.is_valid() else [])  # type: ignore[arg-type]
+    status = 400 if filters.errors else 200
+    return render(request, "audit/people.html", {"filters": filters, "page": page}, status=status)
+
+
+@requires(Role.SUPPORT)
+def person(request: Request) -> HttpResponse:
+    if not (who := Who(request.GET)).is_valid():
+        raise Http404
+    agent = who.cleaned_data["agent"]
+    try:
+        subject = subject_of(agent, Erasure.Kind.PERSON, who.cleaned_data["person"])
+    except BadSubject:
+        raise Http404 from None
+    theirs = written_by(agent, subject.people)
+    spoken = Turn.objects.filter(merely(agent=agent, realm=""), person__in=subject.people)
+    wrote_in = theirs.values_list("session__chat").annotate(count=Count("pk"), name=Max("speaker"))
+    stored = {chat: (count, name) for chat, count, name in wrote_in}
+    ids = {*stored, *spoken.values_list("chat", flat=True).distinct(), *(chat.pk for chat in subject.chats)}
+    chats = Chat.objects.filter(pk__in=ids - {None}).order_by("-last_seen")[:100]
+    names = [chat.name for chat in subject.chats if chat.type == "direct"] + [name for _, name in stored.values()]
+    page = paginate(request, exposure.beyond(subject), 25)  # type: ignore[arg-type]
+    memories = memory_rows(Observation.objects.all()).in_bulk({row["memory"] for row in page.rows})
+    places = Chat.objects.in_bulk({row["chat"] for row in page.rows})
+    page.rows = [row | {"memory": memories.get(row["memory"]), "chat": places[row["chat"]]} for row in page.rows]
+    link = {"agent": agent.name, "person": subject.name}
+    context = {
+        "subject": subject,
+        "link": urlencode(link),
+        "name": next(filter(None, names), ""),
+        "chats": [(chat, stored.get(chat.pk, (0,))[0]) for chat in chats],
+        "stored": sum(count for count, _ in stored.values()),
+        "turns": first(SHOWN, TurnFilters(link).found(), turn_rows),
+        "memories": first(SHOWN, theirs.exclude(type=MESSAGE_TYPES["assistant"]).order_by("-pk"), memory_rows),
+        "page": page,
+        "erasures": agent.erasures.filter(fingerprint=Erasure.fingerprint_of(subject.name)).order_by("-pk")[:3],
+    }
+    return render(request, "audit/person.html", context)

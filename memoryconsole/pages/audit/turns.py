@@ -1,0 +1,60 @@
+"""The list of turns, and one turn's page."""
+
+import re
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from memoryconsole.pages.audit.filters import TurnFilters
+from memoryconsole.pages.audit.reviews import ReviewForm
+from memoryconsole.pages.audit.rows import page_of, turn_rows
+from memoryconsole.pages.inspector import inspect
+from memoryconsole.roles import Request, Role, requires
+from recall.models import Lane, Observation, Turn
+from recall.record import Record
+from recall.why_not import Inquiry
+
+MOST_WORDS = 300
+
+
+@requires(Role.SUPPORT)
+def turns(request: Request) -> HttpResponse:
+    filters = TurnFilters(request.GET)
+    context = {"filters": filters, "page": page_of(request, filters.found(), turn_rows)}
+    part = "#rows" if request.htmx.target == "rows" else ""
+    return render(request, f"audit/turns.html{part}", context, status=400 if filters.errors else 200)
+
+
+@requires(Role.SUPPORT)
+def turn(request: Request, pk: int) -> HttpResponse:
+    shown = get_object_or_404(Turn.objects.select_related("agent", "chat", "session", "message", "reply"), pk=pk)
+    context = {"turn": shown} | _why_not(shown, request.GET.get("why", ""))
+    if request.htmx.target == "answers":
+        return render(request, "audit/answers.html", context)
+    record = Record(shown, list(shown.recalled.select_related("observation__session__chat", "observation__agent")))
+    sources = {each.observation: None for each in record.recalled if each.observation and each.lane != Lane.CONSULTED}
+    around = Turn.objects.filter(chat=shown.chat_id).values_list("pk", flat=True)
+    context |= {
+        "inspector": inspect(record),
+        "sources": [(memory, memory.text_at(shown.recorded_at)) for memory in sources],
+        "review": ReviewForm.showing(shown),
+        "earlier": around.filter(pk__lt=pk).order_by("pk").last(),
+        "later": around.filter(pk__gt=pk).order_by("pk").first(),
+    }
+    return render(request, "audit/turn.html", context)
+
+
+def _why_not(shown: Turn, asked: str) -> dict[str, Any]:
+    asked = " ".join(asked.replace("\0", "").split())
+    if not asked:
+        return {}
+    if len(asked) > MOST_WORDS:
+        return {"problem": f"A few words are enough: up to {MOST_WORDS} characters."}
+    if number := re.fullmatch(r"#(\d{1,18})", asked):
+        if not (memory := Observation.objects.filter(pk=number[1]).first()):
+            return {"asked": asked, "problem": f"There is no memory {asked}. It may have been erased, or have expired."}
+        answers = [Inquiry(shown).about_memory(memory)]
+    else:
+        answers = Inquiry(shown).about_words(asked)
+    return {"asked": asked, "answers": answers}
