@@ -1,5 +1,6 @@
 // The playground's page. htmx carries the messages; this chooses the turn to inspect and looks after the composer.
 (() => {
+  const HTMX_RETRIES = [1006, 1011, 1012, 1013]; // The close codes after which htmx reconnects by itself.
   const byId = (id) => document.getElementById(id);
   const [playground, setup, composer, scroller, sheet] = ["playground", "setup", "composer", "scroller", "sheet"].map(byId);
   const field = composer.elements.text;
@@ -123,7 +124,7 @@
     // A refused handshake looks like any other drop, so ask the page whether we are still signed in.
     const page = await fetch(location.href, { method: "HEAD", redirect: "manual" }).catch(() => null);
     if (page?.type === "opaqueredirect" || detail.event.code >= 4000) location.reload();
-    else if (detail.event.code < 1006) setTimeout(detail.socketWrapper.reconnect, 1000); // htmx retries the others.
+    else if (!HTMX_RETRIES.includes(detail.event.code)) setTimeout(detail.socketWrapper.reconnect, 1000);
   });
   htmx.config.wsReconnectDelay = (tries) => Math.min(300 * 2 ** tries, 5000);
 

@@ -2,24 +2,26 @@
 
 import asyncio
 import logging
-from typing import Any, Literal
+from typing import Literal
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.template.loader import render_to_string
 from django.utils import timezone
 from pydantic import Field, ValidationError
 
-from memoryconsole import workers
+from memoryconsole import limits, outages, workers
 from memoryconsole.pages.frame import reader_zone
 from memoryconsole.playground.conversation import Run, scene_runs
 from memoryconsole.playground.exchange import Exchange
 from memoryconsole.playground.seat import Seat, count_action
-from memoryconsole.playground.setup import MAX_CHARS, Refused, Setup
+from memoryconsole.playground.setup import Refused, Setup
 from memoryconsole.playground.views import shown
 from memoryconsole.roles import Role, role_of
+from recall.slots import Overloaded
 
 log = logging.getLogger(__name__)
 
+MAX_CHARS = 8000
 MAX_FRAME = 16 * MAX_CHARS
 MAX_WAITING = 4
 PAINT_SECONDS = 0.04  # A fast model's tokens share a frame.
@@ -34,6 +36,8 @@ class Order(Setup):
 
 class PlaygroundConsumer(AsyncWebsocketConsumer):
     """`memoryconsole.sockets` checks the user before each message, and closes the socket once their seat is stale."""
+
+    channel_layer_alias = "none"  # It answers only its own socket, so it need not fail with Redis.
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,7 +61,7 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
                 raise Refused("Wait for the replies so far, or stop them.")
             count_action(self.seat.user.pk)
         except Refused as refusal:
-            return await self._show("notice", notice=refusal)
+            return await self.send(_notice(refusal))
         task = asyncio.create_task(self._carry_out(order))
         self.orders.add(task)
         task.add_done_callback(self.orders.discard)
@@ -78,10 +82,13 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
                         await asyncio.sleep(BEAT_SECONDS if index else 0)
                         await self._play(run)
         except Refused as refusal:
-            await self._show("notice", notice=refusal)
-        except Exception:
-            log.exception("A playground message failed")
-            await self._show("notice", notice="Something went wrong on the server. Its log has the cause.")
+            await self.send(_notice(refusal))
+        except Overloaded:
+            await self.send(_notice(limits.OVERLOADED))
+        except Exception as error:
+            if not (cause := await asyncio.to_thread(outages.handle, error)):
+                log.exception("A playground message failed")
+            await self.send(_notice(cause or "Something went wrong on the server. Its log has the cause."))
 
     async def _play(self, run: Run) -> None:
         loop, news = asyncio.get_running_loop(), asyncio.Event()
@@ -92,7 +99,7 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
             await run.play()
         finally:
             painter.cancel()
-            await self._show("progress", run.exchange, with_panel=True)
+            await self._show("progress", run.exchange)
 
     async def _paint(self, exchange: Exchange, news: asyncio.Event) -> None:
         painted = None
@@ -104,13 +111,16 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
             painted = state
             await asyncio.sleep(PAINT_SECONDS)
 
-    async def _show(self, part: str, exchange: Exchange | None = None, **context: Any) -> None:
+    async def _show(self, part: str, exchange: Exchange, with_panel: bool = True) -> None:
         def render() -> str:
-            about = shown(exchange, with_panel=context.get("with_panel", True)) if exchange else {}
             with timezone.override(reader_zone(self.scope["cookies"])):
-                return render_to_string(f"playground/frames.html#{part}", about | context)
+                return render_to_string(f"playground/frames.html#{part}", shown(exchange, with_panel))
 
         await self.send(await workers.run(render))
+
+
+def _notice(text: object) -> str:
+    return render_to_string("playground/frames.html#notice", {"notice": text})
 
 
 def _read(frame: str | None) -> Order:

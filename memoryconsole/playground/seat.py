@@ -61,8 +61,9 @@ class Seat:
 
 
 def count_action(user_id: int) -> None:
-    """Raises Refused once a user, over all their tabs, has done too much in this minute."""
-    key = f"playground:{user_id}:{int(time.time() // 60)}"
-    cache.add(key, 0, timeout=120)
-    if cache.incr(key) > ACTIONS_A_MINUTE:
+    """Raises Refused once a user, over all their tabs, has done too much in the last minute."""
+    now = time.time()
+    recent = [at for at in cache.get(key := f"playground:{user_id}", []) if at > now - 60]
+    if len(recent) >= ACTIONS_A_MINUTE:
         raise Refused(f"That is more than {ACTIONS_A_MINUTE} messages in a minute. Wait a moment, then send it again.")
+    cache.set(key, [*recent, now], timeout=60)

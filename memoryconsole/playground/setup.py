@@ -10,7 +10,6 @@ from policies.policy import ChatType, Name
 from recall.models import Turn
 
 DEMO = "demo"
-MAX_CHARS = 8000  # Of one message.
 
 
 class Refused(Exception):

@@ -13,7 +13,7 @@ from memoryconsole.pages.inspector import inspect
 from memoryconsole.playground import demo, prompt, realms
 from memoryconsole.playground.exchange import Exchange, transcript, turns_in
 from memoryconsole.playground.seat import Seat, count_action
-from memoryconsole.playground.setup import DEMO, MAX_CHARS, Refused, Setup
+from memoryconsole.playground.setup import DEMO, Refused, Setup
 from memoryconsole.roles import Request, Role, requires
 from policies.chats import Origin
 from policies.policy import ChatType
@@ -53,7 +53,6 @@ def page(request: Request) -> HttpResponse:
         "types": get_args(ChatType),
         "origins": [(origin, origin.replace("_", " ")) for origin in get_args(Origin)],
         "modes": MODES,
-        "max_chars": MAX_CHARS,
     }
     return render(request, "playground/page.html", context | (shown(_retold(exchanges[-1])) if exchanges else {}))
 
@@ -106,8 +105,12 @@ def load_demo(request: Request) -> HttpResponse:
 
 def shown(exchange: Exchange, with_panel: bool = True) -> dict[str, Any]:
     """The context for an exchange's templates."""
-    inspector = inspect(exchange.record) if exchange.record and with_panel else None
-    return {"exchange": exchange, "inspector": inspector, "memory_url": f"{reverse('playground')}memories/"}
+    return {
+        "exchange": exchange,
+        "with_panel": with_panel,
+        "inspector": inspect(exchange.record) if exchange.record and with_panel else None,
+        "memory_url": f"{reverse('playground')}memories/",
+    }
 
 
 def _setup(request: Request, seat: Seat, default: str) -> Setup:
