@@ -62,8 +62,8 @@ class Seat:
 
 def count_action(user_id: int) -> None:
     """Raises Refused once a user, over all their tabs, has done too much in the last minute."""
-    now = time.time()
-    recent = [at for at in cache.get(key := f"playground:{user_id}", []) if at > now - 60]
+    key, now = f"playground:{user_id}", time.time()
+    recent = [at for at in cache.get(key, []) if at > now - 60]
     if len(recent) >= ACTIONS_A_MINUTE:
         raise Refused(f"That is more than {ACTIONS_A_MINUTE} messages in a minute. Wait a moment, then send it again.")
     cache.set(key, [*recent, now], timeout=60)
