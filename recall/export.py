@@ -56,7 +56,11 @@ def _pages(agent: Agent, people: Collection[str] | None, rename: Rename) -> Iter
         observations, chats = observations.filter(person__in=people), chats.filter(person__in=people)
         links = links.filter(identity__in=people)
     elif version := agent.versions.filter(number=agent.version).first():
-        policy = {"at": version.created_at, "ownership_asked": agent.ownership_asked}
+        policy: Line = {"at": version.created_at, "ownership_asked": agent.ownership_asked, "labels": {}}
+        for field, key, label in (
+            agent.entries.exclude(label="").order_by("field", "key").values_list("field", "key", "label")
+        ):
+            policy["labels"].setdefault(field, {})[key] = label
         yield [{"kind": "policy", "agent": agent.name, **policy, "values": version.policy.model_dump(mode="json")}]
     circles = groupby(links.order_by("circle").values_list("circle", "identity"), lambda row: row[0])
     for identities in sorted(sorted(rename(identity) for _, identity in rows) for _, rows in circles):
@@ -89,6 +93,7 @@ def _observations(agent: Agent, observations: QuerySet[Observation], rename: Ren
         "person",
         "pool",
         "session__chat",
+        "session__extra",
         "earlier_of__session_key",
         "earlier_of__key",
     )
@@ -112,6 +117,7 @@ def _observations(agent: Agent, observations: QuerySet[Observation], rename: Ren
                 "person": rename(row["person"]),
                 "pool": with_person(row["pool"], rename),
                 "chat": chats.get(row["session__chat"]),
+                "session_extra": row["session__extra"],
                 "revisions": revisions.get(row["pk"], []),
                 "earlier_of": row["earlier_of__key"] and [row["earlier_of__session_key"], row["earlier_of__key"]],
             }

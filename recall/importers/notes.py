@@ -1,6 +1,7 @@
 """OpenClaw's workspace files: MEMORY.md, USER.md and the daily notes. Each list item or paragraph is one note."""
 
 import re
+import textwrap
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -38,13 +39,19 @@ def read(name: str, text: str) -> Records:
             Note(
                 content,
                 type="preference" if "preference" in heading.lower() or name.lower() == "user.md" else "general",
-                title="" if _DAY.fullmatch(heading) else heading,
+                title=_title(heading, content),
                 at=at,
                 triggers="\n".join(dict.fromkeys(filter(None, phrases))),
                 project=next((v.strip() for k, v in comments if k == "project"), ""),
-                identity=str(at or ""),
             ),
         )
+
+
+def _title(heading: str, content: str) -> str:
+    """A heading often says whom or what its entries are about. Alone, it would make all their pointers alike."""
+    if not heading or _DAY.fullmatch(heading):
+        return ""
+    return textwrap.shorten(f"{heading[:200]}: {redact(content)[:400]}", 160, placeholder="…")
 
 
 def _without_private(text: str) -> str:

@@ -1,33 +1,19 @@
 """Which chat and person an imported memory belongs to."""
 
+import re
 from collections import OrderedDict
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from policies.chats import WEBCHAT, Address, ResolvedChat, is_incognito, resolve, sender_of
 from recall.caller import key_chat
-from recall.importers.records import LeftOut, Message, Where
-from recall.models import SHARED
-from recall.scope import is_key, pool_of
+from recall.importers.entries import Place
+from recall.importers.records import LeftOut, Message, Note, Options, Unreadable, Where
+from recall.scope import is_key
 
 NOTES_KEY = "import:notes"
 UNKNOWN_CHAT = "transcript"  # In the session key that is made up for a transcript which names none.
 _REMEMBERED = 200_000
-
-
-class Place(NamedTuple):
-    agent: str
-    session_key: str = ""
-    person: str = ""
-    pool: str = SHARED
-    chat: ResolvedChat | None = None  # A shared note has none.
-    digest: str = ""
-    private: bool = False
-    unowned: "Place | None" = None  # Where an import that was given no person would have put it.
-
-    @classmethod
-    def of(cls, agent: str, session_key: str, chat: ResolvedChat, person: str = "") -> "Place":
-        return cls(agent, session_key, chat.person or person, pool_of(chat), chat, chat.digest, chat.private)
 
 
 @lru_cache(maxsize=50_000)
@@ -46,16 +32,33 @@ def locate(where: Where, person: str = "") -> Place | LeftOut:
         return LeftOut.MACHINE
     place = Place.of(address.agent, address.session_key, chat, sender_of(address))
     if person and chat.private and not chat.person:
-        return Place.of(address.agent, address.session_key, chat._replace(person=person))._replace(unowned=place)
+        unowned, place = place, Place.of(address.agent, address.session_key, chat._replace(person=person))
+        place.unowned = unowned
     return place
 
 
-def notes_of(agent: str, person: str) -> Place:
-    """A person's notes live in their direct chat, so that denying or erasing it covers them."""
+def is_made_up(session_key: str) -> bool:
+    return f":{UNKNOWN_CHAT}-" in session_key
+
+
+def of_note(note: Note, options: Options) -> Place | LeftOut:
+    """Raises Unreadable or ValueError."""
+    agent, person = options.agent, options.person
+    if not (person or options.shared):
+        raise Unreadable("notes name no chat; give them to one person with --person, or to every chat with --shared")
+    if not agent:
+        raise Unreadable("notes do not say whose they are; choose an agent with --agent")
+    for key in filter(None, (note.session_id, note.key_in_topic)):
+        # What was saved from a group, a named peer or an incognito chat stays that chat's own.
+        origin = locate(Where(agent, re.sub(r"(?i)^agent:[^:]+:", f"agent:{agent}:", key)))
+        if origin == LeftOut.INCOGNITO or (isinstance(origin, Place) and origin.chat and origin.chat.chat_id):
+            return origin
+    if not person:
+        return Place(agent)
+    # A person's notes live in their direct chat, so that denying or erasing it covers them.
     provider, _, sender = person.partition(":")
-    if is_key(person):
-        return Place.of(agent, NOTES_KEY, key_chat(person))
-    return Place.of(agent, NOTES_KEY, ResolvedChat(provider, "direct", sender.lower(), person=person))
+    chat = key_chat(person) if is_key(person) else ResolvedChat(provider, "direct", sender.lower(), person=person)
+    return Place.of(agent, note.session_id or NOTES_KEY, chat)
 
 
 class Questions:

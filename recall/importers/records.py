@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
 from typing import Annotated, Any, NamedTuple
@@ -71,7 +71,7 @@ class Message:
 
 @dataclass(slots=True)
 class Note:
-    """A memory that names no chat, unless `origin` is the session key of one."""
+    """A memory that names no chat, unless `session_id` or `key_in_topic` is the session key of one."""
 
     content: str
     type: str = "general"
@@ -81,8 +81,10 @@ class Note:
     project: str = ""
     topic_key: str = ""
     external_id: str = ""
-    origin: str = ""
-    identity: str = ""  # What tells it from another note with the same text.
+    session_id: str = ""
+    key_in_topic: str = ""
+    session: dict[str, str] = field(default_factory=dict)  # What Engram knows of its session.
+    identity: str = ""  # What it is known by when its text changes. Without one, it is known by its text and time.
     extra: dict[str, Any] | None = None
 
 

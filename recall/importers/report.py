@@ -16,6 +16,7 @@ class Report:
     notes: int = 0
     settings: int = 0  # Policies, links, pauses and erasure marks.
     repeats: int = 0
+    updated: int = 0
     moved: int = 0
     without_person: int = 0
     undated: int = 0
@@ -44,6 +45,7 @@ class Report:
         sentences = [
             (self.left_out.total(), f"Left out: {reasons}."),
             (self.settings, f"Policies, person links, pauses and erasure marks: {self.settings:,}."),
+            (self.updated, f"{counted(self.updated, 'note')} updated. The earlier text is kept as a revision."),
             (self.moved, f"{counted(self.moved, 'earlier import')} moved to the person or chat now given."),
             (
                 self.without_person,

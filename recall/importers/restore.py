@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from django.db import transaction
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
 
-from policies import people
-from policies.agents import agent_named, chat_row, publish
+from policies import lists, people
+from policies.agents import LISTS, agent_named, chat_row, publish
 from policies.chats import AgentName, ResolvedChat
 from policies.models import DEFAULTS, Agent, Chat
 from policies.policy import Policy
 from recall import capture, export
-from recall.importers.batch import Entry
-from recall.importers.places import Place
+from recall.importers.entries import Entry, Place
 from recall.importers.records import Label, Moment, Text, Unreadable
 from recall.importers.report import Report
 from recall.models import ErasureMark
@@ -47,6 +47,7 @@ class PolicyLine(BaseModel):
     at: Time
     ownership_asked: bool = False
     values: Policy
+    labels: dict[Label, dict[Label, Plain]] = {}  # Of list entries, by list and id.
 
 
 class LinkLine(BaseModel):
@@ -98,12 +99,14 @@ class ObservationLine(BaseModel):
     stored_at: Time
     edited_at: Moment = None
     extra: Any = None
+    session_extra: Any = None
     revisions: list[RevisionFields] = []
     earlier_of: tuple[Plain, Plain] | None = None
 
 
 Line = PolicyLine | LinkLine | MarksLine | PauseLine | ObservationLine
 KINDS = {"export", "policy", "link", "erasures", "pause", "observation"}
+_place = lru_cache(maxsize=10_000)(Place)
 _line: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="kind")])
 
 
@@ -126,8 +129,7 @@ class Restorer:
     def entry(self, line: ObservationLine) -> Entry:
         chat = self._chat(line.chat) if line.chat else None
         pool = export.with_person(line.pool, self._person)
-        person, digest = self._person(line.person), chat.digest if chat else ""
-        place = Place(line.agent, line.session_key, person, pool, chat, digest, line.private)
+        place = _place(line.agent, line.session_key, self._person(line.person), pool, line.private, chat)
         fields = {name: getattr(line, name) for name in export.SAME_NAMES}
         fields |= {"person": place.person, "pool": pool, "external_id": line.id, "content": line.text}
         draft = capture.bare_draft(fields)
@@ -142,6 +144,7 @@ class Restorer:
         )
         entry = Entry(place, draft, restored=True, revisions=revisions, earlier_of=line.earlier_of)
         entry.twin_by, entry.chat_name = "" if line.key else "session_key", line.chat.name if line.chat else ""
+        entry.session_extra = line.session_extra
         return entry
 
     def setting(self, line: PolicyLine | LinkLine | MarksLine | PauseLine) -> None:
@@ -164,6 +167,8 @@ class Restorer:
             with transaction.atomic():
                 agent = publish(line.agent, line.values.model_dump(), author=self.actor, note="Imported")
                 agent.versions.filter(number=agent.version).update(created_at=line.at)
+                for field in set(LISTS).intersection(line.labels):
+                    lists.label(agent, field, line.labels[field])
                 Agent.objects.filter(pk=agent.pk, ownership_asked=False).update(ownership_asked=line.ownership_asked)
 
     def _link(self, line: LinkLine) -> None:

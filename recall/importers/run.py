@@ -12,12 +12,13 @@ from django.utils import timezone
 from policies.chats import is_incognito
 from recall import capture, commands
 from recall.importers import places, restore
-from recall.importers.batch import Batch, Entry
+from recall.importers.batch import Batch
+from recall.importers.entries import Entry, Place
 from recall.importers.files import Source, expanded
-from recall.importers.places import Place
-from recall.importers.records import LeftOut, Message, Note, Notice, Options, Problem, Records, Unreadable, Where
+from recall.importers.records import LeftOut, Message, Note, Notice, Options, Problem, Records, Unreadable
 from recall.importers.report import Report
 from recall.models import MESSAGE_TYPES
+from recall.scope import is_key
 
 # What one transaction takes. A running server's turns wait for it, so it has to be short.
 BATCH_ROWS = 1000
@@ -123,29 +124,18 @@ class Import:
     def _note(self, note: Note) -> Entry | LeftOut:
         if isinstance(place := self._place_of(note), LeftOut):
             return place
-        fields = {name: getattr(note, name) for name in ("content", "type", "title", "project", "topic_key", "extra")}
+        fields = {name: getattr(note, name) for name in ("content", "type", "title", "project", "extra")}
+        fields["topic_key"] = capture.clean(note.topic_key)
         fields |= {"external_id": note.external_id, "triggers": note.triggers, "trusted": bool(note.triggers)}
         entry = self._entry(place, note.at, fields)
-        entry.draft.key = f"n:{_digest(entry.draft.title, entry.draft.content, note.type, note.identity)}"
-        entry.undated = False
+        entry.draft.key = f"n:{_digest(note.identity or (entry.draft.title, entry.draft.content, note.at))}"
+        entry.undated, entry.updates = False, bool(note.identity and note.at)
+        if place.chat and is_key(place.person):
+            entry.session_extra = {name: capture.clean(text) for name, text in note.session.items()} or None
         return entry
 
     def _place_of(self, note: Note) -> Place | LeftOut:
-        options = self.options
-        if not options.agent:
-            raise Unreadable("notes do not say whose they are; choose an agent with --agent")
-        if not (options.person or options.shared):
-            raise Unreadable(
-                "notes name no chat; give them to one person with --person, or to every chat with --shared"
-            )
-        if is_incognito(note.origin):
-            return LeftOut.INCOGNITO
-        if note.origin.lower().startswith("agent:") and note.origin.count(":") > 2:
-            # What was saved from a group or from a named peer stays that chat's own.
-            origin = places.locate(Where(options.agent, f"agent:{options.agent}:{note.origin.split(':', 2)[2]}"))
-            if isinstance(origin, Place) and origin.chat and origin.chat.chat_id:
-                return origin
-        return places.notes_of(options.agent, options.person) if options.person else Place(options.agent)
+        return places.of_note(note, self.options)
 
     def _entry(self, place: Place, at: datetime | None, fields: dict[str, Any]) -> Entry:
         fields["at"], fields["stored_at"] = at or timezone.now(), self._now
@@ -158,11 +148,12 @@ class Import:
         if not entries:
             return
         try:
-            result = Batch(entries, dry_run=self.dry_run).store()
+            result = Batch(entries).store(dry_run=self.dry_run)
         except IntegrityError:  # On PostgreSQL, a gateway may store one of them between the look-up and the write.
-            result = Batch(entries, dry_run=self.dry_run).store()
+            result = Batch(entries).store(dry_run=self.dry_run)
         report, self._now = self.report, timezone.now()
         report.repeats += result.repeats
+        report.updated += len(result.updates)
         report.moved += len(result.moves)
         report.left_out += result.left_out
         report.agents |= {entry.place.agent for entry in entries}
