@@ -59,6 +59,7 @@ TIME_WORDS = _set("""
     monday tuesday wednesday thursday friday saturday sunday fri january february march april june july august
     september october november december summer winter spring autumn
 """)
+YESTERDAY = _set("yesterday night gestern gisteren ayer anoche ieri вчера")
 NUMBER_WORDS = _set("two three four five six seven eight nine ten eleven twelve twenty twice second third few couple")
 PAST = _set("did was were had went got took made bought saw met started said told been ago")
 LIKING = _set("""
@@ -67,7 +68,6 @@ LIKING = _set("""
 """)
 ADVICE = _set("recommend suggest recommendations suggestions should best ideas tips advice good some help ways options")
 ASKING = _set("what whats when where which who whom whose why how can could would should do does did is are")
-ORDERING = _set("tell remind give show find recommend suggest help please explain write list set make")
 
 # The stemmer cannot join these to their plain forms.
 IRREGULAR = dict(
@@ -84,3 +84,12 @@ IRREGULAR = dict(
     picture:photo pictures:photo allergic:allergy film:movie films:movie
     """)
 )
+
+# So usual in any conversation that a match means little, even in a store too small to show it.
+COMMON = _set("""
+    like love want need get go make take give use used try work help thing time day today week year new good great best
+    nice well way people one two lot look see think know feel find come keep let put start long last next first
+    always never still even back right sure around now many little big name called favorite enjoy prefer recommend
+    suggest plan set show mean word say tell ask question idea option old high low number
+""")
+NEGATIONS = _set("no not never t cannot dont cant didnt without nicht kein keine non niet geen nunca pas")

@@ -34,7 +34,7 @@ class Trait:
 
     PRIVATE, MUTED, NOTE, REPLY, SMALL_TALK, DOES_NOT_KNOW, HAS_QUESTION, ONLY_ASKS = (1 << bit for bit in range(8))
     FIRST_PERSON, SECOND_PERSON, TIME, NUMBER, PAST, LIKING, PART, CONTINUES = (1 << bit for bit in range(8, 16))
-    TITLED = 1 << 16
+    YESTERDAY = 1 << 16
 
 
 _BY_WORD: dict[str, int] = {}
@@ -45,6 +45,7 @@ for _trait, _words in {
     Trait.NUMBER: lexicon.NUMBER_WORDS,
     Trait.PAST: lexicon.PAST,
     Trait.LIKING: lexicon.LIKING,
+    Trait.YESTERDAY: lexicon.YESTERDAY,
 }.items():
     _BY_WORD |= {word: _BY_WORD.get(word, 0) | _trait for word in _words}
 
@@ -84,7 +85,7 @@ def rows(memory: Observation) -> Iterator[Row]:
         text = memory.content[start:stop]
         said = title + words.split(text)
         terms = words.terms(said)
-        traits = common | traits_of(text, said) | (Trait.TITLED if title and kind == Trait.NOTE else 0)
+        traits = common | traits_of(text, said)
         if len(spans) > 1:
             traits |= Trait.PART | (Trait.CONTINUES if start else 0)
         elif reply and _does_not_know(text, said):

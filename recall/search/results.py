@@ -1,5 +1,6 @@
 """What a search gives back."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from django.db.models import TextChoices
@@ -13,6 +14,8 @@ class Cut(TextChoices):
     LOW_SCORE = "low_score", "Scored below the cut"
     NEAR_COPY = "near_copy", "A near-copy of another memory"
     SMALL_TALK = "small_talk", "Small talk"
+    SAME_QUESTION = "same_question", "The same question, asked before"
+    NO_ANSWER = "no_answer", "A reply that did not know"
     NO_ROOM = "no_room", "Better memories filled the turn"
 
 
@@ -24,6 +27,7 @@ class Hit:
     signals: dict[str, float] = field(default_factory=dict)  # Each signal's part in the rank, by its plain name.
     cut: Cut | None = None
     copy_of: int | None = None
+    terms: Collection[str] = ()  # What was looked for, so that the snippet can be shortened around it.
 
 
 @dataclass

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from recall.models import SHARED
+from recall.models import SHARED, Session
 from recall.scope import Scope
 from recall.search.backends import FACTS, Postings
 from recall.search.passages import Trait, code
@@ -109,7 +109,10 @@ class View:
     """A Reader over a catalogue. Make it while nothing writes to the catalogue; after that, anything may."""
 
     def __init__(
-        self, catalogue: Catalogue, scope: Scope, look_up: Callable[["View", Sequence[str]], list[Postings]]
+        self,
+        catalogue: Catalogue,
+        scope: Scope,
+        look_up: Callable[["View", Sequence[str]], list[Postings]],
     ) -> None:
         self.catalogue, self.scope, self.count, self._look_up = catalogue, scope, catalogue.count, look_up
         shelves = catalogue.shelves[: len(catalogue.members)]
@@ -118,9 +121,11 @@ class View:
             near |= shelves["pool"] == code(pool)
         if scope.session_id is not None:
             near |= shelves["session"] == scope.session_id
-        self._open = (
-            near & (shelves["realm"] == code(scope.realm)) & (shelves["denied"] == 0) & (shelves["session"] > 0)
-        )
+        denied = shelves["denied"] > 0
+        if scope.flipped:
+            sessions = Session.objects.filter(chat__in=scope.flipped).values_list("pk", flat=True)
+            denied ^= np.isin(shelves["session"], list(sessions))
+        self._open = near & ~denied & (shelves["realm"] == code(scope.realm)) & (shelves["session"] > 0)
         self._open |= (shelves["pool"] == code(SHARED)) & (shelves["realm"] == 0)
         self._without = np.array(sorted(scope.without), np.int64)
         self.size = int(shelves["size"] @ self._open)

@@ -93,7 +93,7 @@ def read(scope: Scope) -> Reader:
     ids = np.unique(_numbers(f"SELECT string_agg(int8send(id), '') FROM ({lowest}) lowest"))
     if len(ids) > SMALL:
         return _Large(scope, parts, ids)
-    table, vectors = _load(f"id = ANY({_array(ids)})")
+    table, vectors = _load(ids, embedding.dimensions())
     catalogue = Catalogue(vectors.shape[1])
     catalogue.append(table)
     catalogue.set_vectors(np.arange(len(table)), vectors)
@@ -111,7 +111,7 @@ class _Large:
     """A Reader that leaves the scope in the database. Its ids are the passages' own."""
 
     def __init__(self, scope: Scope, parts: list[str], lowest: np.ndarray) -> None:
-        self.scope = scope
+        self.scope, self.dimensions = scope, embedding.dimensions()
         denied = _denied(scope, f"c.agent_id = {scope.agent_id}")
         self.where = f"{_HEARD} AND ({' OR '.join(parts)})"
         self.where += f" AND (pool = {code(SHARED)} OR session <> ALL({_array(denied)}))" * bool(len(denied))
@@ -140,7 +140,7 @@ class _Large:
     def _fetch(self, ids: np.ndarray) -> np.ndarray:
         """Those of these passages that are in scope, whose rows and vectors are at hand afterwards."""
         if missing := [pk for pk in ids.tolist() if pk not in self._vectors]:
-            table, vectors = _load(f"id = ANY({_array(missing)})", self.where)
+            table, vectors = _load(missing, self.dimensions, self.where)
             self._vectors.update(zip(self._keep(table).tolist(), vectors, strict=True))
         return np.array([pk for pk in ids.tolist() if pk in self._vectors], np.int64)
 
@@ -202,7 +202,7 @@ class _Large:
 
     def vectors(self, ids: np.ndarray) -> np.ndarray:
         self._fetch(ids)
-        nothing = np.zeros(embedding.dimensions(), np.int8)  # It was erased a moment ago.
+        nothing = np.zeros(self.dimensions, np.int8)  # It was erased a moment ago.
         rows = [self._vectors.get(pk, nothing) for pk in ids.tolist()]
         return np.array(rows, np.float32).reshape(len(ids), len(nothing))
 
@@ -241,13 +241,12 @@ def _matches(scope: Scope, terms: Sequence[str], where: str, marked: bool = True
     return [_table(packed) for [packed] in found]
 
 
-def _load(which: str, where: str = "true") -> tuple[np.ndarray, np.ndarray]:
+def _load(ids: Iterable[int], size: int, where: str = "true") -> tuple[np.ndarray, np.ndarray]:
     """Rows of COLUMNS in order of id, and their vectors. IS TRUE keeps the planner to the first condition's index."""
-    size = embedding.dimensions()
     [[packed, vectors]] = _ask(
         "SELECT string_agg(packed, ''), "
         "string_agg(CASE WHEN model = %s AND length(vector) = %s THEN vector ELSE %s END, '') "
-        f"FROM recall_passage WHERE {which} AND ({where}) IS TRUE",
+        f"FROM recall_passage WHERE id = ANY({_array(ids)}) AND ({where}) IS TRUE",
         [embedding.model_code(), size, bytes(size)],
     )
     table = _table(packed)

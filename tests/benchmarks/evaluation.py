@@ -1,0 +1,38 @@
+"""The evaluation data, which is not part of the project. docs/ranking.md says what the folder holds."""
+
+import json
+import os
+from pathlib import Path
+
+
+def add_option(parser):
+    parser.add_argument(
+        "--data", type=Path, default=os.environ.get("EVAL_DIR"), help="the evaluation data (or EVAL_DIR)"
+    )
+
+
+def folder(parser, options):
+    if not (options.data and (options.data / "locomo" / "messages.jsonl").is_file()):
+        parser.error("set EVAL_DIR or --data to the folder that holds locomo/ and preferences/; see docs/ranking.md")
+    return options.data
+
+
+def read(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines() if line.strip()]
+
+
+def by_agent(rows):
+    grouped = {}
+    for row in rows:
+        grouped.setdefault(row["agent"], []).append(row)
+    return grouped
+
+
+def recall_at(count, found, evidence):
+    return len(set(found[:count]) & set(evidence)) / len(set(evidence))
+
+
+def table(header, rows):
+    for row in [header, ["---"] * len(header), *rows]:
+        print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
+    print(flush=True)

@@ -1,0 +1,185 @@
+"""The questions that the ranker is fitted on: the evaluation sets, and rewrites of them into other kinds of store.
+
+Every case is made from the agents of one fold alone, so that a held-out fold is unseen in every form.
+"""
+
+import random
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+
+from recall.search import embedding
+from tests.benchmarks import evaluation
+from tests.benchmarks.fitting.stores import Said
+
+FOLDS = 5
+ACKNOWLEDGEMENTS = ["Got it.", "Noted, I'll keep that in mind.", "Thanks for telling me!", "Okay! Anything else?"]
+SHRUGS = ["I don't know that yet.", "I don't have any record of that.", "Sorry, I can't find it in my memory."]
+
+
+@dataclass
+class Case:
+    kind: str
+    store: list[Said]
+    question: str
+    at: datetime
+    evidence: list[str]  # Empty if nothing should be injected.
+
+
+def cases(folder, fold):
+    rng = random.Random(fold)
+    chats, likes = _agents(folder / "locomo", fold), _agents(folder / "preferences", fold)
+    idle = [row["text"] for row in evaluation.read(folder / "no-memory.jsonl")][fold::FOLDS]
+    requests = [line for [line] in _lines("requests.txt")][fold::FOLDS]
+    facts = _lines("facts.txt")[fold::FOLDS]
+    wishes = [case for _, asked in likes for case in asked]
+
+    for number, (store, asked) in enumerate(chats):
+        other, elsewhere = chats[number - 1]
+        at = asked[0].at
+        yield from asked
+        yield from (Case("quiet", store, text, at, []) for text in idle)
+        yield from (Case("quiet, other requests", store, text, at, []) for text in requests)
+        yield from (Case("absent topics", store, wish.question, at, []) for wish in wishes)
+        yield from _with_an_assistant(rng, store, asked, other, idle + requests)
+        busy = _asked_before(rng, store, rng.sample(asked, 60))
+        yield from (replace(case, kind="asked before", store=busy) for case in rng.sample(asked, 50))
+        for case in rng.sample(asked, 30):
+            yield from _few(rng, case, other, rng.choice(idle))
+        yield from _told_once(rng, facts, store, other, idle + requests)
+
+    for number, (store, asked) in enumerate(likes):
+        yield from asked
+        yield from (Case("quiet", store, text, asked[0].at, []) for text in idle)
+        wanted = {case.evidence[0] for case in asked}
+        echoed = [each for said in store for each in ([said, _echo(said)] if said.id in wanted else [said])]
+        yield from (replace(case, kind="preferences, echoed", store=echoed) for case in asked)
+        long = _long_replies(rng, store, likes[number - 1][0])
+        yield from (replace(case, kind="preferences, long replies", store=long) for case in asked)
+        for case in asked * 2:
+            yield from _few(rng, case, [said for said in store if said.id not in wanted], rng.choice(idle))
+
+
+def _agents(folder, fold):
+    questions = evaluation.by_agent(evaluation.read(folder / "questions.jsonl"))
+    found = []
+    for agent, rows in list(evaluation.by_agent(evaluation.read(folder / "messages.jsonl")).items())[fold::FOLDS]:
+        store = [Said(r["id"], r["session_key"], r["role"], _time(r), r["text"], r["speaker"]) for r in rows]
+        found.append(
+            (store, [Case(folder.name, store, r["question"], _time(r), r["evidence"]) for r in questions[agent]])
+        )
+    return found
+
+
+def _time(row):
+    return datetime.fromisoformat(row["at"])
+
+
+def _lines(name):
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return [line.split("|") for line in lines if not line.startswith("#")]
+
+
+def _with_an_assistant(rng, store, asked, other, idle):
+    """Each speaker in turn becomes a nameless user who says "I", and the other an assistant, at times a wordy one."""
+    names = sorted({said.speaker for said in store})
+    for user in names:
+        plain = [replace(said, speaker="", role="user" if said.speaker == user else "assistant") for said in store]
+        long = _long_replies(rng, plain, other)
+        for case in asked:
+            named = [name for name in names if name in case.question]
+            if named == [user]:
+                kind, messages = rng.choice([("first person", plain), ("long replies", long)])
+                yield replace(case, kind=kind, store=messages, question=_reworded(case.question, user, "I", "my"))
+            elif len(named) == 1 and rng.random() < 0.15:
+                question = _reworded(case.question, named[0], "you", "your")
+                yield replace(case, kind="second person", store=rng.choice([plain, long]), question=question)
+        yield from (Case("quiet, long replies", long, text, asked[0].at, []) for text in rng.sample(idle, 15))
+
+
+def _reworded(question, name, person, whose):
+    be = "am" if person == "I" else "are"
+    for old, new in [
+        (rf"{name}['’]s|\b(?:his|her)\b", whose),
+        (rf"{name}|\b(?:he|she)\b", person),
+        (rf"\bdoes {person}\b", f"do {person}"),
+        (rf"\bhas {person}\b", f"have {person}"),
+        (rf"\bis {person}\b", f"{be} {person}"),
+    ]:
+        question = re.sub(old, new, question)
+    return question
+
+
+def _long_replies(rng, store, other):
+    """Replies that go on about the user's subject without adding a fact, borrowed from another conversation."""
+    texts = [said.text for said in other if len(said.text) > 100 and said.id.startswith("D")]
+    alike = embedding.embed([said.text for said in store]) @ embedding.embed(texts).T
+    nearest = np.argsort(-alike, axis=1)[:, :12].tolist()
+    return [
+        replace(said, more=tuple(texts[pick] for pick in rng.sample(nearest[number - 1], rng.randint(1, 5))))
+        if said.role == "assistant"
+        else said
+        for number, said in enumerate(store)
+    ]
+
+
+def _asked_before(rng, store, asked):
+    extra = []
+    for number, case in enumerate(asked):
+        extra.append(Said("", f"asked {number // 8}", "user", case.at, case.question))
+        if rng.random() < 0.5:
+            extra.append(Said("", f"asked {number // 8}", "assistant", case.at, rng.choice(SHRUGS)))
+    return store + extra
+
+
+def _echo(said):
+    text = re.sub(r"\bmy\b", "your", re.sub(r"\bI\b", "you", said.text))
+    return replace(said, id="", role="assistant", text=f"Understood: {text} I'll keep that in mind.")
+
+
+def _few(rng, case, filler, idle):
+    """The evidence among a handful of other messages; and the same store asked in vain."""
+    start = rng.randrange(len(filler) - 20)
+    rest = [replace(said, id="") for said in filler[start : start + rng.choice([0, 1, 2, 4, 8, 16])]]
+    own = [said for said in case.store if said.id in case.evidence]
+    yield replace(case, kind="few messages", store=rest + own)
+    if rest and not any(said.speaker in case.question for said in own):
+        yield Case("few messages, absent", rest, case.question, case.at, [])
+    yield Case("few messages, quiet", rest + own, idle, case.at, [])
+
+
+def _told_once(rng, facts, chat, other, idle):
+    """A fact told once, in a store of other facts or in a long conversation, and asked for in a new session."""
+    now = chat[-1].at
+
+    def told(fact, session):
+        at = now - timedelta(days=rng.choice([0.001, 0.01, 1, 10, 100]))
+        said = Said(fact[1], fact[1] if fact[0] == "note" else session, fact[0], at, fact[1])
+        reply = Said("", session, "assistant", at, rng.choice(ACKNOWLEDGEMENTS))
+        return [said, reply] if fact[0] == "user" and rng.random() < 0.5 else [said]
+
+    def among(some):
+        sessions = rng.choice([1, 3, 20])
+        return [said for fact in rng.sample(some, len(some)) for said in told(fact, str(rng.randrange(sessions)))]
+
+    nameless = [replace(said, speaker="") for said in chat]
+    large = []
+    for backdrop in (nameless, _long_replies(rng, nameless, other)):
+        large.append(list(backdrop))
+        for fact in facts:
+            place = rng.randrange(len(backdrop))
+            large[-1][place:place] = [replace(s, at=large[-1][place].at) for s in told(fact, large[-1][place].session)]
+    for fact in facts:
+        rest = [each for each in facts if each is not fact]
+        for question in fact[2:]:
+            for size in (rng.choice([0, 0, 1, 2]), rng.choice([3, 6, 12])):
+                store = among([fact, *rng.sample(rest, size)])
+                if rng.random() < 0.2:
+                    store += [Said("", "asked", "user", now, question), Said("", "asked", "assistant", now, SHRUGS[0])]
+                yield Case("told once", store, question, now, [fact[1]])
+                yield Case("told once, absent", among(rng.sample(rest, size + 1)), question, now, [])
+            yield Case("told once, quiet", store, rng.choice(idle), now, [])
+            yield Case("told once, in a long chat", rng.choice(large), question, now, [fact[1]])
