@@ -76,7 +76,7 @@ def _known(agent: Agent, person: str) -> bool:
 
 
 def _is_number(text: str) -> bool:
-    return text.isdecimal() and len(text) < 19
+    return text.isdecimal() and len(text) < 20
 
 
 def _ids(*found: QuerySet[Observation] | QuerySet[Turn]) -> list[int]:

@@ -1,0 +1,313 @@
+import csv
+import io
+import json
+import re
+from urllib.parse import urlencode
+
+import pytest
+from asgiref.sync import async_to_sync
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from memoryconsole.models import Activity
+from memoryconsole.pages.audit import export
+from memoryconsole.roles import Role
+from policies.agents import agent_named
+from policies.chats import Address
+from recall import capture, erasure, reviews
+from recall.caller import identify
+from recall.models import Erasure, Observation, Review, Turn
+from recall.record import Message
+from recall.turn import take_turn
+from tests.audit.traces import in_tables
+from tests.console import chat, group
+
+FACT = "I have a severe peanut allergy"
+QUESTION = "What did I tell you about my peanut allergy?"
+ANA = "/people/person/?agent=main&person=telegram:ana"
+LISTS = ["/turns/", "/sessions/", "/memories/", "/people/", "/reviews/", "/erasures/"]
+
+
+@pytest.fixture
+def operator(signed_in):
+    return signed_in(Role.OPERATOR)
+
+
+@pytest.fixture
+def support(signed_in):
+    return signed_in(Role.SUPPORT)
+
+
+@pytest.fixture
+def hit(api, ask):
+    """A turn that recalled FACT."""
+    ask(FACT, chat(sender_name="Ana Lima"))
+    return ask(QUESTION)
+
+
+def listed(response, kind="turns"):
+    assert response.status_code == 200
+    return [int(pk) for pk in re.findall(rf'data-href="/{kind}/(\d+)/"', response.text)]
+
+
+def download(response):
+    async def read():
+        return b"".join([chunk async for chunk in response.streaming_content]).decode("utf-8-sig")
+
+    return async_to_sync(read)()
+
+
+def test_turns_are_filtered_by_everything_in_the_url(api, ask, hit, support):
+    told, fact = hit.pk - 1, hit.recalled.get().observation_id
+    skipped = ask("hello", group(person="tom")).pk
+    api.policy("shop", shadow=True)
+    shop = ask("hello", chat("bo", agent="shop"), turn_id="t").pk
+    api.reply("Marzipan is on offer", "t", chat("bo", agent="shop"))
+    take_turn(identify(Address(**chat()), realm="user:1"), Message(FACT))
+    reviews.give(hit, "helpful", author="sam")
+    Turn.objects.filter(pk=told).update(recorded_at="2026-03-01T10:00:00Z", ms=90_000)
+    cases = [
+        ({}, [shop, skipped, hit.pk, told]),
+        ({"agent": "shop"}, [shop]),
+        ({"chat": hit.chat_id}, [hit.pk, told]),
+        ({"session": hit.session_id}, [hit.pk]),
+        ({"person": "telegram:tom"}, [skipped]),
+        ({"outcome": hit.outcome}, [hit.pk]),
+        ({"reason": "chat_type_not_allowed"}, [skipped]),
+        ({"lane": "deep"}, [hit.pk]),
+        ({"verdict": "helpful"}, [hit.pk]),
+        ({"memory": fact}, [hit.pk]),
+        ({"memory": fact, "lane": "trigger"}, []),
+        ({"shadow": 1}, [shop]),
+        ({"slower": 80_000}, [told]),
+        ({"injected": 1, "agent": "shop"}, []),
+        ({"q": "severe"}, [told]),
+        ({"q": "marzipan"}, [shop]),
+        ({"q": "peanut", "person": "telegram:ana", "outcome": hit.outcome}, [hit.pk]),
+        ({"since": "2026-03-01T11:00:00+01:00", "until": "2026-03-02"}, [told]),
+        ({"until": "2026-03-01T10:00:00Z"}, []),
+    ]
+    for filters, expected in cases:
+        assert listed(support.get("/turns/", filters)) == expected, filters
+
+
+def test_times_are_read_and_shown_in_the_readers_zone(hit, support):
+    Turn.objects.filter(pk=hit.pk).update(recorded_at="2026-03-01T10:00:00Z")
+    support.cookies["zone"] = "Asia/Tokyo"
+    page = support.get("/turns/", {"since": "2026-03-01T09:30:00Z", "until": "2026-03-01T19:30"})
+    assert listed(page) == [hit.pk]
+    assert 'value="2026-03-01T18:30:00"' in page.text and "19:00</time>" in page.text
+
+
+@pytest.mark.parametrize("value", ["\0", "9" * 30, "-1", "0001-01-01T00:00+09:00", "nan", 'C++ "NOT', "#²", "x" * 900])
+def test_no_value_in_a_url_breaks_a_page(hit, operator, value):
+    fields = {
+        "/turns/": "q agent chat person outcome memory since slower page",
+        "/turns/export.csv": "until",
+        "/memories/": "q person kind",
+        "/sessions/": "q",
+        "/people/": "q",
+        "/reviews/": "before after verdict",
+        "/find/": "q",
+        f"/turns/{hit.pk}/": "why",
+        "/people/person/?agent=main": "person",
+        "/erasures/new/?agent=main&kind=memory": "name chat memory person",
+    }
+    for path, names in fields.items():
+        for name in names.split():
+            url = f"{path}{'&' if '?' in path else '?'}{urlencode({name: value})}"
+            assert operator.get(url).status_code in (200, 400, 404), url
+
+
+def test_a_bad_filter_says_what_is_wrong(support):
+    page = support.get("/turns/?since=yesterday")
+    assert page.status_code == 400 and "From: Enter a valid date/time" in page.text
+
+
+def test_markup_stays_text_on_every_page_and_formulas_in_a_csv(api, ask, operator):
+    bad, formula = "<img src=x onerror=alert(1)>", "=HYPERLINK(1)"
+    ask(f"{bad} {FACT}", chat(bad, sender_name=bad))
+    turn = ask(QUESTION, chat(bad, "s2"))
+    ask(formula, chat(formula))
+    reviews.give(turn, "outdated", author="sam", comment=bad)
+    who, fact = urlencode({"agent": "main", "person": turn.person}), turn.recalled.get().observation
+    pages = [f"/turns/{turn.pk}/?why=allergy", f"/memories/{fact.pk}/", f"/sessions/{fact.session_id}/"]
+    pages += [f"/people/person/?{who}", f"/erasures/new/?{who}", f"/turns/?{who}", f"/find/?{urlencode({'q': bad})}"]
+    for url in [*LISTS[:4], "/reviews/?verdict=outdated", f"/reviews/?after={turn.pk - 1}", *pages]:
+        text = operator.get(url).text
+        assert "<img src=x" not in text and "&lt;img src=x" in text, url
+    assert next(csv.DictReader(io.StringIO(download(operator.get("/turns/export.csv")))))["text"] == f"'{formula}"
+
+
+def test_an_export_holds_every_matching_turn_as_it_arrived(ask, hit, operator, support, monkeypatch):
+    monkeypatch.setattr(export, "IDS_AT_ONCE", 3)
+    monkeypatch.setattr(export, "ROWS_AT_ONCE", 2)
+    for number in range(5):
+        ask(f"line one\nline {number}")
+    ask("not hers", chat("tom"))
+    capture.revise(hit.message, content="edited")
+    rows = [json.loads(line) for line in download(operator.get("/turns/export.jsonl?person=telegram:ana")).splitlines()]
+    assert [row["id"] for row in rows] == listed(operator.get("/turns/?person=telegram:ana")) and len(rows) == 7
+    assert (rows[5]["text"], rows[5]["context"]) == (QUESTION, hit.context)
+    assert rows[5]["memories"] == [hit.recalled.get().observation_id]
+    assert len(list(csv.DictReader(io.StringIO(download(operator.get("/turns/export.csv")))))) == 8
+    assert "ana" not in Activity.objects.filter(action="Exported turns").first().detail
+    assert support.get("/turns/export.csv").status_code == 403
+
+
+def test_no_page_asks_more_as_rows_grow(api, ask, hit, operator):
+    fact = hit.recalled.get().observation
+    urls = [*LISTS, ANA, "/find/?q=peanut", f"/memories/{fact.pk}/", f"/sessions/{fact.session_id}/"]
+
+    def counts():
+        for url in urls:
+            with CaptureQueriesContext(connection) as queries:
+                operator.get(url)
+            yield len(queries)
+
+    urls.remove("/reviews/")
+    before = list(counts())
+    for number in range(4):
+        ask(f"Chapter {number} of my novel is done", chat())
+        reviews.give(ask(QUESTION, chat(chat_id=f"c{number}", session_key=f"c{number}")), "helpful", author="sam")
+    assert list(counts()) == before
+
+
+def test_a_turn_shows_a_changed_memory_then_and_now(hit, support):
+    capture.revise(hit.recalled.get().observation, content="I have outgrown it")
+    text = support.get(f"/turns/{hit.pk}/").text
+    assert re.search(rf"At this turn.*?{FACT}.*?Now, since.*?I have outgrown it", text, re.DOTALL)
+
+
+def test_the_search_box_takes_every_kind_of_thing(api, hit, support):
+    api.policy(allowed_chat_types=["direct", "group"])
+    api.tell("hello all", group("-100", person="555", sender_name="Quiet Quentin"))
+    fact = hit.recalled.get().observation_id
+    for asked, link in [
+        ("lima", "person=telegram%3Aana"),
+        ("telegram:ana", "person=telegram%3Aana"),
+        ("quentin", "person=telegram%3A555"),
+        ("555", "person=telegram%3A555"),
+        ("Telegram:-100", "/turns/?chat="),
+        (hit.session.key, f"/sessions/{hit.session_id}/"),
+        ("peanuts", f"/memories/{fact}/"),
+        ("peanuts", f"/turns/{hit.pk}/"),
+    ]:
+        assert link in support.get("/find/", {"q": asked}).text, asked
+    assert support.get("/find/", {"q": f"#{fact}"}).url == f"/memories/{fact}/"
+    assert support.get("/find/", {"q": f"turn {hit.pk}"}).url == f"/turns/{hit.pk}/"
+
+
+def test_a_memory_lists_the_turns_that_injected_or_fetched_it(api, ask, hit, support):
+    fact, other = hit.recalled.get().observation_id, ask("Write a haiku", chat(session="s9"))
+    api.get(fact, chat(session="s9"))
+    assert listed(support.get(f"/memories/{fact}/")) == [other.pk, hit.pk]
+
+
+def test_exposure_names_other_readers_and_not_the_person_themselves(api, ask, hit, support):
+    assert support.get(ANA).context["page"].rows == []
+    api.policy(remember_across="all_private")
+    ask(QUESTION, chat("tom"))
+    rows = support.get(ANA).context["page"].rows
+    assert {(row["reader"], row["times"]) for row in rows} == {("telegram:tom", 1)}
+    assert FACT in [row["memory"].excerpt for row in rows]
+
+
+def test_a_long_transcript_opens_at_the_memory(api, support):
+    ids = [api.tell(f"message {number}") for number in range(52)]
+    assert listed(support.get("/sessions/"), "sessions") == [Observation.objects.first().session_id]
+    page = support.get(f"/memories/{ids[50]}/session/", follow=True)
+    assert re.findall(r'id="memory-(\d+)"', page.text) == [str(pk) for pk in ids[50:]]
+
+
+def test_an_edit_keeps_a_revision_and_a_stale_one_loses_nothing(api, operator):
+    url = f"/memories/{(pk := api.tell(FACT))}/edit/"
+    operator.post(url, {"content": "It is cashews,\r\nmy password is hunter22", "seen": "None"})
+    assert api.get(pk)["content"] == "It is cashews,\nmy password is [REDACTED]"
+    assert FACT in operator.get(f"/memories/{pk}/").text
+    stale = operator.post(url, {"content": "My own edit", "seen": "None"})
+    assert stale.status_code == 400 and "My own edit" in stale.text and "cashews" in stale.text
+    operator.post(url, {"content": "My own edit", "seen": stale.context["form"]["seen"].value()})
+    assert api.get(pk)["content"] == "My own edit"
+
+
+def test_an_operator_mutes_shares_and_takes_back(api, operator, support):
+    note, message = api.save("The wifi is called harbour"), api.tell(FACT)
+    assert support.post(f"/memories/{note}/share/").status_code == 403
+    for change, ana, tom in [
+        ("share", True, True),
+        ("mute", False, False),
+        ("unmute", True, True),
+        ("unshare", True, False),
+    ]:
+        operator.post(f"/memories/{note}/{change}/")
+        assert [bool(api.search("harbour wifi", chat(who))) for who in ("ana", "tom")] == [ana, tom]
+    operator.post(f"/memories/{message}/share/")
+    assert api.get(message, chat("tom")) is None
+    assert listed(operator.get("/memories/?kind=notes"), "memories") == [note]
+
+
+def test_a_trusted_note_from_a_message_keeps_its_scope_and_a_new_one_is_shared(api, operator):
+    form = {"content": "Never suggest satay", "triggers": "dinner ideas\r\n\r\n", "type": "Preference"}
+    operator.post(f"/memories/{api.tell(FACT)}/trust/", form)
+    assert [api.turn("dinner ideas", chat(who))["outcome"] == "trigger_hit" for who in ("ana", "tom")] == [True, False]
+    assert operator.post("/memories/new/", form | {"agent": "main", "type": "prompt"}).status_code == 400
+    operator.post("/memories/new/", form | {"agent": "main"})
+    assert "satay" in api.turn("dinner ideas", chat("tom"))["context"]
+
+
+def test_the_queue_moves_on_with_each_verdict(ask, hit, support):
+    newer = ask(QUESTION)
+    assert support.get("/reviews/").context["turn"] == newer
+    assert support.post(f"/turns/{newer.pk}/review/", {"verdict": "missed", "memory": "#99999"}).status_code == 400
+    page = support.post(f"/turns/{newer.pk}/review/?queue=1", {"verdict": "outdated", "comment": "Old"}, follow=True)
+    assert page.context["turn"] == hit
+    assert support.get(f"/reviews/?after={hit.pk}").context["turn"] == newer
+    assert listed(support.get("/reviews/?verdict=outdated")) == [newer.pk]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "named", "after", "result"),
+    [
+        ("helpful", None, {1, 2, 3}, None),
+        ("helpful", None, {1}, "lost"),
+        ("helpful", 1, {1}, None),
+        ("privacy", None, {2}, None),
+        ("irrelevant", None, {3}, "mended"),
+        ("outdated", 1, {2}, "mended"),
+        ("missed", 4, {1, 2, 3}, None),
+        ("missed", 4, {4}, "mended"),
+        ("missed", None, {1, 3}, "mended"),
+    ],
+)
+def test_a_verdict_is_a_check_on_a_replay(verdict, named, after, result):
+    assert reviews.check(Review(verdict=verdict, memory_id=named), {1, 2}, after) == result
+
+
+def test_support_requests_an_erasure_and_only_an_operator_confirms(hit, support, operator):
+    assert support.get(f"/erasures/new/?chat={hit.chat_id}").context["counts"].memories == 2
+    form = {"agent": "main", "kind": "person", "name": "telegram:ana", "now": ""}
+    url, again, unwanted = (support.post("/erasures/new/", form).url for _ in range(3))
+    assert support.post(f"{url}confirm/").status_code == 403
+    operator.post(f"{unwanted}decline/")
+    operator.post(f"{unwanted}confirm/")
+    erasure.resume()
+    assert Observation.objects.count() == 2
+
+    operator.post(f"{url}confirm/")
+    erasure.resume()
+
+    assert in_tables("peanut", "telegram:ana", "Lima") == set()
+    assert "Nothing is left" in support.get(url).text and "covered it" in support.get(again).text
+    assert "An erasure of this person" in support.get("/find/?q=telegram:ana").text
+    assert "Text erased" in support.get(f"/turns/{hit.pk}/?why=allergy").text
+    assert Erasure.objects.count() == len(listed(support.get("/erasures/"), "erasures"))
+
+
+def test_a_chat_without_an_id_can_be_erased_from_its_page(api, ask, operator):
+    turn = ask(FACT, {"agent": "main", "session_key": "agent:main:main"})
+    api.tell("This stays")
+    form = operator.get(f"/erasures/new/?chat={turn.chat_id}").context["form"]
+    operator.post("/erasures/new/", form.data | {"now": ""})
+    erasure.resume()
+    assert Observation.objects.get(agent=agent_named("main")).content == "This stays"

@@ -1,0 +1,233 @@
+import random
+import re
+
+import pytest
+
+from policies import people
+from policies.agents import agent_named
+from recall import capture, corrections
+from recall.lanes import deep
+from recall.lanes.findings import Deep
+from recall.models import Observation, Turn
+from recall.why_not import Inquiry, rules
+from tests.console import chat, group
+
+FACT = "I have a severe peanut allergy"
+QUESTION = "What did I tell you about my peanut allergy?"
+
+
+@pytest.fixture
+def why(signed_in):
+    """Asks on the turn's page, and gives the first cause with the text of all answers."""
+    client = signed_in()
+
+    def answer(turn, about):
+        asked = f"#{about}" if isinstance(about, int) else about
+        page = client.get(f"/turns/{turn.pk}/", {"why": asked}, headers={"HX-Request": "true", "HX-Target": "answers"})
+        return re.search(r'data-cause="(\w+)"', page.text)[1], page.text
+
+    return answer
+
+
+def memory(pk):
+    return Observation.objects.get(pk=pk)
+
+
+def test_it_was_recalled_after_all(api, ask, why):
+    fact = api.tell(FACT)
+    turn = ask(QUESTION)
+    assert why(turn, fact)[0] == why(turn, "allergy")[0] == "injected"
+
+
+def test_shadow(api, ask, why):
+    api.policy(shadow=True)
+    fact = api.tell(FACT)
+    assert why(ask(QUESTION), fact)[0] == "shadow"
+
+
+def test_never_captured_because_the_session_was_paused(api, ask, why):
+    api.turn("/active-memory off")
+    api.turn(FACT)
+    cause, text = why(ask(QUESTION), "allergy")
+    assert cause == "never_captured" and "paused" in text
+
+
+def test_never_captured_because_storing_was_off(api, ask, why):
+    api.policy(capture=False)
+    api.turn(FACT)
+    api.policy(capture=True)
+    cause, text = why(ask(QUESTION), "allergy")
+    assert cause == "never_captured" and "Store messages" in text
+
+
+def test_never_captured_because_it_was_private(api, ask, why):
+    api.turn(f"Between us: <private>{FACT}</private>")
+    cause, text = why(ask(QUESTION), "allergy")
+    assert cause == "never_captured" and "private spans" in text
+
+
+def test_never_captured_and_no_trace(api, ask, why):
+    api.turn(FACT, chat(session_key="agent:main:incognito-1"))
+    cause, text = why(ask(QUESTION), "allergy")
+    assert cause == "never_captured" and "incognito" in text
+
+
+def test_erased(ask, erase, why):
+    erase(memory_id=ask(FACT).message_id)
+    assert why(ask(QUESTION), "allergy")[0] == "erased"
+
+
+def test_the_person_was_erased(ask, erase, why):
+    ask(FACT)
+    erase(person="telegram:ana")
+    assert "This person was erased" in why(ask(QUESTION), "allergy")[1]
+
+
+def test_not_stored_yet(api, ask, why):
+    turn = ask(QUESTION)
+    fact = api.tell(FACT, at="2020-01-01T00:00:00Z")
+    assert why(turn, fact)[0] == why(turn, "severe")[0] == "not_stored_yet"
+
+
+def test_the_words_were_edited_away_or_came_with_a_later_edit(api, ask, why):
+    note = api.save("My desk is in the attic", topic_key="desk")
+    api.save("My desk is in the cellar", topic_key="desk")
+    turn = ask("What did I say about my desk?")
+    capture.revise(memory(note), content="My desk is in the garage")
+    assert (why(turn, "attic")[0], why(turn, "garage")[0]) == ("edited", "not_stored_yet")
+
+
+def test_the_turn_was_skipped(api, ask, why):
+    fact = api.tell(FACT)
+    api.policy(enabled=False)
+    cause, text = why(ask(QUESTION), fact)
+    assert cause == "skipped" and "switched off" in text
+
+
+@pytest.mark.parametrize(
+    ("told", "asked", "policy", "rule"),
+    [
+        (chat("tom"), chat(), {}, "private chat of telegram:tom"),
+        (chat(agent="shop"), chat(), {}, "agent shop"),
+        (group(), chat(), {}, "never recalls a group"),
+        (chat(), group(), {}, "from a private chat"),
+        (group("one"), group("two"), {}, "another group"),
+        (chat(), chat(session="s2"), {"remember_across": "off"}, "across private chats was off"),
+        (chat(chat_id="old", session_key="old", type="direct"), chat(), {"denied_chat_ids": ["old"]}, "was denied"),
+        ({"agent": "main", "session_key": "agent:main:explicit:a"}, chat(), {}, "names no person"),
+    ],
+)
+def test_out_of_scope_names_the_rule_of_that_moment(api, ask, why, told, asked, policy, rule):
+    api.policy(allowed_chat_types=["direct", "group"])
+    fact = api.tell(FACT, told)
+    api.policy(**policy)
+    turn = ask(QUESTION, asked)
+    api.policy(remember_across="all_private", denied_chat_ids=[])
+    cause, text = why(turn, fact)
+    assert cause == "out_of_scope" and rule in text
+
+
+def test_words_find_what_was_said_under_another_identity_that_was_linked_later(api, ask, why):
+    api.tell(FACT, chat("ana2"))
+    turn = ask(QUESTION)
+    assert "link them" in why(turn, "allergy")[1]
+    people.link(agent_named("main"), "telegram:ana", "telegram:ana2")
+    assert "only after this turn" in why(turn, "allergy")[1]
+
+
+def test_muted_then_even_if_not_now(api, ask, why):
+    fact = api.tell(FACT)
+    corrections.correct(memory(fact), by="op", muted=True)
+    turn = ask(QUESTION)
+    assert why(turn, "allergy")[0] == "muted"
+    corrections.correct(memory(fact), by="op", muted=False)
+    assert why(turn, fact)[0] == "muted"
+
+
+def test_still_in_the_models_history(api, ask, why):
+    fact = api.tell(FACT)
+    assert why(ask(QUESTION, chat()), fact)[0] == "in_history"
+
+
+@pytest.mark.parametrize("pointers", [True, False])
+def test_no_intent(api, ask, why, pointers):
+    api.policy(pointers=pointers)
+    fact = api.tell(FACT)
+    assert why(ask("Write a haiku on the sea"), fact)[0] == "no_intent"
+
+
+def test_deep_recall_was_off(api, ask, why):
+    api.policy(mode="off", pointers=False)
+    fact = api.tell(FACT)
+    assert why(ask(QUESTION), fact)[0] == "deep_off"
+
+
+def test_a_trigger_note_answered_first(api, ask, why):
+    fact = api.tell(FACT)
+    capture.shared_note(agent_named("main"), type="note", content="Be careful", trusted=True, triggers="peanut allergy")
+    assert why(ask(QUESTION), fact)[0] == "trigger_first"
+
+
+@pytest.mark.parametrize(("found", "cause"), [(Deep(failure="Timed out"), "unavailable"), (Deep(), "passed_over")])
+def test_deep_recall_failed_or_answered_none(api, ask, why, monkeypatch, found, cause):
+    api.policy(pointers=False)
+    monkeypatch.setattr(deep, "recall", lambda *given: found)
+    fact = api.tell(FACT)
+    assert why(ask(QUESTION), fact)[0] == cause
+
+
+def test_a_near_copy(api, ask, why):
+    copies = {api.tell(FACT), api.tell(f"{FACT}!", chat(session="s2"))}
+    turn = ask(QUESTION)
+    (used,) = turn.recalled.values_list("observation", flat=True)
+    cause, text = why(turn, (copies - {used}).pop())
+    assert cause == "near_copy" and f"#{used}</a>" in text
+
+
+def test_small_talk(api, ask, why):
+    thanks = api.tell("ok thanks")
+    assert why(ask("Do you remember when I said ok thanks?"), thanks)[0] == "small_talk"
+
+
+def test_no_room(api, ask, why):
+    api.policy(max_memories=1)
+    both = {api.tell(FACT), api.tell("The doctor tested my peanut allergy in March", chat(session="s2"))}
+    turn = ask(QUESTION)
+    assert why(turn, (both - {turn.recalled.get().observation_id}).pop())[0] == "no_room"
+
+
+def test_ranked_too_low_gives_the_score_and_the_cut(api, ask, why):
+    api.tell("We chose the harbour hotel in Lisbon for the spring conference")
+    weak = api.tell("My cousin once worked nights at a hotel and hated it", chat(session="s2"))
+    turn = ask("Which harbour hotel in Lisbon did we choose for the spring conference?")
+    cause, text = why(turn, weak)
+    score, cut = map(float, re.search(r"score[ds] (\S+) against a cut of (\d\.\d+)", text).groups())
+    assert cause == "low_score" and score < cut
+
+
+def test_the_search_missed_it_then(api, ask, why):
+    fact = api.tell(FACT)
+    Observation.objects.filter(pk=fact).update(muted=True)
+    turn = ask(QUESTION)
+    Observation.objects.filter(pk=fact).update(muted=False)
+    assert why(turn, fact)[0] == "not_found_then"
+
+
+def test_a_rule_is_named_exactly_when_scope_hides_the_memory(api, ask):
+    dice = random.Random(6)
+    places = [chat(person, session) for person in ("ana", "bo", "cy") for session in "12"]
+    places += [group(), group("ops:topic:1"), group("dev"), {"agent": "main", "session_key": "agent:main:explicit:a"}]
+    api.policy(allowed_chat_types=["direct", "group", "explicit"])
+    people.link(agent_named("main"), "telegram:ana", "telegram:bo")
+    for where in places:
+        api.tell("something", where)
+    memories = list(Observation.objects.all())
+    for _ in range(25):
+        where = dice.choice(places)
+        api.policy(
+            remember_across=dice.choice(["off", "same_person", "all_private"]),
+            denied_chat_ids=dice.sample(["bo", "dev", "x"], 1),
+        )
+        inquiry = Inquiry(turn := Turn.objects.get(pk=ask("hello", where).pk))
+        named = {each for each in memories if rules.out_of_scope(each, turn, inquiry.scope, inquiry.policy)}
+        assert named == set(memories) - set(inquiry.scope.observations())
