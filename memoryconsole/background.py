@@ -29,7 +29,7 @@ metrics.runs_jobs.set_function(_leading.is_set)
 
 def start() -> None:
     llm.warm_up()
-    _start(_load_model, 30)
+    _start(_load_model, 3600)
     _start(partial(_lead, databases.current().Lock("jobs")), 1, name="lead")
     for job, rest in JOBS:
         _start(job, rest, only_if=_leading)
@@ -44,10 +44,13 @@ def stop(seconds: float = 10) -> None:
 
 
 def _load_model() -> None:
-    """Every process needs the model, and tries again until it has it."""
-    if embedding.status() != "ready":
+    """Every process needs the model, and tries again until it has it, ever less often."""
+    rest = 1
+    while embedding.status() != "ready":
         embedding.load()
-        backend().warm()
+        if embedding.status() != "ready":
+            time.sleep(rest := min(rest * 2, 60))
+    backend().warm()
 
 
 def _lead(lock: Any) -> None:

@@ -52,6 +52,16 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument("--agent", default="", help="default: every agent")
     export.add_argument("-o", "--output", default="-", metavar="FILE", help="default: standard output")
 
+    backup = command("backup", "backup", "Write the whole store to one file. Safe beside a running server.")
+    backup.add_argument("file", help="a new file, or a folder to put a dated one in")
+    backup.add_argument("--replace", action="store_true", help="overwrite the file if it exists")
+
+    restore = command("restore", "restore", "Fill the store from a backup. Stop the server first.")
+    restore.add_argument("file")
+    move = command("move", "move", "Copy the data folder's SQLite store to MEMORYCONSOLE_DATABASE_URL.")
+    for filling in (restore, move):
+        filling.add_argument("--replace", action="store_true", help="discard what the store holds now")
+
     top.set_defaults(commands=list(commands.choices))
     return top
 

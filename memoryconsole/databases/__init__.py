@@ -7,4 +7,8 @@ from django.db import connection
 
 
 def current() -> Any:
-    return import_module(f"{__name__}.{connection.vendor}")
+    return of(connection)
+
+
+def of(database: Any) -> Any:
+    return import_module(f"{__name__}.{database.vendor}")

@@ -1,4 +1,6 @@
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import psycopg
@@ -61,3 +63,33 @@ def recover() -> None:
 def finish() -> None:
     connection.close()
     connection.close_pool()  # type: ignore[attr-defined]
+
+
+@contextmanager
+def snapshot(source: Any) -> Iterator[None]:
+    """Every read sees the same moment, and holds up no writer."""
+    source.set_autocommit(False)
+    try:
+        source.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        yield
+    finally:
+        source.rollback()
+        source.set_autocommit(True)
+
+
+def last_ids(source: Any) -> dict[str, int]:
+    """The highest id that each table has given out."""
+    with source.cursor() as cursor:
+        cursor.execute(
+            "SELECT table_name, pg_sequence_last_value(pg_get_serial_sequence(quote_ident(table_name), column_name)) "
+            "FROM information_schema.columns WHERE table_schema = current_schema() AND is_identity = 'YES'"
+        )
+        return {table: last for table, last in cursor.fetchall() if last}
+
+
+def continue_from(ids: dict[str, int]) -> None:
+    """Ends a bulk copy, so it also tells the planner what the tables hold now."""
+    with connection.cursor() as cursor:
+        for table, last in ids.items():
+            cursor.execute("SELECT setval(pg_get_serial_sequence(%s, 'id'), greatest(%s, 1))", [table, last])
+        cursor.execute("ANALYZE")

@@ -1,6 +1,8 @@
 import sqlite3
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -44,3 +46,20 @@ def copy_file(source: Path, target: Path) -> None:
     """Copy a database as it stands at one moment, whoever else has either file open."""
     with closing(sqlite3.connect(source, timeout=30)) as old, closing(sqlite3.connect(target, timeout=30)) as new:
         old.backup(new)
+
+
+@contextmanager
+def snapshot(source: Any) -> Iterator[None]:
+    yield  # Only a private copy is ever read.
+
+
+def last_ids(source: Any) -> dict[str, int]:
+    """The highest id that each table has given out."""
+    with source.cursor() as cursor:
+        return dict(cursor.execute("SELECT name, seq FROM sqlite_sequence").fetchall())
+
+
+def continue_from(ids: dict[str, int]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany("DELETE FROM sqlite_sequence WHERE name = %s", [[table] for table in ids])
+        cursor.executemany("INSERT INTO sqlite_sequence VALUES (%s, %s)", list(ids.items()))

@@ -1,0 +1,25 @@
+from argparse import Namespace
+from pathlib import Path
+
+from django.conf import settings
+from django.utils import timezone
+
+from memoryconsole import backups
+from memoryconsole.cli import Refusal
+from memoryconsole.models import Activity
+
+
+def run(arguments: Namespace) -> None:
+    file = Path(arguments.file).expanduser().absolute()
+    if file.is_dir():
+        file /= f"memoryconsole-{timezone.now():%Y%m%d-%H%M%S}.sqlite3"
+    if file.resolve().parent == settings.DATA_DIR:
+        raise Refusal("write the backup outside the data folder, or it is lost along with it")
+    if file.exists() and not arguments.replace:
+        raise Refusal(f"{file} exists. Choose another name, or add --replace")
+    try:
+        backups.back_up(file)
+    except OSError as error:
+        raise Refusal(f"cannot write to {file.parent}: {error.strerror}") from None
+    Activity.log("command line", "Made a backup", detail=str(file))
+    print(file)
