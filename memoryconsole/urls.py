@@ -21,6 +21,7 @@ urlpatterns = [
     path("", include("memoryconsole.pages.audit.urls")),
     path("", include("memoryconsole.pages.connect")),
     path("", include("memoryconsole.playground.views")),
+    path("", include("memoryconsole.pages.model")),
     path("admin/", admin.site.urls),
 ]
 

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.utils.crypto import salted_hmac
 
 from recall.models import SavedEndpoint
@@ -28,14 +29,18 @@ def configured(model: str = "") -> Endpoint | None:
 def from_environment() -> Endpoint | None:
     if not settings.MODEL_URL.strip():
         return None
+    try:
+        url = base_url(settings.MODEL_URL)
+    except ValueError as error:
+        raise ImproperlyConfigured(f"MEMORYCONSOLE_MODEL_URL {error}.") from None
     # A server with a single model takes any name.
-    return Endpoint(base_url(settings.MODEL_URL), settings.MODEL.strip() or "default", settings.MODEL_KEY.strip())
+    return Endpoint(url, settings.MODEL.strip() or "default", settings.MODEL_KEY.strip())
 
 
-def entered(url: str, model: str, key: str) -> Endpoint:
-    """What an admin typed. A blank key stands for the saved one, but only at the URL that it was saved for."""
-    url, saved = base_url(url), _saved()
-    return Endpoint(url, model, key or (saved.key if saved and saved.url == url else ""))
+def with_saved_key(typed: Endpoint) -> Endpoint:
+    """A blank key stands for the saved one, but only at the URL that it was saved for."""
+    saved = _saved()
+    return replace(typed, key=saved.key) if saved and saved.url == typed.url and not typed.key else typed
 
 
 def save(endpoint: Endpoint) -> None:
