@@ -52,15 +52,15 @@ _SECRETS = [
         (("pin",), rf"(?i)(\bpin(?: code| number)?(?:{_EQUALS}|{_IS}))\d{{4,8}}\b"),
     ]
 ]
+_BY_HINT = [(hint, pattern) for hints, pattern in _SECRETS for hint in hints]
 
 
 def redact(text: str) -> str:
     lower = text.lower()
     if "<private" in lower:
         text = _without_private_spans(text)
-    for hints, pattern in _SECRETS:
-        if any(hint in lower for hint in hints):
-            text = pattern.sub(rf"\1{REDACTED}", text)
+    for pattern in dict.fromkeys([pattern for hint, pattern in _BY_HINT if hint in lower]):
+        text = pattern.sub(rf"\1{REDACTED}", text)
     return text
 
 
