@@ -1,48 +1,62 @@
 """Many rows at a time, several times faster than the ORM. The SQL is the same on SQLite and PostgreSQL."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache, partial
-from itertools import chain, islice
-from operator import itemgetter
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC
+from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.db import connections, models
-from django.db.models.base import ModelState
 
 M = TypeVar("M", bound=models.Model)
 
-_ROWS = 500  # In one statement. SQLite takes 32,766 values.
+_ROWS = 1000  # In one statement. SQLite takes 32,766 values.
 _PLAIN = (models.TextField, models.CharField, models.IntegerField, models.ForeignKey, models.BooleanField)
 
 
-def new(model: type[M], values: dict[str, Any]) -> M:
-    """Like `model(**values)`, with foreign keys given as ids."""
-    fixed, computed = _defaults(model)
-    row = model.__new__(model)
-    row.__dict__ = fields = {**fixed, **values, "_state": ModelState()}
-    for name, default in computed:
-        if name not in fields:
-            fields[name] = default()
-    return row
+class Light:
+    """An unsaved row that is cheap to make and to pickle: just attributes, with foreign keys as ids."""
+
+    pk = property(attrgetter("id"))
+
+    def __init_subclass__(cls, model: type[models.Model]) -> None:
+        """Takes the model's plain defaults. A field whose default is computed has to be given."""
+        for field in model._meta.concrete_fields:
+            if not (field.has_default() and callable(field.default)):
+                setattr(cls, field.attname, field.get_default())
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> Any:
+        row = cls()
+        row.__dict__ = values
+        return row
 
 
-def insert(rows: Sequence[models.Model]) -> None:
-    """Save new rows of one model, and give them their ids."""
-    if not rows:
-        return
-    connection, meta = connections["default"], rows[0]._meta
-    quote = connection.ops.quote_name
-    fields = [field for field in meta.concrete_fields if not field.primary_key]
+def insert(model: type[M], rows: Sequence[M]) -> None:
+    """Save new rows, and give them their ids."""
+    connection, meta = connections["default"], model._meta
+    quote, fields = connection.ops.quote_name, [field for field in meta.concrete_fields if not field.primary_key]
     into = f"INSERT INTO {quote(meta.db_table)} ({', '.join(quote(field.column) for field in fields)})"
-    values_of = itemgetter(*(field.attname for field in fields))
-    ids: list[int] = []
-    with connection.cursor() as cursor:
-        for placeholders, values in _statements(fields, [values_of(row.__dict__) for row in rows]):
-            cursor.execute(f"{into} VALUES {placeholders} RETURNING id", values)
-            ids += sorted(pk for (pk,) in cursor.fetchall())
-    for row, pk in zip(rows, ids, strict=True):
-        row.id = pk  # type: ignore[attr-defined]
-        row._state.adding, row._state.db = False, "default"
+    values_of = attrgetter(*(field.attname for field in fields))
+    for start in range(0, len(rows), _ROWS):
+        some = rows[start : start + _ROWS]
+        # Most columns hold one value throughout, which is then sent just once.
+        selected, same, varying = [], [], []
+        for field, column in zip(fields, zip(*map(values_of, some), strict=True), strict=True):
+            if column.count(column[0]) == len(column) and (varying or field is not fields[-1]):
+                selected.append("%s")
+                same += _adapted(field, column[:1])
+            else:
+                varying.append(_adapted(field, column))
+                selected.append(f"v.column{len(varying)}")
+        table, values = _values(varying)
+        with connection.cursor() as cursor:
+            cursor.execute(f"{into} SELECT {', '.join(selected)} FROM {table} RETURNING id", same + values)
+            ids = sorted(cursor.fetchall())
+        for row, (pk,) in zip(some, ids, strict=True):
+            row.id = pk  # type: ignore[attr-defined]
+            if not isinstance(row, Light):
+                row._state.adding, row._state.db = False, "default"
 
 
 def matching(model: type[models.Model], by: str, wanted: Collection[tuple], select: str) -> Iterator[tuple[Any, Any]]:
@@ -53,9 +67,9 @@ def matching(model: type[models.Model], by: str, wanted: Collection[tuple], sele
     columns = ", ".join(f"t.{quote(name)}" for name in select.split())
     same = " AND ".join(f"t.{quote(field.column)} = v.column{n}" for n, field in enumerate(fields, 2))
     numbered = [(n, *probe) for n, probe in enumerate(probes)]
-    for placeholders, values in _statements([meta.pk, *fields], numbered):
+    for rows, values in _tables([meta.pk, *fields], numbered):
         with connection.cursor() as cursor:
-            joined = f"(VALUES {placeholders}) AS v CROSS JOIN {quote(meta.db_table)} AS t"
+            joined = f"{rows} CROSS JOIN {quote(meta.db_table)} AS t"
             cursor.execute(f"SELECT v.column1, {columns} FROM {joined} WHERE {same}", values)
             found = cursor.fetchall()
         for row in found:
@@ -66,34 +80,28 @@ def raise_to(model: type[models.Model], name: str, least: dict[int, Any]) -> Non
     """Set a field of the rows with these ids, where it is lower."""
     connection, meta = connections["default"], model._meta
     table, column = connection.ops.quote_name(meta.db_table), connection.ops.quote_name(name)
-    for placeholders, values in _statements([meta.pk, meta.get_field(name)], list(least.items())):
+    for rows, values in _tables([meta.pk, meta.get_field(name)], list(least.items())):
         with connection.cursor() as cursor:
             lower = f"{table}.id = v.column1 AND {column} < v.column2"
-            cursor.execute(
-                f"UPDATE {table} SET {column} = v.column2 FROM (VALUES {placeholders}) AS v WHERE {lower}", values
-            )
+            cursor.execute(f"UPDATE {table} SET {column} = v.column2 FROM {rows} WHERE {lower}", values)
 
 
-def _statements(fields: list[Any], rows: list[tuple]) -> Iterator[tuple[str, list[Any]]]:
-    connection, width = connections["default"], len(fields)
-    one, rest = f"({','.join(['%s'] * width)})", iter(rows)
-    while values := list(chain.from_iterable(islice(rest, _ROWS))):
-        for n, field in enumerate(fields):
-            if not isinstance(field, _PLAIN):
-                values[n::width] = _adapted(values[n::width], partial(field.get_db_prep_save, connection=connection))
-        yield ",".join([one] * (len(values) // width)), values
+def _tables(fields: list[Any], rows: list[tuple]) -> Iterator[tuple[str, list[Any]]]:
+    for start in range(0, len(rows), _ROWS):
+        columns = zip(*rows[start : start + _ROWS], strict=True)
+        yield _values([_adapted(field, column) for field, column in zip(fields, columns, strict=True)])
 
 
-def _adapted(column: list[Any], adapt: Callable[[Any], Any]) -> Iterator[Any]:
-    last = adapted = None
-    for value in column:
-        if value is not last:
-            last, adapted = value, None if value is None else adapt(value)
-        yield adapted
+def _values(columns: list[Sequence[Any]]) -> tuple[str, list[Any]]:
+    """A table `v` of these columns, which both databases name column1, column2 and so on, and its parameters."""
+    row = f"({','.join(['%s'] * len(columns))})"
+    return f"(VALUES {','.join([row] * len(columns[0]))}) AS v", list(chain.from_iterable(zip(*columns, strict=True)))
 
 
-@cache
-def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], list[tuple[str, Callable[[], Any]]]]:
-    fields = model._meta.concrete_fields
-    computed = {field.attname: field.default for field in fields if field.has_default() and callable(field.default)}
-    return {f.attname: f.get_default() for f in fields if f.attname not in computed}, list(computed.items())
+def _adapted(field: Any, column: Sequence[Any]) -> Sequence[Any]:
+    if isinstance(field, _PLAIN):
+        return column
+    connection = connections["default"]
+    if isinstance(field, models.DateTimeField) and connection.vendor == "sqlite":
+        return [at and at.astimezone(UTC).isoformat(" ")[:-6] for at in column]  # What Django writes, sooner.
+    return [field.get_db_prep_save(value, connection) for value in column]

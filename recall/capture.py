@@ -15,7 +15,8 @@ from recall.envelopes import unwrap
 from recall.models import MESSAGE_TYPES, SHARED, ErasureMark, Observation, Session, Turn
 from recall.redaction import redact
 from recall.scope import pool_of
-from recall.search import index
+from recall.search import index, passages
+from recall.search.backends import backend
 
 _TEXT_FIELDS = ("title", "content", "triggers", "project")
 _PLACE_FIELDS = ("session_id", "session_key", "key", "person", "pool", "private")
@@ -42,14 +43,30 @@ def draft(session: Session, *, person: str, **fields: Any) -> Observation:
     )
 
 
-def bare_draft(fields: dict[str, Any]) -> Observation:
-    """A draft for an import, which sets the scope itself, by ids."""
-    return bulk.new(Observation, _cleaned(fields))
+class _LightDraft(bulk.Light, model=Observation):
+    pass
+
+
+def light_draft(fields: dict[str, Any]) -> Observation:
+    """A draft for an import, which sets the scope itself, by ids. It has an observation's fields, but no methods."""
+    return _LightDraft.of(_cleaned(fields))
+
+
+def cut(draft: Any) -> None:
+    """Work out a draft's passages for `store_cut`, so that it is not done under the write lock."""
+    draft.cuts = [row[3:] for row in passages.rows(draft)]
+
+
+def store_cut(drafts: list[Any]) -> None:
+    with transaction.atomic(savepoint=False):
+        bulk.insert(Observation, drafts)
+        if rows := [(d.id, d.agent_id, d.session_id or 0, *rest) for d in drafts for rest in d.cuts]:
+            backend().insert(list(map(passages.Row._make, rows)))
 
 
 def store(drafts: list[Observation]) -> None:
     with transaction.atomic(savepoint=False):
-        bulk.insert(drafts)
+        bulk.insert(Observation, drafts)
         index.add(drafts)
 
 
@@ -210,4 +227,8 @@ def _supersede(stored: Observation, new: Observation) -> Observation:
 
 
 def _cleaned(fields: dict[str, Any]) -> dict[str, Any]:
-    return fields | {name: clean(fields[name]) for name in _TEXT_FIELDS if fields.get(name)}
+    fields = fields.copy()
+    for name in _TEXT_FIELDS:
+        if text := fields.get(name):
+            fields[name] = clean(text)
+    return fields

@@ -26,8 +26,8 @@ def run(arguments: Namespace) -> None:
             actor="command line",
             key_names=ApiKey.portable_names(),
             dry_run=arguments.dry_run,
-            progress=lambda share: bar.update(min(share, 1) - bar.n) and None,
-        ).files(paths)
+            progress=lambda share: bar.update(share - bar.n),
+        ).files(paths, may_fork=True)
     _tell(report, "Would import" if arguments.dry_run else "Imported")
     if not arguments.dry_run:
         for agent in sorted(report.agents):

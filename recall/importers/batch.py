@@ -139,9 +139,9 @@ class Batch:
 
     def _write(self) -> None:
         self.sessions.open([*self.new, *self.moves.values()])
-        capture.store([entry.draft for entry in self.new])
+        capture.store_cut([entry.draft for entry in self.new])
         revisions = [{"observation_id": e.draft.pk, **revision} for e in self.new for revision in e.revisions]
-        bulk.insert([bulk.new(Revision, revision) for revision in revisions])
+        Revision.objects.bulk_create(Revision(**revision) for revision in revisions)
         for entry in self.new:
             if entry.earlier_of:
                 session_key, key = entry.earlier_of

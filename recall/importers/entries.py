@@ -8,7 +8,7 @@ from recall.models import SHARED, Observation
 from recall.scope import pool_of
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Place:
     """Compared by identity, which is fast. `name` is the same for two that mean the same."""
 
@@ -31,10 +31,9 @@ class Place:
         return cls(agent, session_key, chat.person or sender, pool_of(chat), chat.private, chat)
 
 
-@dataclass(eq=False, slots=True)
 class Entry:
-    place: Place
-    draft: Observation  # It lacks only its agent's and session's ids.
+    """A draft that lacks only its agent's and session's ids. Defaults stay on the class, where they cost nothing."""
+
     alias: str = ""  # The key that a gateway would have stored this reply under.
     twin_by: str = ""  # The field which, with its time and text, finds it under another key or person.
     chat_name: str = ""
@@ -44,3 +43,7 @@ class Entry:
     restored: bool = False
     revisions: tuple[dict[str, Any], ...] = ()
     earlier_of: tuple[str, str] | None = None  # A session key and a key.
+
+    def __init__(self, place: Place, draft: Observation) -> None:
+        self.place, self.draft = place, draft
+        self.size = 1 + len(draft.content) // 400  # About how many passages it has.

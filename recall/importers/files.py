@@ -47,7 +47,9 @@ class Source:
 
     @property
     def done(self) -> float:
-        if self._file and not self._file.closed and self._file.seekable():
+        if self._file and self._file.closed:
+            return 1
+        if self._file and self._file.seekable():
             return self._file.tell() / (self.path.stat().st_size or 1)
         return self._share
 

@@ -104,7 +104,8 @@ class ObservationLine(BaseModel):
     earlier_of: tuple[Plain, Plain] | None = None
 
 
-Line = PolicyLine | LinkLine | MarksLine | PauseLine | ObservationLine
+Setting = PolicyLine | LinkLine | MarksLine | PauseLine
+Line = Setting | ObservationLine
 KINDS = {"export", "policy", "link", "erasures", "pause", "observation"}
 _place = lru_cache(maxsize=10_000)(Place)
 _line: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="kind")])
@@ -132,7 +133,7 @@ class Restorer:
         place = _place(line.agent, line.session_key, self._person(line.person), pool, line.private, chat)
         fields = {name: getattr(line, name) for name in export.SAME_NAMES}
         fields |= {"person": place.person, "pool": pool, "external_id": line.id, "content": line.text}
-        draft = capture.bare_draft(fields)
+        draft = capture.light_draft(fields)
         revisions = tuple(
             {
                 "title": capture.clean(each.title),
@@ -142,12 +143,13 @@ class Restorer:
             }
             for each in line.revisions
         )
-        entry = Entry(place, draft, restored=True, revisions=revisions, earlier_of=line.earlier_of)
+        entry = Entry(place, draft)
+        entry.restored, entry.revisions, entry.earlier_of = True, revisions, line.earlier_of
         entry.twin_by, entry.chat_name = "" if line.key else "session_key", line.chat.name if line.chat else ""
         entry.session_extra = line.session_extra
         return entry
 
-    def setting(self, line: PolicyLine | LinkLine | MarksLine | PauseLine) -> None:
+    def setting(self, line: Setting) -> None:
         self.report.agents |= {line.agent} - {DEFAULTS}
         getattr(self, f"_{line.kind}")(line)
 

@@ -1,7 +1,9 @@
 """An import, from files to stored memories."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,22 +13,34 @@ from django.utils import timezone
 
 from policies.chats import is_incognito
 from recall import capture, commands
-from recall.importers import places, restore
+from recall.importers import ahead, places, restore
 from recall.importers.batch import Batch
 from recall.importers.entries import Entry, Place
 from recall.importers.files import Source, expanded
 from recall.importers.records import LeftOut, Message, Note, Notice, Options, Problem, Records, Unreadable
 from recall.importers.report import Report
-from recall.models import MESSAGE_TYPES
+from recall.models import MESSAGE_TYPES, Turn
 from recall.scope import is_key
 
-# What one transaction takes. A running server's turns wait for it, so it has to be short.
-BATCH_ROWS = 1000
-BATCH_CHARS = 1_000_000
+# One transaction takes this many passages, or the second number while a server has turns that wait for it.
+BATCH, POLITE_BATCH = 2000, 200
+BUSY_SECONDS = 60
+LARGE_FILES = 2 * 10**6
+SAMPLE = 8
+
+
+@dataclass
+class Parcel:
+    """What has been read and cleaned, and waits to be stored."""
+
+    entries: list[Entry] = field(default_factory=list)
+    others: list[Any] = field(default_factory=list)
+    formats: dict[str, str] = field(default_factory=dict)
+    share: float = 0
 
 
 class Import:
-    """`progress` hears, after each transaction, what share of the files is read. A dry run writes nothing."""
+    """`progress` hears what share of the files is stored. A dry run writes nothing."""
 
     def __init__(
         self,
@@ -35,69 +49,73 @@ class Import:
         actor: str = "import",
         key_names: Mapping[int, str] | None = None,
         dry_run: bool = False,
-        progress: Callable[[float], None] = lambda share: None,
+        progress: Callable[[float], object] = lambda share: None,
     ) -> None:
         self.options, self.dry_run, self.progress, self.report = options, dry_run, progress, Report()
         self.restorer = restore.Restorer(self.report, key_names or {}, actor=actor, dry_run=dry_run)
         self.sample: list[Entry] = []  # The first new memories, for a preview.
-        self._entries: list[Entry] = []
-        self._chars, self._now = 0, timezone.now()
-        self._share: Callable[[], float] = lambda: 0
 
-    def files(self, paths: Iterable[Path]) -> Report:
+    def files(self, paths: Iterable[Path], *, may_fork: bool = False) -> Report:
         sizes = {path: path.stat().st_size if path.is_file() else 0 for path in expanded(paths)}
+        parcels = self._read_files(sizes)
+        if may_fork and ahead.POSSIBLE and sum(sizes.values()) > LARGE_FILES:
+            parcels = ahead.ahead(parcels)
+        return self._store(parcels)
+
+    def records(self, records: Records, name: str = "") -> Report:
+        return self._store(self._read(records, name))
+
+    # Reading, which touches neither the database nor the report.
+
+    def _read_files(self, sizes: dict[Path, int]) -> Iterator[Parcel]:
         done, total = 0, sum(sizes.values()) or 1
         for path, size in sizes.items():
             source = Source(path, self.options)
-            self._share = lambda: (done + size * source.done) / total  # noqa: B023
-            self.records(source.records(), path.name)
-            if source.format:
-                self.report.formats[path.name] = source.format
+            for parcel in self._read(source.records(), path.name):
+                parcel.share = min((done + size * source.done) / total, 1)
+                parcel.formats = {path.name: source.format} if source.format else {}
+                yield parcel
             done += size
-        self.progress(1)
-        return self.report
 
-    def records(self, records: Records, name: str = "") -> Report:
-        self._questions = places.Questions()
+    def _read(self, records: Records, name: str) -> Iterator[Parcel]:
+        self._questions, self._now, parcel, size = places.Questions(), timezone.now(), Parcel(), 0
         try:
             for place, record in records:
                 try:
-                    self._take(record)
+                    outcome = self._outcome(record)
                 except ValueError as error:
-                    self.report.problem(", ".join(filter(None, (name, place))), Problem.of(error).cause)
+                    outcome = ", ".join(filter(None, (name, place))), Problem.of(error).cause
                     self._questions.doubt()
-                if len(self._entries) >= BATCH_ROWS or self._chars >= BATCH_CHARS:
-                    self._flush()
+                if type(outcome) is Entry:
+                    if not self.dry_run:
+                        capture.cut(outcome.draft)
+                    parcel.entries.append(outcome)
+                    size += outcome.size
+                else:
+                    parcel.others.append(outcome)
+                    size += BATCH if isinstance(outcome, restore.Setting) else 1
+                if size >= BATCH:
+                    yield parcel
+                    self._now, parcel, size = timezone.now(), Parcel(), 0
         except Unreadable as refusal:
-            self.report.problem(name, str(refusal))
-        self._flush()
-        return self.report
+            parcel.others.append((name, str(refusal)))
+        yield parcel
 
-    def _take(self, record: Any) -> None:
-        outcome: Entry | LeftOut
+    def _outcome(self, record: Any) -> Any:
+        """Raises ValueError."""
         match record:
             case Message():
                 outcome = self._message(record)
             case Note():
                 outcome = self._note(record)
-            case LeftOut():
-                outcome = record
             case restore.ObservationLine():
-                outcome = LeftOut.INCOGNITO if is_incognito(record.session_key) else self.restorer.entry(record)
+                return LeftOut.INCOGNITO if is_incognito(record.session_key) else self.restorer.entry(record)
             case Problem():
                 raise ValueError(record.cause)
-            case Notice():
-                return self.report.notice(record.text)
             case _:
-                self._flush()
-                return self.restorer.setting(record)
-        if isinstance(outcome, LeftOut):
-            self.report.left_out[outcome] += 1
-        elif outcome.draft.content or outcome.draft.title or outcome.restored:
-            self._entries.append(outcome)
-            self._chars += len(outcome.draft.content)
-        else:
-            self.report.left_out[LeftOut.EMPTY] += 1
+                return record
+        empty = type(outcome) is Entry and not (outcome.draft.content or outcome.draft.title)
+        return LeftOut.EMPTY if empty else outcome
 
     def _message(self, message: Message) -> Entry | LeftOut:
         where, asked, role = message.where, "", message.role
@@ -107,30 +125,32 @@ class Import:
             where, asked = self._questions.answered_by(message)
         if isinstance(place := places.locate(where, self.options.person), LeftOut):
             return place
-        if message.text.startswith("/active") and commands.is_command(message.text):
+        if message.text.startswith("/") and commands.is_command(message.text):
             return LeftOut.NO_CONVERSATION
-        fields = {"type": MESSAGE_TYPES[role], "speaker": message.speaker, "content": message.text}
-        entry = self._entry(place, message.at, fields | {"external_id": message.entry_id or message.id})
+        name = message.entry_id or message.id
+        fields = {"type": MESSAGE_TYPES[role], "speaker": message.speaker, "content": message.text, "external_id": name}
+        entry = self._entry(place, message.at, fields)
         draft = entry.draft
         draft.key = capture.message_key(role, message.id or f"#{_digest(draft.content, message.at)}")
         if asked and asked != message.id:
             entry.alias = capture.message_key(role, asked)
-        if message.at and (message.entry_id or not (message.id and place.person)):
+        if not message.at:
+            entry.undated = True
+        elif message.entry_id or not (message.id and place.person):
             entry.twin_by = "external_id" if message.entry_id else "session_key"
-        if role == "user" and place.chat and place.chat.person:
+        if message.speaker and role == "user" and place.private and place.person:
             entry.chat_name = message.speaker
         return entry
 
     def _note(self, note: Note) -> Entry | LeftOut:
         if isinstance(place := self._place_of(note), LeftOut):
             return place
-        fields = {name: getattr(note, name) for name in ("content", "type", "title", "project", "extra")}
-        fields["topic_key"] = capture.clean(note.topic_key)
-        fields |= {"external_id": note.external_id, "triggers": note.triggers, "trusted": bool(note.triggers)}
-        entry = self._entry(place, note.at, fields)
-        entry.draft.key = f"n:{_digest(note.identity or (entry.draft.title, entry.draft.content, note.at))}"
-        entry.undated, entry.updates = False, bool(note.identity and note.at)
-        if place.chat and is_key(place.person):
+        fields = {name: getattr(note, name) for name in ("content", "type", "title", "project", "extra", "triggers")}
+        fields |= {"external_id": note.external_id, "topic_key": capture.clean(note.topic_key)}
+        entry = self._entry(place, note.at, fields | {"trusted": bool(note.triggers)})
+        entry.draft.key = f"n:{_digest(note.identity or (entry.draft.title, entry.draft.content, str(note.at)))}"
+        entry.updates = bool(note.identity and note.at)
+        if is_key(place.person):
             entry.session_extra = {name: capture.clean(text) for name, text in note.session.items()} or None
         return entry
 
@@ -138,32 +158,62 @@ class Import:
         return places.of_note(note, self.options)
 
     def _entry(self, place: Place, at: datetime | None, fields: dict[str, Any]) -> Entry:
-        fields["at"], fields["stored_at"] = at or timezone.now(), self._now
+        fields["at"], fields["stored_at"], fields["private"] = at or timezone.now(), self._now, place.private
         fields["session_key"], fields["person"], fields["pool"] = place.session_key, place.person, place.pool
-        fields["private"] = place.private
-        return Entry(place, capture.bare_draft(fields), undated=not at)
+        return Entry(place, capture.light_draft(fields))
 
-    def _flush(self) -> None:
-        entries, self._entries, self._chars = self._entries, [], 0
-        if not entries:
-            return
-        try:
-            result = Batch(entries).store(dry_run=self.dry_run)
-        except IntegrityError:  # On PostgreSQL, a gateway may store one of them between the look-up and the write.
-            result = Batch(entries).store(dry_run=self.dry_run)
-        report, self._now = self.report, timezone.now()
-        report.repeats += result.repeats
-        report.updated += len(result.updates)
-        report.moved += len(result.moves)
-        report.left_out += result.left_out
-        report.agents |= {entry.place.agent for entry in entries}
-        messages = [entry for entry in result.new if entry.draft.type in MESSAGE_TYPES.values()]
+    # Storing.
+
+    def _store(self, parcels: Iterator[Parcel]) -> Report:
+        for parcel in parcels:
+            if parcel.entries:
+                self._store_entries(parcel.entries)
+            for other in parcel.others:
+                if isinstance(other, LeftOut):
+                    self.report.left_out[other] += 1
+                elif isinstance(other, Notice):
+                    self.report.notice(other.text)
+                elif isinstance(other, tuple):
+                    self.report.problem(*other)
+                else:
+                    self.restorer.setting(other)
+            self.report.formats |= parcel.formats
+            self.progress(parcel.share)
+        return self.report
+
+    def _store_entries(self, entries: list[Entry]) -> None:
+        polite = not self.dry_run and _turns_are_coming()
+        step = max(len(entries) * POLITE_BATCH // sum(entry.size for entry in entries), 1) if polite else len(entries)
+        for start in range(0, len(entries), step):
+            began, some = time.monotonic(), entries[start : start + step]
+            try:
+                batch = Batch(some).store(dry_run=self.dry_run)
+            except IntegrityError:  # On PostgreSQL, a gateway may store one of them between the look-up and the write.
+                batch = Batch(some).store(dry_run=self.dry_run)
+            self._count(batch)
+            if polite and len(entries) > step:
+                # SQLite has no queue for its write lock: a turn gets it only if it happens to find it free.
+                time.sleep(min(time.monotonic() - began, 0.02))
+
+    def _count(self, batch: Batch) -> None:
+        report = self.report
+        report.repeats += batch.repeats
+        report.updated += len(batch.updates)
+        report.moved += len(batch.moves)
+        report.left_out += batch.left_out
+        report.agents.update(batch.sessions.agents)
+        kinds = set(MESSAGE_TYPES.values())
+        messages = [entry for entry in batch.new if entry.draft.type in kinds]
         report.messages += len(messages)
-        report.notes += len(result.new) - len(messages)
-        report.undated += sum(entry.undated for entry in messages)
-        report.without_person += sum(e.place.private and not (e.place.person or e.restored) for e in messages)
-        self.sample += result.new[: 8 - len(self.sample)]
-        self.progress(self._share())
+        report.notes += len(batch.new) - len(messages)
+        report.undated += sum([entry.undated for entry in messages])
+        report.without_person += sum([e.place.private and not (e.place.person or e.restored) for e in messages])
+        self.sample += batch.new[: SAMPLE - len(self.sample)]
+
+
+def _turns_are_coming() -> bool:
+    latest = Turn.objects.order_by("-pk").values_list("recorded_at", flat=True).first()
+    return bool(latest and (timezone.now() - latest).total_seconds() < BUSY_SECONDS)
 
 
 def _digest(*parts: object) -> str:

@@ -11,6 +11,18 @@ from recall.importers.entries import Entry, Place
 from recall.models import Session
 
 
+class _Chat(bulk.Light, model=Chat):
+    pass
+
+
+class _ChatName(bulk.Light, model=ChatName):
+    pass
+
+
+class _Session(bulk.Light, model=Session):
+    pass
+
+
 class Sessions:
     """Good for one transaction, during which no policy of its agents can change."""
 
@@ -46,9 +58,9 @@ class Sessions:
             # An erasure marks a session by its key and start, so no two may share both.
             started_at = first.draft.at.replace(microsecond=random.randrange(10**6))
             values = {"key": key[0], "chat_id": key[1], "started_at": started_at, "extra": first.session_extra}
-            new.setdefault(key, bulk.new(Session, values))
-        bulk.insert(list(new.values()))
-        self.ids |= {place: new[key].pk for place, key in keys.items()}
+            new.setdefault(key, _Session.of(values))
+        bulk.insert(Session, list(new.values()))
+        self.ids |= {place: new[key].id for place, key in keys.items()}
         for place, here in by_place.items():
             ids = {"agent_id": self.agent_ids[place.agent], "session_id": self.ids.get(place)}
             for entry in here:
@@ -67,10 +79,10 @@ class Sessions:
             chat.first_seen, chat.last_seen = min(chat.first_seen, *times), max(chat.last_seen, *times)
             chat.name = chat.name or next((entry.chat_name for entry in entries if entry.chat_name), "")
         bulk.raise_to(Chat, "last_seen", latest)
-        bulk.insert(list(new.values()))
-        ids = [({"chat_id": chat.pk, "agent_id": chat.agent_id}, chat.resolved.names) for chat in new.values()]
-        bulk.insert([bulk.new(ChatName, of | {"name": name}) for of, names in ids for name in names])
-        self.chat_ids |= {place: new[place.agent, place.digest].pk for place in by_place if place not in self.chat_ids}
+        bulk.insert(Chat, list(new.values()))
+        ids = [({"chat_id": chat.id, "agent_id": chat.agent_id}, chat.resolved.names) for chat in new.values()]
+        bulk.insert(ChatName, [_ChatName.of(of | {"name": name}) for of, names in ids for name in names])
+        self.chat_ids |= {place: new[place.agent, place.digest].id for place in by_place if place not in self.chat_ids}
 
     def _chat(self, place: Place, at: datetime) -> Chat:
         """The row that `policies.agents.chat_row` would make."""
@@ -78,4 +90,4 @@ class Sessions:
         denied, standing = marks(self.policies[place.agent], place.chat, place.agent)
         values: dict[str, Any] = {"agent_id": self.agent_ids[place.agent], "digest": place.digest}
         values |= {"denied": denied, "standing": standing, "first_seen": at, "last_seen": at}
-        return bulk.new(Chat, values | place.chat._asdict())
+        return _Chat.of(values | place.chat._asdict() | {"resolved": place.chat})

@@ -1,0 +1,43 @@
+"""Reads a large file in a second process while this one writes. Each is about half of an import's work."""
+
+import gc
+import multiprocessing
+import signal
+import sys
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+POSSIBLE = sys.platform == "linux"  # Elsewhere, forking is missing or unsafe.
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items. Making them must not touch the database, and none may be None."""
+    gc.freeze()  # So that the child neither copies nor closes what it inherits.
+    ours, theirs = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("fork").Process(target=_send, args=(items, ours, theirs), daemon=True)
+    child.start()
+    theirs.close()
+    try:
+        while (item := ours.recv()) is not None:
+            yield item
+    finally:
+        ours.close()
+        child.terminate()
+        child.join()
+
+
+def _send(items: Iterator[Any], unused: Connection, pipe: Connection) -> None:
+    unused.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Unwinds, which removes temporary files.
+    try:
+        for item in items:
+            pipe.send(item)
+        pipe.send(None)
+    except BrokenPipeError:
+        pass
+    finally:
+        items.close()  # type: ignore[attr-defined]
