@@ -9,7 +9,7 @@ from django.utils import timezone
 from recall import capture, record
 from recall.caller import Caller
 from recall.models import Observation
-from recall.search import index, search, words
+from recall.search import index, search
 from recall.search.results import Cut, Hit
 
 _WIDE = 200
@@ -44,17 +44,6 @@ def find_among(caller: Caller, query: str, among: Q, *, limit: int) -> list[Hit]
     # Other memories fill the ranking. The wanted ones that hold every word must be found all the same.
     rest = index.containing(wanted.exclude(pk__in=kept), capture.clean(query)).order_by("-pk")[: limit - len(hits)]
     return hits + [Hit(memory, ranked[-1].score, memory.content[:300], cut=Cut.LOW_SCORE) for memory in rest]
-
-
-def matching(hits: list[Hit], query: str) -> list[Hit]:
-    """For clients that take any result as a match: leaves out weak hits that are only the nearest in meaning."""
-    asked = words.keywords(words.split(query[-2000:])).keys()
-    return [
-        hit
-        for hit in hits
-        if hit.cut is None
-        or not asked.isdisjoint(words.keywords(words.split(f"{hit.observation.title} {hit.observation.content}")))
-    ]
 
 
 def fetch(caller: Caller, memory_id: int) -> Observation | None:

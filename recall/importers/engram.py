@@ -9,7 +9,7 @@ from recall.importers.records import Label, LeftOut, Moment, Note, Problem, Reco
 from recall.models import MESSAGE_TYPES
 
 _EXTRA = {"scope", "tool_name", "revision_count", "duplicate_count"}
-_TOPIC_OF_SESSION = re.compile(r"session/(.+)/\w+")  # Engram's plugin saves each message under such a topic key.
+TOPIC_OF_SESSION = re.compile(r"session/(.+)/\w+")  # Engram's plugin saves each message under such a topic key.
 
 
 class _Session(BaseModel):
@@ -83,7 +83,7 @@ def _rows(export: dict[str, Any], table: str, shape: type[BaseModel]) -> Records
 def _note(row: _Row, table: str, usual_type: str, sessions: dict[str, _Session]) -> Note | LeftOut:
     if row.deleted_at:
         return LeftOut.DELETED
-    session_id, in_topic = (row.session_id or "").strip(), _TOPIC_OF_SESSION.fullmatch(row.topic_key or "")
+    session_id, in_topic = (row.session_id or "").strip(), TOPIC_OF_SESSION.fullmatch(row.topic_key or "")
     return Note(
         row.content,
         type=row.type or usual_type,

@@ -10,11 +10,10 @@ from django.db.models import Q
 from policies.chats import Address, resolve
 from policies.gate import Reason
 from recall.caller import Caller, identify, identify_key
+from recall.importers.engram import TOPIC_OF_SESSION
 
-_TOPIC_OF_SESSION = re.compile(r"session/(.+)/\w+")
 
-
-class OtherAgent(Exception):
+class OtherAgent(ValueError):
     """A save came from a session of an agent that the key is not for."""
 
 
@@ -32,7 +31,7 @@ class Holder:
 
     def writer(self, session_id: str, topic_key: str = "") -> Caller:
         """Whose a save is: the chat that its session names, if that must stay out of the key's pool, else the key's."""
-        in_topic = _TOPIC_OF_SESSION.fullmatch(topic_key)
+        in_topic = TOPIC_OF_SESSION.fullmatch(topic_key)
         for session_key in filter(None, (session_id.strip(), in_topic and in_topic[1].strip())):
             if chat := self._chat_apart(session_key):
                 return chat

@@ -49,9 +49,7 @@ def save(
     check_stores(caller, type)
     if not content:
         raise NotStored("Nothing is left once injected memory and envelopes are removed")
-    if topic_key := redact(topic_key):
-        # In another's chat the key's topics go by its own name, so that it can overwrite nothing there.
-        topic_key = topic_key if caller.person == holder.caller.person else f"{holder.caller.person}/{topic_key}"
+    topic_key = own_name(holder, caller, redact(topic_key))
     extra: dict[str, Any] = {"scope": scope, "last_seen_at": now.isoformat()}
     extra |= {"tool_name": capture.clean(tool_name)} if tool_name else {}
     if topic_key and type in MESSAGE_TYPES.values():
@@ -69,6 +67,12 @@ def save(
         memory = capture.note(caller, having(scope=scope), type=type, topic_key=topic_key, project=project, **fields)
     assert memory
     return Saved(memory)
+
+
+def own_name(holder: Holder, caller: Caller, name: str) -> str:
+    """In another's chat, what the key names is marked as the key's, so that it can overwrite nothing there."""
+    own = holder.caller.person
+    return name if caller.person == own or not name else f"{own}/{name}"
 
 
 def check_stores(caller: Caller, type: str = "") -> None:

@@ -9,11 +9,14 @@ from django.utils import timezone
 from recall import capture, lookup
 from recall.caller import Caller
 from recall.keyed import Holder, having
-from recall.models import MESSAGE_TYPES, Observation, Session
+from recall.keyed.changes import own_name
+from recall.models import MESSAGE_TYPES, Session
 
-SUMMARY = "summary"  # The key of the note that sums up its session.
-PROMPTS = Q(type=MESSAGE_TYPES["user"], title="")  # Engram lists these apart from its observations.
-OBSERVATIONS = ~PROMPTS & ~Q(key=SUMMARY)
+SUMMARY = "session_summary"
+# Engram keeps these two apart from its observations, all of which have a title.
+SUMMARIES = Q(type=SUMMARY, title="")
+PROMPTS = Q(type=MESSAGE_TYPES["user"], title="")
+OBSERVATIONS = ~(PROMPTS | SUMMARIES)
 
 
 class Listed(NamedTuple):
@@ -33,29 +36,24 @@ def end(holder: Holder, session_id: str, summary: str) -> None:
     caller = holder.writer(session_id)
     if not caller.verdict.admitted:
         return
-    with transaction.atomic():
-        capture.lock(session := caller.open_session())
-        if _is_own(holder, caller):
-            _describe(session, {"ended_at": timezone.now().isoformat()})
-        if not capture.clean(summary):
-            return
-        key = SUMMARY if _is_own(holder, caller) else Observation.unique_key()
-        if not (known := session.observations.filter(key=key, person=caller.person).first()):
-            project = (session.extra or {}).get("project", "")
-            capture.note(caller, type="session_summary", key=key, project=project, content=summary)
-        elif capture.writable(caller).contains(known):
-            capture.revise(known, by=caller.person, content=summary)
+    session = caller.open_session()
+    if _is_own(holder, caller):
+        _describe(session, {"ended_at": timezone.now().isoformat()})
+    if capture.clean(summary):
+        topic_key = own_name(holder, caller, f"summary/{session.pk}")
+        project = (session.extra or {}).get("project", "")
+        capture.note(caller, type=SUMMARY, topic_key=topic_key, project=project, content=summary)
 
 
 def visible(holder: Holder) -> QuerySet[Session]:
-    return _own(holder) if holder.caller.verdict.recalling else Session.objects.none()
+    return own(holder) if holder.caller.verdict.recalling else Session.objects.none()
 
 
 def recent(holder: Holder, *, project: str | None = None, limit: int | None = None) -> list[Listed]:
     sessions = visible(holder).filter(extra__project=project) if project else visible(holder)
     rows = list(sessions.order_by("-started_at", "-pk")[:limit])
     memories = holder.caller.scope.observations().filter(session__in=rows if limit else sessions)
-    summaries = dict(memories.filter(key=SUMMARY).values_list("session", "content"))
+    summaries = dict(memories.filter(SUMMARIES).order_by("at").values_list("session", "content"))
     sizes = dict(memories.filter(OBSERVATIONS).values_list("session").annotate(Count("pk")))
     return [Listed(row, summaries.get(row.pk, ""), sizes.get(row.pk, 0)) for row in rows]
 
@@ -64,7 +62,7 @@ def rename_project(holder: Holder, old: str, new: str) -> int:
     """Move the key's own sessions and memories to another project, and say how many memories that were."""
     new = capture.clean(new)
     with transaction.atomic():
-        for session in _own(holder).filter(extra__project=old):
+        for session in own(holder).filter(extra__project=old):
             _describe(session, {"project": new})
         return capture.writable(holder.caller).filter(project=old).update(project=new)
 
@@ -96,11 +94,10 @@ def shortened(text: str, width: int) -> str:
     return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
-def _own(holder: Holder) -> QuerySet[Session]:
+def own(holder: Holder) -> QuerySet[Session]:
     caller = holder.caller
-    if not (caller.verdict.admitted and caller.agent.pk):
-        return Session.objects.none()
-    return Session.objects.filter(chat__agent=caller.agent, chat__realm="", chat__digest=caller.chat.digest)
+    sessions = Session.objects.filter(chat__agent__name=holder.agent, chat__realm="", chat__digest=caller.chat.digest)
+    return sessions if caller.verdict.admitted else sessions.none()
 
 
 def _is_own(holder: Holder, caller: Caller) -> bool:

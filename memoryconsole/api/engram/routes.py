@@ -1,7 +1,9 @@
 """Engram's calls. Like Engram, a list with nothing in it is `null`, and an error is `{"error": ...}`."""
 
+from codecs import BOM_UTF8
 from typing import Annotated, Any
 
+import orjson
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
@@ -15,6 +17,7 @@ from memoryconsole.api.schemas import RowId
 from memoryconsole.models import Activity
 from recall import lookup
 from recall.keyed import Holder, OtherAgent, changes, having, sessions
+from recall.keyed.imports import KeyImport
 from recall.keyed.sessions import OBSERVATIONS, PROMPTS
 from recall.search.results import Hit
 
@@ -197,6 +200,21 @@ def export(request: Request) -> Json:
     }
 
 
+@api.post("/import")
+def bring_in(request: Request) -> Json:
+    try:
+        export = orjson.loads(request.read().removeprefix(BOM_UTF8))  # `body` has the API's lower limit.
+    except orjson.JSONDecodeError as error:
+        raise HttpError(400, f"body: not valid JSON ({error})") from None
+    if not (isinstance(export, dict) and export.keys() & {"sessions", "observations", "prompts"}):
+        raise HttpError(400, "body: not an Engram export, which has sessions, observations and prompts")
+    job = KeyImport(request.auth)
+    counts, report = job.bring_in(export), job.report
+    Activity.log(f"key {request.auth.name}"[:200], "Imported", agent=request.auth.agent, detail=report.summary)
+    problems = [f"{place}: {cause}" for place, cause in report.problems]
+    return counts | {"repeats": report.repeats, "left_out": report.left_out.total(), "problems": problems}
+
+
 @api.api_operation(["GET", "POST", "PUT", "PATCH", "DELETE"], "/{path:rest}")
 def unknown(request: Request, rest: str) -> Json:
     raise HttpError(404, "path: Engram's API has no such call")
@@ -207,4 +225,4 @@ def _having(only: shapes.Filters) -> Q:
 
 
 def _search(request: Request, only: shapes.Search, among: Q) -> list[Hit]:
-    return lookup.matching(lookup.find_among(request.auth.caller, only.q, among, limit=only.at_most(10)), only.q)
+    return lookup.find_among(request.auth.caller, only.q, among, limit=only.at_most(10))

@@ -11,7 +11,7 @@ from recall.models import Observation, Session
 from recall.search.results import Hit
 
 Required = Annotated[str, Field(min_length=1)]
-RequiredName = Annotated[Name, Field(min_length=1)]
+RequiredName = Annotated[str, Field(max_length=512, pattern=r"^\s*[^\s\x00][^\x00]*$")]
 Type = Annotated[Name, Field(max_length=64)]
 Title = Annotated[Required, Field(max_length=2000)]
 Scope = Annotated[str, BeforeValidator(lambda text: "personal" if str(text).lower() == "personal" else "project")]
