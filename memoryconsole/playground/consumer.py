@@ -99,6 +99,7 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
             await run.play()
         finally:
             painter.cancel()
+            run.exchange.done = True
             await self._show("progress", run.exchange)
 
     async def _paint(self, exchange: Exchange, news: asyncio.Event) -> None:

@@ -56,15 +56,13 @@ class Run:
 
     async def play(self) -> None:
         """Cancel it to stop. What the model has written by then is kept."""
-        exchange = self.exchange
         try:
             record = await workers.run(self.recall)
             if self.endpoint:
                 async with asyncio.TaskGroup() as group:
-                    for answer in exchange.answers:
+                    for answer in self.exchange.answers:
                         group.create_task(self._stream(self.endpoint, answer, record))
         finally:
-            exchange.done = True
             if self.endpoint:
                 await asyncio.shield(workers.run(self._keep_reply))
 

@@ -8,7 +8,7 @@ from recall import context
 
 _BLOCK = re.compile(r"^<(active_memory_plugin|memory_pointers)>\n(.*?)\n</\1>", re.DOTALL | re.MULTILINE)
 _FIXED = {context.AS_DATA, context.POINTERS_AS_DATA, context.NO_INTENT_NOTE, context.UNAVAILABLE_NOTE}
-_QUOTE = re.compile(r"\[?(\d{4}-\d\d-\d\d[^“]{0,80}?):? “(.*?)”(?=\W*(?:\d{4}-\d\d-\d\d|$))")
+_QUOTE = re.compile(r"(\d{4}-\d\d-\d\d[^“]{0,40}): “(.*?)”(?= \d{4}-\d\d-\d\d|$)")
 _NOTE = re.compile(r"- (?P<words>.*) \(Source: #(?P<id>\d+)\)")
 _POINTER = re.compile(r"#(?P<id>\d+) \[.*?\] \S+ (?P<words>.*) \([\d.]+\)")
 
@@ -40,4 +40,6 @@ def respond(hidden: str) -> Response:
 def _quotes(line: str) -> list[Quote]:
     if entry := _NOTE.fullmatch(line) or _POINTER.fullmatch(line):
         return [Quote(entry["words"], memory_id=entry["id"])]
-    return [Quote(words, source) for source, words in _QUOTE.findall(line)] or [Quote(line)]
+    if _QUOTE.sub("", line).strip():  # A sub-agent's summary, and not a row of quotes.
+        return [Quote(line)]
+    return [Quote(words, source) for source, words in _QUOTE.findall(line)]

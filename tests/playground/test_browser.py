@@ -1,0 +1,56 @@
+from playwright.sync_api import expect
+
+QUESTION = "What did I tell you about my locker code?"
+
+
+def say(page, text):
+    count = page.locator(".said").count()
+    page.get_by_role("textbox", name="Message").fill(text)
+    page.keyboard.press("Enter")
+    expect(page.locator(".said:not(.pending)")).to_have_count(count + 1)
+
+
+def test_a_fact_is_told_recalled_in_a_new_session_and_skipped_once_the_chat_is_denied(page, console):
+    panel = page.locator(".panel:visible")
+    page.get_by_label("Chat id", exact=True).fill("gym-42")
+    say(page, "My locker code at the climbing gym is 4417.")
+    page.get_by_role("button", name="New session").click()
+    say(page, QUESTION)
+    expect(panel.locator(".hidden-context")).to_contain_text("4417")
+    expect(panel.locator(".flow [aria-current]")).to_have_text("Recalled")
+    expect(page.locator(".answer").last).to_contain_text("4417")
+
+    playground = page.url
+    console.api.policy("demo", denied_chat_ids=["gym-42"])
+    page.goto(playground)
+    expect(page.locator(".said")).to_have_count(2)
+    say(page, QUESTION)
+    expect(panel.locator(".verdict")).to_contain_text("The chat is denied")
+    expect(page.locator(".answer").last).not_to_contain_text("4417")
+
+    page.locator(".asked").first.click()
+    expect(panel.locator(".flow [aria-current]")).to_have_text("Not about the past")
+    page.get_by_role("button", name="Reset demo").click()
+    expect(page.get_by_role("heading", name="Watch an agent remember")).to_be_visible()
+
+
+def test_a_scene_plays_a_memory_opens_and_a_dropped_socket_comes_back(page):
+    sockets = []
+    page.route_web_socket("**/ws/playground/", lambda socket: (sockets.append(socket), socket.connect_to_server()))
+    page.reload()
+    page.get_by_role("button", name="Why we said no").click()
+    page.locator(".panel:visible .weighed", has_text="patch the server").get_by_role("link").click()
+    expect(page.get_by_role("dialog")).to_contain_text("nobody wants to be on call")
+    page.keyboard.press("Escape")
+
+    sockets[0].close()
+    expect(page.locator("#offline")).to_be_visible()
+    say(page, "I’m about to deploy to production.")
+    expect(page.locator(".answer").last).to_contain_text("database snapshot")
+    expect(page.locator("#offline")).to_be_hidden()
+
+    page.get_by_role("textbox", name="Message").fill("x" * 9000)
+    page.keyboard.press("Enter")
+    expect(page.locator("#notice")).to_contain_text("at most 8000 characters")
+    expect(page.get_by_role("textbox", name="Message")).to_have_value("x" * 9000)
+    page.get_by_role("button", name="Reset demo").click()
