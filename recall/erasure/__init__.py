@@ -84,6 +84,8 @@ def _erase(erasure: Erasure) -> None:
         return
     _sweep(subject_for(erasure), erasure.keep_replies)
     with transaction.atomic():
+        if not Erasure.objects.select_for_update().filter(pk=erasure.pk, state=State.ERASING).exists():
+            return  # Another process has finished it.
         # The second sweep finds only what came during the first, and nothing can come between it and the end.
         subject = subject_for(erasure)
         list(Session.objects.filter(chat__in=subject.chats).select_for_update(no_key=True).order_by("pk").values("pk"))
@@ -94,10 +96,10 @@ def _erase(erasure: Erasure) -> None:
 
 
 def _sweep(subject: Subject, keep_replies: bool) -> None:
-    ids = reach.spread(subject.memory_ids(), replies=not keep_replies)
+    ids, turn_ids = reach.spread(subject.memory_ids(), replies=not keep_replies), subject.turn_ids()
     # Each memory goes before the one that led to it, so that a kill never breaks the trail.
     Removal(subject.agent, replies=not keep_replies).remove(reversed(ids))
-    for turns in paced(subject.turn_ids()):
+    for turns in paced(turn_ids):
         with transaction.atomic():
             records.scrub(turns, whole=True)
 

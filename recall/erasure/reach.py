@@ -38,15 +38,13 @@ def plan(subject: Subject, *, keep_replies: bool) -> Plan:
     reply_ids = everything[len(own) :]
     ids = own if keep_replies else everything
     turns = turns_holding(ids).union(subject.turn_ids())
-    commented = Review.objects.exclude(comment="").values_list("pk", flat=True)
-    reviews = {pk for some in batches(turns) for pk in commented.filter(turn__in=some)}
-    reviews.update(pk for some in batches(ids) for pk in commented.filter(memory__in=some))
+    commented, gone = Review.objects.exclude(comment="").values_list("turn", "memory"), set(ids)
     counts = Counts(
         memories=len(own),
         revisions=sum(Revision.objects.filter(observation__in=some).count() for some in batches(ids)),
         replies=len(reply_ids),
         turns=len(turns),
-        reviews=len(reviews),
+        reviews=sum(turn in turns or memory in gone for turn, memory in commented),
         chats=len(subject.chats),
         identities=len(subject.people) if ids or turns or subject.chats or len(subject.people) > 1 else 0,
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from policies.gate import Reason
 from policies.models import DEFAULTS, Agent, Chat
@@ -119,8 +120,8 @@ class TurnFilters(Filters):
             lane = merely(lane=given["lane"]) if "lane" in given else Q()
             found.append(Q(pk__in=recalled.filter(lane).values("turn")))
         if "q" in given:
-            holding = index.containing(Observation.objects.all(), given["q"]).values("pk")
-            found.append(Q(message__in=holding) | Q(reply__in=holding))
+            holding = index.containing(Observation.objects.all(), given["q"])
+            found.append(Q(pk__in=holding.values(turn=Coalesce("asked_in", "replied_in"))))
         if "lane" in given and "memory" not in given:
             found.append(Q(pk__in=Recalled.objects.filter(lane=given["lane"]).values("turn")))
         return found

@@ -18,6 +18,7 @@ from recall.models import MESSAGE_TYPES, Erasure, Observation, Turn
 from recall.planner import merely
 
 SHOWN = 10
+LATELY = 2000  # A group in which nothing of theirs is stored is listed if they wrote there within this many turns.
 
 
 class Who(forms.Form):
@@ -56,7 +57,11 @@ def person(request: Request) -> HttpResponse:
     spoken = Turn.objects.filter(merely(agent=agent, realm=""), person__in=subject.people)
     wrote_in = theirs.values_list("session__chat").annotate(count=Count("pk"), name=Max("speaker"))
     stored = {chat: (count, name) for chat, count, name in wrote_in}
-    ids = {*stored, *spoken.values_list("chat", flat=True).distinct(), *(chat.pk for chat in subject.chats)}
+    ids = {
+        *stored,
+        *spoken.order_by("-pk").values_list("chat", flat=True)[:LATELY],
+        *(chat.pk for chat in subject.chats),
+    }
     chats = Chat.objects.filter(pk__in=ids - {None}).order_by("-last_seen")[:100]
     names = [chat.name for chat in subject.chats if chat.type == "direct"] + [name for _, name in stored.values()]
     page = paginate(request, exposure.beyond(subject), 25)  # type: ignore[arg-type]

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from django.db.models import Count, Model, OuterRef, QuerySet, Subquery
-from django.db.models.functions import Left
+from django.db.models.functions import Coalesce, Left
 from django.http import HttpRequest
 
 from memoryconsole.pages.paging import Page, paginate
-from recall.models import Observation, Recalled, Session, Turn
+from recall.models import Observation, Recalled, Revision, Session, Turn
 from recall.record import INJECTED
 
 EXCERPT = 200
@@ -18,11 +18,13 @@ M = TypeVar("M", bound=Model)
 def turn_rows(turns: QuerySet[Turn]) -> QuerySet[Turn]:
     """For `audit/turn_table.html`."""
     used = Recalled.objects.filter(turn=OuterRef("pk"), lane__in=INJECTED).order_by().values("turn")
+    as_sent = Revision.objects.filter(observation=OuterRef("message"), replaced_at__gt=OuterRef("recorded_at"))
     return (
         turns.select_related("agent", "chat", "review")
         .defer("context", "detail")
         .annotate(
-            excerpt=Left("message__content", EXCERPT), used=Subquery(used.annotate(count=Count("*")).values("count"))
+            excerpt=Left(Coalesce(Subquery(as_sent.order_by("pk").values("content")[:1]), "message__content"), EXCERPT),
+            used=Subquery(used.annotate(count=Count("*")).values("count")),
         )
     )
 
