@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from memoryconsole import databases, guests, metrics, outages
-from recall import erasure, llm, retention, slots
+from recall import erasure, llm, retention, slots, statistics
 from recall.search import backlog, embedding
 from recall.search.backends import backend
 
@@ -19,6 +19,7 @@ JOBS: list[tuple[Callable[[], object], float]] = [
     (backlog.embed_some, 0.2),
     (erasure.resume, 0.5),
     (retention.enforce, 2),
+    (statistics.tally_some, 2),
     (guests.end_expired, 30),
 ]
 

@@ -15,6 +15,8 @@ def body_limit(path: str) -> int:
         return settings.MAX_UPLOAD_MB * MB
     if path.startswith("/engram/") and path.endswith("/import"):
         return 50 * MB  # As in Engram.
+    if path.startswith("/agents/") and "/lists/" in path:
+        return 16 * MB  # The longest list, with its labels.
     return settings.DATA_UPLOAD_MAX_MEMORY_SIZE
 
 

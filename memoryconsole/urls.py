@@ -20,6 +20,7 @@ urlpatterns = [
     path("", include("memoryconsole.pages.access")),
     path("", include("memoryconsole.pages.audit.urls")),
     path("", include("memoryconsole.pages.connect")),
+    path("", include("memoryconsole.pages.rollout")),
     path("", include("memoryconsole.playground.views")),
     path("", include("memoryconsole.pages.model")),
     path("admin/", admin.site.urls),

@@ -20,6 +20,14 @@ class Agent(models.Model):
         return self.name
 
     @property
+    def is_default(self) -> bool:
+        return self.name == DEFAULTS
+
+    @property
+    def title(self) -> str:
+        return "Default policy" if self.is_default else self.name
+
+    @property
     def policy(self) -> Policy:
         return _policy(self.policy_digest)
 

@@ -13,7 +13,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 
-from memoryconsole.api import admin, erasures, gateway
+from memoryconsole.api import admin, erasures, gateway, rollout
 from recall.search import backlog, embedding
 
 TOO_LARGE = f"body: larger than the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MB"
@@ -35,6 +35,7 @@ api = NinjaAPI(title="Memory Console", version="1", docs_url=None, parser=JsonPa
 api.add_router("", gateway.router)
 api.add_router("", admin.router)
 api.add_router("", erasures.router)
+api.add_router("", rollout.router)
 
 
 def error(status: int, detail: str) -> HttpResponse:

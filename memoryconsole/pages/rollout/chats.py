@@ -1,0 +1,92 @@
+"""Every chat that has been seen, and whether it has memory."""
+
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce, Lower, NullIf
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from memoryconsole.pages.paging import paginate
+from memoryconsole.pages.rollout.wording import TYPES
+from memoryconsole.pages.rollout.workspace import real_agents, typed
+from memoryconsole.roles import Request, Role, requires
+from policies.agents import LIVE, SHADOW
+from policies.gate import Reason
+from policies.models import Chat, ChatName, Shutoff
+from recall import roster
+from recall.models import Turn
+
+RECENT_TURNS = 100  # A group's people are counted among these.
+STATUSES = {
+    LIVE: "Recalling",
+    SHADOW: "In shadow",
+    "capturing": "Capturing",
+    "off": "No memory, for any reason",
+    **{reason.value: reason.label for reason in Reason if reason != Reason.INCOGNITO},
+}
+SORTS = {
+    "name": Lower(Coalesce(NullIf("name", Value("")), NullIf("own_id", Value("")), "chat_id")),
+    "provider": Lower("provider"),
+    "type": Lower("type"),
+    "status": Lower("standing"),
+}
+_ADMITTED = (LIVE, SHADOW, Reason.ROLLOUT_HOLDOUT)
+
+
+@requires(Role.SUPPORT)
+def chats(request: Request) -> HttpResponse:
+    chosen = {name: typed(request, name) for name in ("q", "agent", "type", "provider", "status", "sort")}
+    agents, found = list(real_agents()), matching(roster.seen(), chosen["q"])
+    if chosen["agent"]:
+        found = found.filter(agent__name=chosen["agent"].lower())
+    found = found.filter(**{name: chosen[name].lower() for name in ("type", "provider") if chosen[name]})
+    if chosen["status"]:
+        found = _with_status(found, chosen["status"], [agent.pk for agent in agents if agent.policy.capture])
+    page = paginate(request, _sorted(found, chosen["sort"]).values_list("pk", flat=True))
+    rows = Chat.objects.select_related("agent").annotate(people=_people()).in_bulk(page.rows)
+    context = {
+        "page": page,
+        "standings": roster.standings([rows[pk] for pk in page.rows if pk in rows]),
+        "total": found.count(),
+        "chosen": chosen,
+        "filtered": any(chosen.values()),
+        "agents": agents,
+        "providers": Chat.objects.filter(realm="")
+        .order_by("provider")
+        .values_list("provider", flat=True)
+        .distinct()[:50],
+        "types": TYPES,
+        "statuses": STATUSES,
+    }
+    return render(request, "rollout/chats.html", context)
+
+
+def matching(chats: QuerySet[Chat], words: str) -> QuerySet[Chat]:
+    if not words:
+        return chats
+    named = Q(pk__in=ChatName.objects.filter(name=words.lower()).values("chat"))
+    fields = ("name", "chat_id", "own_id", "person")
+    return chats.filter(named | Q(*((f"{field}__icontains", words) for field in fields), _connector=Q.OR))
+
+
+def _with_status(chats: QuerySet[Chat], status: str, capturing_agents: list[int]) -> QuerySet[Chat]:
+    if Shutoff.objects.exists():
+        return chats if status in ("off", Reason.DISABLED) else chats.none()
+    if status == Reason.PAUSED:
+        return chats.filter(roster.paused())
+    if status == "off":
+        return chats.filter(roster.paused() | ~Q(standing__in=_ADMITTED))
+    if status == "capturing":
+        return chats.filter(~roster.paused(), standing__in=_ADMITTED, agent__in=capturing_agents)
+    return chats.filter(~roster.paused(), standing=status)
+
+
+def _sorted(chats: QuerySet[Chat], sort: str) -> QuerySet[Chat]:
+    if (column := SORTS.get(sort.removeprefix("-"))) is None:
+        return chats.order_by("last_seen", "pk") if sort == "oldest" else chats.order_by("-last_seen", "-pk")
+    return chats.order_by(column.desc() if sort.startswith("-") else column.asc(), "-last_seen", "-pk")
+
+
+def _people() -> Subquery:
+    recent = Turn.objects.filter(chat=OuterRef(OuterRef("pk"))).order_by("-pk").values("pk")[:RECENT_TURNS]
+    speakers = Turn.objects.filter(pk__in=recent).exclude(person="").values("chat")
+    return Subquery(speakers.annotate(count=Count("person", distinct=True)).values("count"))

@@ -1,0 +1,78 @@
+"""Linking identities as one person, and parting them again."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from memoryconsole.models import Activity
+from memoryconsole.pages.paging import paginate
+from memoryconsole.pages.rollout.workspace import Workspace, typed
+from memoryconsole.roles import Request, Role, requires
+from policies import people
+from policies.models import Agent
+from recall import roster
+from recall.models import Observation
+from recall.planner import merely
+from recall.scope import is_key
+
+
+@requires(Role.SUPPORT)
+def links(request: Request, name: str) -> HttpResponse:
+    space = Workspace.open(request, name)
+    agent = space.agent
+    person, other, leaving = (_identity(typed(request, field)) for field in ("person", "other", "unlink"))
+    error = _refusal(agent, person, other) if person and other else ""
+    if request.method == "POST" and not error and (leaving or (person and other)):
+        if leaving:
+            people.unlink(agent, leaving)
+        else:
+            people.link(agent, person, other)
+        # The log outlives an erasure, so it names nobody.
+        Activity.log(space.author, "Unlinked an identity" if leaving else "Linked two identities", agent=agent)
+        messages.success(request, "Unlinked." if leaving else "Linked. They now count as one person.")
+        return redirect("link_people", name)
+
+    context: dict[str, Any] = {"tab": "people", "person": person, "other": other, "leaving": leaving, "error": error}
+    if leaving:
+        rest = [each for each in people.identities(agent, leaving) if each != leaving]
+        context["sides"] = _sides(agent, [leaving], rest) if rest else None
+    elif person and other and not error:
+        context["sides"] = _sides(agent, people.identities(agent, person), people.identities(agent, other))
+    page = paginate(request, agent.links.order_by("circle").values_list("circle", flat=True).distinct())
+    recent = roster.seen().filter(agent=agent).exclude(person="").order_by("-last_seen")
+    context |= {
+        "page": page,
+        "members": agent.links.filter(circle__in=page.rows).order_by("circle", "identity"),
+        "suggestions": dict(recent.values_list("person", "name")[:200]),
+    }
+    return space.render("people", context, status=422 if error else 200)
+
+
+def _identity(text: str) -> str:
+    """A provider's name is in lower case. A sender's id is exact."""
+    provider, colon, sender = text.partition(":")
+    return provider.strip().lower() + colon + sender.strip()
+
+
+def _refusal(agent: Agent, person: str, other: str) -> str:
+    for each in (person, other):
+        if not (is_key(each) or all(each.partition(":"))):
+            return f"“{each}” is not an identity. Write it as provider:sender, such as telegram:777."
+    return "These are one person already." if other in people.identities(agent, person) else ""
+
+
+def _sides(agent: Agent, first: list[str], second: list[str]) -> list[dict[str, Any]]:
+    """For each side, the other's private chats and how much each holds."""
+    chats = list(roster.seen().filter(merely(agent=agent), person__in=[*first, *second]).order_by("-last_seen"))
+    stored = Observation.objects.filter(session__chat__in=[chat.pk for chat in chats if not chat.denied], muted=False)
+    counts = dict(stored.values_list("session__chat").annotate(Count("pk")))
+    sides = []
+    for readers, sources in ((first, second), (second, first)):
+        theirs = [(chat, counts.get(chat.pk, 0)) for chat in chats if chat.person in sources]
+        unseen = {chat.person for chat in chats}.isdisjoint(readers)
+        total = sum(count for _, count in theirs)
+        sides.append({"readers": readers, "sources": sources, "chats": theirs[:20], "total": total, "unseen": unseen})
+    return sides

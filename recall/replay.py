@@ -1,0 +1,84 @@
+"""Running a draft over recorded turns, against memory as it stood at each. It stores nothing."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from django.db.models import QuerySet
+
+from policies import lists
+from policies.chats import Address
+from policies.gate import Reason, decide
+from policies.models import Agent
+from policies.policy import Policy
+from recall import reviews
+from recall.caller import Caller, identify
+from recall.models import Outcome, Review, Turn
+from recall.record import INJECTED, Message, Record
+from recall.turn import take_turn
+
+# A score drifts as more is stored, which is none of the draft's doing.
+_POINTER_SCORE = re.compile(r" \(\d\.\d\d\)$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Replayed:
+    old: Record
+    new: Record | None  # None if the draft would recall for it, but its text was not kept.
+
+    @property
+    def differs(self) -> bool:
+        return self.new is not None and _essence(self.old) != _essence(self.new)
+
+    @property
+    def review(self) -> Review | None:
+        return getattr(self.old.turn, "review", None)
+
+    @property
+    def check(self) -> str | None:
+        """Whether a helpful recall is "lost", or a bad one "mended"."""
+        if not (self.review and self.new and self.differs):
+            return None
+        # A review of a shadow turn is about what would have been injected.
+        after = _memories(self.new) if self.old.turn.shadow or not self.new.turn.shadow else set()
+        return reviews.check(self.review, _memories(self.old), after)
+
+
+def replayable(agent: Agent) -> QuerySet[Turn]:
+    return agent.turns.filter(realm="").exclude(outcome=Outcome.COMMAND)
+
+
+def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool = False) -> Iterator[Replayed]:
+    """One result for each of the turns that still exists, newest first."""
+    changed = lists.chats_named(agent, draft.denied ^ agent.policy.denied)
+    rows = agent.chats.in_bulk(changed).values()
+    flipped = frozenset(row.pk for row in rows if row.denied == draft.denied.isdisjoint(row.resolved.names))
+    turns = Turn.objects.filter(pk__in=turn_ids).select_related("chat", "session", "message", "review")
+    for turn in turns.prefetch_related("recalled").order_by("-pk"):
+        old, caller = Record(turn, list(turn.recalled.all())), _caller(agent, turn, draft)
+        text = turn.text
+        if text is None and caller.verdict.reason is None:
+            yield Replayed(old, None)
+            continue
+        if caller.verdict.reason is None:
+            caller.reach = replace(caller.reach, as_of=turn.recorded_at, flipped=flipped)
+        message = Message(text or "", turn.key, turn.at, turn.detail.get("history_length", Message.history_length))
+        yield Replayed(old, take_turn(caller, message, dry_run=True, before_id=turn.message_id, use_model=use_model))
+
+
+def _caller(agent: Agent, turn: Turn, draft: Policy) -> Caller:
+    """The chat under the draft, paused only if it was then. The global switch is taken to be on."""
+    chat = turn.chat.resolved
+    address = Address.model_construct(agent=agent.name, session_key=turn.session.key, origin=turn.origin)
+    paused = Reason.PAUSED in turn.detail.get("failures", ())
+    verdict = decide(draft, chat, agent=agent.name, paused=paused, origin=turn.origin)
+    return replace(identify(address, policy=draft, chat=chat), verdict=verdict)
+
+
+def _memories(record: Record) -> set[int | None]:
+    return {each.observation_id for each in record.recalled if each.lane in INJECTED}
+
+
+def _essence(record: Record) -> tuple[object, ...]:
+    turn = record.turn
+    return turn.outcome, turn.reason, turn.shadow, _memories(record), _POINTER_SCORE.sub("", turn.context)

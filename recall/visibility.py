@@ -1,0 +1,106 @@
+"""Whose memories a change of policy shows to whom. It answers for all chats at once what recall.scope does for one."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from django.db.models import Exists, OuterRef
+
+from policies.chats import ResolvedChat
+from policies.gate import Reason, Verdict
+from policies.models import Agent
+from policies.policy import Policy
+from recall.models import Observation, Session
+from recall.scope import is_key, pool_of
+
+
+class Move(NamedTuple):
+    """A chat, with the gate's verdict before and after a change."""
+
+    pk: int
+    name: str
+    chat: ResolvedChat
+    before: Verdict
+    after: Verdict
+
+    def __str__(self) -> str:
+        return self.name or self.chat.own_id or self.chat.chat_id or self.chat.person or self.chat.provider
+
+
+class Exposure(NamedTuple):
+    """Each of `readers` can recall the memories of each of `sources`."""
+
+    sources: list[Move]
+    readers: list[Move]
+    across_people: bool = False
+
+
+class _Side(NamedTuple):
+    """Under one policy: the chats that read their own pool, those that read every private chat, and the denied."""
+
+    near: set[int]
+    wide: set[int]
+    denied: set[int]
+
+
+def exposures(agent: Agent, moves: list[Move], before: Policy, after: Policy) -> tuple[list[Exposure], list[Exposure]]:
+    """What would become visible from other chats, and what would no longer be."""
+    circles = {identity: str(circle) for identity, circle in agent.links.values_list("identity", "circle")}
+    pools = defaultdict(list)
+    for move in moves:
+        pools[circles.get(move.chat.person) or pool_of(move.chat)].append(move)
+    together = [members for pool, members in pools.items() if pool and len(members) > 1]
+    # A chat that stands alone matters only where private chats are shared.
+    involved = moves
+    if "all_private" not in (before.remember_across, after.remember_across):
+        involved = [move for members in together for move in members]
+    if not involved:
+        return [], []
+    old = _side(before, ((move, move.before) for move in involved), circles)
+    new = _side(after, ((move, move.after) for move in involved), circles)
+    stored = Exists(Observation.objects.filter(session=OuterRef("pk")))
+    with_memories = set(Session.objects.filter(stored, chat__agent=agent).values_list("chat", flat=True))
+    shown, hidden = (
+        [*_across_people(involved, with_memories, *sides), *_within_pools(together, with_memories, *sides)]
+        for sides in ((old, new), (new, old))
+    )
+    return shown, hidden
+
+
+def _side(policy: Policy, verdicts: Iterator[tuple[Move, Verdict]], circles: dict[str, str]) -> _Side:
+    side = _Side(set(), set(), set())
+    for move, verdict in verdicts:
+        if Reason.CHAT_DENIED in verdict.failures:
+            side.denied.add(move.pk)
+        elif verdict.recalling:
+            chat = move.chat
+            if not chat.private or policy.remember_across != "off":
+                side.near.add(move.pk)
+            untied_key = is_key(chat.person) and chat.person not in circles
+            if chat.private and policy.remember_across == "all_private" and not untied_key:
+                side.wide.add(move.pk)
+    return side
+
+
+def _across_people(moves: list[Move], stored: set[int], old: _Side, new: _Side) -> Iterator[Exposure]:
+    sources = [move for move in moves if move.pk in stored and move.chat.private and move.pk not in new.denied]
+    for exposure in _newly(sources, [move for move in moves if move.pk in new.wide], old.denied, old.wide):
+        yield exposure._replace(across_people=True)
+
+
+def _within_pools(pools: list[list[Move]], stored: set[int], old: _Side, new: _Side) -> Iterator[Exposure]:
+    for members in pools:
+        sources = [move for move in members if move.pk in stored and move.pk not in new.denied]
+        readers = [move for move in members if move.pk in new.near and move.pk not in new.wide]
+        yield from _newly(sources, readers, old.denied, old.near)
+
+
+def _newly(sources: list[Move], readers: list[Move], was_denied: set[int], read: set[int]) -> Iterator[Exposure]:
+    """A new source is new to every reader, and an old one to the new readers."""
+    pairs = (
+        ([move for move in sources if move.pk in was_denied], readers),
+        ([move for move in sources if move.pk not in was_denied], [move for move in readers if move.pk not in read]),
+    )
+    for whose, to in pairs:
+        if whose and to and not (len(whose) == len(to) == 1 and whose[0].pk == to[0].pk):
+            yield Exposure(whose, to)
