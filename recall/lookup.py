@@ -34,15 +34,16 @@ def find_among(caller: Caller, query: str, among: Q, *, limit: int) -> list[Hit]
     """`find`, narrowed to the memories that meet a condition."""
     if not among:
         return find(caller, query, limit=limit)
-    wanted = caller.scope.observations().filter(among)
     for width in (limit, max(limit, _WIDE)):
         ranked = find(caller, query, limit=width)
-        kept = set(wanted.filter(pk__in=[hit.observation.pk for hit in ranked]).values_list("pk", flat=True))
+        ids = [hit.observation.pk for hit in ranked]
+        kept = set(Observation.objects.filter(among, pk__in=ids).values_list("pk", flat=True))
         hits = [hit for hit in ranked if hit.observation.pk in kept]
         if len(hits) >= limit or len(ranked) < width:
             return hits[:limit]
     # Other memories fill the ranking. The wanted ones that hold every word must be found all the same.
-    rest = index.containing(wanted.exclude(pk__in=kept), capture.clean(query)).order_by("-pk")[: limit - len(hits)]
+    wanted = caller.scope.observations().filter(among).exclude(pk__in=kept)
+    rest = index.containing(wanted, capture.clean(query)).order_by("-pk")[: limit - len(hits)]
     return hits + [Hit(memory, ranked[-1].score, memory.content[:300], cut=Cut.LOW_SCORE) for memory in rest]
 
 

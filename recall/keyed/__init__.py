@@ -1,6 +1,5 @@
 """Memory for clients that hold only a key and name no chat: Engram's and MCP's."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
