@@ -1,7 +1,10 @@
 """Who may see what. Every read on behalf of a chat starts here."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
+from functools import lru_cache
 
 from django.db.models import Q, QuerySet
 
@@ -9,7 +12,18 @@ from policies.chats import ResolvedChat
 from policies.models import Agent
 from policies.people import identities
 from policies.policy import Policy
+from policies.prepared import Prepared, given
 from recall.models import SHARED, Observation
+from recall.planner import merely
+
+
+class Weighed(NamedTuple):
+    """A candidate, as a turn's record has it."""
+
+    id: int
+    score: float
+    cut: str | None
+    snippet: str
 
 
 @dataclass(frozen=True)
@@ -24,11 +38,25 @@ class Scope:
     without: frozenset[int] = frozenset()  # Messages that the model still has.
     before_id: int | None = None  # For replay: only what was stored before this observation.
     as_of: datetime | None = None  # For replay: memories read as they did then. See `rewound`.
+    edited_since: tuple[Weighed, ...] = ()  # For replay: see recall.rewind.
     flipped: frozenset[int] = frozenset()  # For replay: the chats whose `denied` a draft reverses.
 
     def observations(self, *, muted: bool = False) -> QuerySet[Observation]:
         if self.agent_id is None:
             return Observation.objects.none()
+        return Observation.objects.filter(self._rule(), agent_id=self.agent_id, muted=muted)
+
+    def among(self, ids: Iterable[int]) -> dict[int, Observation]:
+        """Those of these observations that are in scope, by id. Every search ends here, so its SQL is made once."""
+        wanted = [pk for pk in set(ids) - self.without if self.before_id is None or pk < self.before_id]
+        if self.agent_id is None or not wanted:
+            return {}
+        values = {"agent": self.agent_id, "realm": self.realm, "session": self.session_id}
+        values |= {f"pool{n}": pool for n, pool in enumerate(self.pools)} | {f"id{n}": pk for n, pk in enumerate(wanted)}
+        query = _among(len(wanted), len(self.pools), self.all_private, self.flipped)
+        return {memory.pk: memory for memory in query.all(**values)}
+
+    def _rule(self) -> Q:
         near = Q(pool__in=self.pools)
         if self.session_id is not None:
             near |= Q(session_id=self.session_id)
@@ -38,10 +66,9 @@ class Scope:
         if self.flipped:
             source ^= Q(session__chat__in=self.flipped)
         visible = Q(pool=SHARED, realm="") | Q(near, source, realm=self.realm)
-        found = Observation.objects.filter(visible, agent_id=self.agent_id, muted=muted)
         if self.before_id is not None:
-            found = found.filter(pk__lt=self.before_id)
-        return found.exclude(pk__in=self.without) if self.without else found
+            visible &= Q(pk__lt=self.before_id)
+        return visible & ~Q(pk__in=self.without) if self.without else visible
 
     def rewound(self, memory: Observation) -> Observation:
         """`memory` with the words that it had at `as_of`. It must not be saved."""
@@ -52,6 +79,14 @@ class Scope:
 
 
 NOTHING = Scope(agent_id=None)
+
+
+@lru_cache(maxsize=256)
+def _among(ids: int, pools: int, all_private: bool, flipped: frozenset[int]) -> Prepared[Observation]:
+    names = tuple(given(f"pool{n}") for n in range(pools))
+    rule = Scope(None, given("realm"), given("session"), names, all_private, flipped=flipped)._rule()
+    found = Observation.objects.filter(rule, merely(agent_id=given("agent")), muted=False)
+    return Prepared(found.filter(pk__in=[given(f"id{n}") for n in range(ids)]))
 
 
 def pool_of(chat: ResolvedChat) -> str:
