@@ -13,8 +13,9 @@ from policies.models import Agent
 from policies.policy import Policy
 from recall import reviews
 from recall.caller import Caller, identify
-from recall.models import Outcome, Review, Turn
+from recall.models import Lane, Observation, Outcome, Review, Turn
 from recall.record import INJECTED, Message, Record
+from recall.scope import Weighed
 from recall.turn import take_turn
 
 # A score drifts as more is stored, which is none of the draft's doing.
@@ -61,7 +62,7 @@ def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool 
             yield Replayed(old, None)
             continue
         if caller.verdict.reason is None:
-            caller.reach = replace(caller.reach, as_of=turn.recorded_at, flipped=flipped)
+            caller.reach = replace(caller.reach, as_of=turn.recorded_at, flipped=flipped, edited_since=_edited(old))
         message = Message(text or "", turn.key, turn.at, turn.detail.get("history_length", Message.history_length))
         yield Replayed(old, take_turn(caller, message, dry_run=True, before_id=turn.message_id, use_model=use_model))
 
@@ -73,6 +74,17 @@ def _caller(agent: Agent, turn: Turn, draft: Policy) -> Caller:
     paused = Reason.PAUSED in turn.detail.get("failures", ())
     verdict = decide(draft, chat, agent=agent.name, paused=paused, origin=turn.origin)
     return replace(identify(address, policy=draft, chat=chat), verdict=verdict)
+
+
+def _edited(record: Record) -> tuple[Weighed, ...]:
+    """The memories that the turn's search weighed, and that have been edited since."""
+    weighed = {each["id"]: each for each in record.turn.detail.get("candidates", ()) if each["lane"] != Lane.TRIGGER}
+    edited = Observation.objects.filter(pk__in=weighed, edited_at__gt=record.turn.recorded_at)
+    snippets = {each.observation_id: each.text for each in record.recalled}
+    return tuple(
+        Weighed(pk, weighed[pk]["score"], weighed[pk]["cut"], snippets.get(pk, ""))
+        for pk in edited.values_list("pk", flat=True)
+    )
 
 
 def _memories(record: Record) -> set[int | None]:

@@ -1,0 +1,31 @@
+"""For replay: a ranking with memories as they read before later edits. The index knows only today's words."""
+
+from dataclasses import replace
+
+from recall.scope import Scope
+from recall.search import words
+from recall.search.passages import WHOLE
+from recall.search.results import Cut, Hit, Ranking
+
+
+def as_it_stood(scope: Scope, query: str, ranking: Ranking) -> Ranking:
+    """Put back each memory that was weighed then and edited since. Drop those that only their new words found."""
+    if not (then := scope.as_of):
+        return ranking
+    terms = tuple(words.keywords(words.split(query)))
+    hits = {
+        hit.observation.pk: hit
+        for hit in ranking.hits
+        if (hit.observation.edited_at or then) <= then or not {*terms}.isdisjoint(_terms(hit))
+    }
+    weighed = {each.id: each for each in scope.edited_since}
+    for memory in map(scope.rewound, scope.observations().filter(pk__in=weighed) if weighed else ()):
+        _, score, cut, snippet = weighed[memory.pk]
+        cut = None if cut in (None, Cut.NO_ROOM) else Cut(cut)
+        hits[memory.pk] = Hit(memory, score, snippet or memory.content[:WHOLE], cut=cut, terms=terms)
+    # The ranker's own order is not quite by score, so it is kept unless something was put back.
+    return replace(ranking, hits=sorted(hits.values(), key=lambda hit: -hit.score if weighed else 0))
+
+
+def _terms(hit: Hit) -> list[str]:
+    return words.terms(words.split(f"{hit.observation.title} {hit.snippet}"))

@@ -1,0 +1,97 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from memoryconsole.pages.rollout import replay as replay_page
+from policies.models import Agent
+from recall import capture, reviews
+from recall.models import Observation, Turn
+from recall.replay import replay
+from tests.console import chat, group
+from tests.rollout.conftest import words
+
+FACT = "We rejected Coolify because its backups kept failing"
+QUESTION = "Why did we reject Coolify?"
+
+
+def replayed(turn, **changes):
+    agent = Agent.objects.get(name="main")
+    (result,) = replay(agent, agent.policy.changed(**changes), [turn["id"]])
+    return result
+
+
+@pytest.fixture
+def recalled(api):
+    api.tell(FACT)
+    turn = api.turn(QUESTION, chat(session="s2"))
+    assert "backups" in turn["context"]
+    return turn
+
+
+def test_an_unchanged_policy_changes_nothing_whatever_was_stored_since(api, recalled):
+    api.tell("We rejected Coolify because it costs too much")
+    assert not replayed(recalled).differs
+
+
+def test_a_memory_reads_as_it_did_before_an_edit(recalled):
+    capture.revise(Observation.objects.get(content=FACT), content="We rejected Coolify because of its licence")
+    context = replayed(recalled).new.turn.context
+    assert "backups" in context and "licence" not in context
+
+
+def test_a_memory_is_found_by_the_words_that_it_had_then(recalled):
+    capture.revise(Observation.objects.get(content=FACT), content="Lunch is at noon")
+    assert "backups" in replayed(recalled).new.turn.context
+
+
+def test_the_history_pause_and_origin_of_that_moment_hold(api):
+    api.tell(FACT)
+    in_history = api.turn(QUESTION)
+    after_reset = api.turn(QUESTION, history_length=1)
+    heartbeat = api.turn(QUESTION, chat(origin="heartbeat"))
+    api.turn("/active-memory off")
+    paused = api.turn(QUESTION)
+    assert "backups" in replayed(after_reset).new.turn.context
+    api.turn("/active-memory on")
+    assert "backups" not in replayed(in_history).new.turn.context
+    assert [replayed(turn).new.turn.reason for turn in (heartbeat, paused)] == ["not_interactive", "paused"]
+
+
+def test_the_drafts_denylist_decides_which_chats_are_sources(api):
+    api.tell(FACT, chat(session_key="agent:main:explicit:portal", chat_id="portal"))
+    before = api.turn(QUESTION)
+    assert "backups" in before["context"]
+    assert "backups" not in replayed(before, denied_chat_ids=["portal"]).new.turn.context
+    api.policy(denied_chat_ids=["portal"])
+    after = api.turn(QUESTION)
+    assert "backups" not in after["context"]
+    assert "backups" in replayed(after, denied_chat_ids=[]).new.turn.context
+
+
+def test_the_page_shows_shifts_and_both_contexts_in_steps_and_stores_nothing(desk, api, recalled, monkeypatch):
+    monkeypatch.setattr(replay_page, "STEP_TURNS", 1)
+    skipped = api.turn("hello", group("ops"))
+    desk.edit(shadow=True, allowed_chat_types=["direct", "group"])
+    with CaptureQueriesContext(connection) as queries:
+        first, last = map(words, desk.replay())
+    assert not [query for query in queries if query["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
+    assert "Replayed 1 of 2 turns" in first and f"Turn {skipped['id']} in ops" in first
+    assert "1 different 1 could not be run" in last and "Recalled Recalled, in shadow 1" in last
+    assert last.count("<active_memory_plugin>") == 2
+
+
+@pytest.mark.parametrize(
+    ("verdict", "told"), [("helpful", "1 helpful recall lost"), ("privacy", "1 bad recall mended")]
+)
+def test_reviews_say_what_a_draft_would_lose_or_mend(desk, recalled, verdict, told):
+    reviews.give(Turn.objects.get(pk=recalled["id"]), verdict, author="sam")
+    desk.edit(remember_across="off")
+    assert told in words(desk.replay()[-1])
+
+
+def test_a_replay_stops_when_its_draft_changes(desk, recalled):
+    desk.edit(mode="off")
+    stamp = desk.stamp()
+    desk.edit(mode="always")
+    assert "has changed" in words(desk.post("/agents/main/draft/replay/", stamp=stamp))
+    desk.post("/agents/main/draft/replay/", 400, state="nonsense")
