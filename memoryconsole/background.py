@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from memoryconsole import databases, guests, metrics, outages
+from memoryconsole import databases, guests, metrics, outages, uploads
 from recall import erasure, llm, retention, slots, statistics
 from recall.search import backlog, embedding
 from recall.search.backends import backend
@@ -21,6 +21,7 @@ JOBS: list[tuple[Callable[[], object], float]] = [
     (retention.enforce, 2),
     (statistics.tally_some, 2),
     (guests.end_expired, 30),
+    (uploads.remove_abandoned, 60),
 ]
 
 _stopping, _leading = threading.Event(), threading.Event()

@@ -23,6 +23,7 @@ urlpatterns = [
     path("", include("memoryconsole.pages.rollout")),
     path("", include("memoryconsole.playground.views")),
     path("", include("memoryconsole.pages.model")),
+    path("", include("memoryconsole.pages.imports")),
     path("admin/", admin.site.urls),
 ]
 

@@ -32,6 +32,15 @@ class Light:
         return row
 
 
+def make_room() -> None:
+    """Let this connection keep the indexes that a long run of inserts works on in memory."""
+    if (connection := connections["default"]).vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA cache_size = -100000")
+            cursor.execute("PRAGMA temp_store = MEMORY")
+            cursor.execute("PRAGMA wal_autocheckpoint = 8000")
+
+
 def insert(model: type[M], rows: Sequence[M]) -> None:
     """Save new rows, and give them their ids."""
     connection, meta = connections["default"], model._meta

@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> None:
             key_names=ApiKey.portable_names(),
             dry_run=arguments.dry_run,
             progress=lambda share: bar.update(share - bar.n),
-        ).files(paths, may_fork=True)
+        ).files(paths, own_process=True)
     _tell(report, "Would import" if arguments.dry_run else "Imported")
     if not arguments.dry_run:
         for agent in sorted(report.agents):

@@ -1,5 +1,6 @@
 """An import, from files to stored memories."""
 
+import gc
 import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,7 +13,7 @@ from django.db import IntegrityError
 from django.utils import timezone
 
 from policies.chats import is_incognito
-from recall import capture, commands
+from recall import bulk, capture, commands
 from recall.importers import ahead, places, restore
 from recall.importers.batch import Batch
 from recall.importers.entries import Entry, Place
@@ -55,11 +56,14 @@ class Import:
         self.restorer = restore.Restorer(self.report, key_names or {}, actor=actor, dry_run=dry_run)
         self.sample: list[Entry] = []  # The first new memories, for a preview.
 
-    def files(self, paths: Iterable[Path], *, may_fork: bool = False) -> Report:
+    def files(self, paths: Iterable[Path], *, own_process: bool = False) -> Report:
+        """With a process of its own, a large import tunes it and forks it."""
         sizes = {path: path.stat().st_size if path.is_file() else 0 for path in expanded(paths)}
         parcels = self._read_files(sizes)
-        if may_fork and ahead.POSSIBLE and sum(sizes.values()) > LARGE_FILES:
-            parcels = ahead.ahead(parcels)
+        if own_process and sum(sizes.values()) > LARGE_FILES:
+            bulk.make_room()
+            gc.set_threshold(100_000)
+            parcels = ahead.ahead(parcels) if ahead.POSSIBLE else parcels
         return self._store(parcels)
 
     def records(self, records: Records, name: str = "") -> Report:

@@ -1,0 +1,127 @@
+"""An export, and the import that reads it back."""
+
+import pytest
+
+from memoryconsole.models import ApiKey
+from policies import lists, people
+from policies.agents import publish
+from policies.chats import Address
+from policies.models import DEFAULTS, Agent, Chat
+from recall import capture
+from recall.caller import identify, identify_key
+from recall.importers.records import LeftOut
+from recall.models import Observation
+from tests.console import chat, group
+
+
+def empty_the_store():
+    Observation.objects.all().delete()
+    Agent.objects.all().delete()
+
+
+@pytest.fixture
+def full_store(api):
+    publish(DEFAULTS, {"max_memories": 3}, author="tests")
+    api.policy(allowed_chat_types=["direct", "group"], time_zone="Europe/Berlin")
+    api.turn("I row on Tuesdays", chat(sender_name="Ana"), turn_id="t1")
+    api.reply("Noted", "t1")
+    for floor in (2, 5):
+        api.save(f"The desk is on floor {floor}", topic_key="desk")
+        api.save(f"Said on floor {floor}", type="prompt", topic_key="said")
+    api.tell("Teal for the walls", group())
+    api.tell("Denied later", chat("dan"))
+    api.tell("Another agent's", chat(agent="shop"))
+    # Eve's mark by content and time fits Tom's message too.
+    for name in ("tom", "eve"):
+        api.tell("Good morning", chat(name), at="2026-01-01T08:00:00Z")
+    api.call("/erasures", {"agent": "main", "person": "telegram:eve"})
+    capture.revise(Observation.objects.get(pk=api.tell("A muted remark")), muted=True, extra={"tool_name": "x"})
+    agent = Agent.objects.get(name="main")
+    capture.shared_note(agent, type="config", content="Ship on Tuesdays", triggers="release day", trusted=True)
+    capture.message(identify(Address(**chat()), realm="7"), "Only pretend", "p1")
+    api.turn("/active-memory off", chat("pat"))
+    Chat.objects.filter(chat_id="ops").update(paused=True)
+    people.link(agent, "telegram:ana", "slack:U1")
+    api.policy(denied_chat_ids=["dan"])
+    lists.label(agent, "denied_chat_ids", {"dan": "Asked to be left out"})
+
+
+def test_export_import_export_gives_the_same_lines_and_the_same_behaviour(full_store, exported, load, api, stored):
+    fields = [f.name for f in Observation._meta.fields if not (f.is_relation or f.primary_key)]
+    fields += ["session__chat__digest", "earlier_of__content", "revisions__content"]
+    first, rows = exported(), [row for row in stored(*fields) if "Only pretend" not in row]
+    assert {line["kind"] for line in first} == {"export", "policy", "link", "pause", "observation", "erasures"}
+    empty_the_store()
+
+    assert load(first).problems == []
+    assert exported() == first
+    assert sorted(stored(*fields), key=repr) == sorted(rows, key=repr)
+    again = load(first)
+    assert (again.messages, again.notes, again.settings, again.remarks) == (0, 0, 0, [])
+
+    slack = chat("U1", provider="slack", session_key="agent:main:slack:direct:u1")
+    assert api.search("row", slack) and not api.search("row", chat("tom")) and not api.search("muted remark")
+    assert api.turn("When is release day?")["outcome"] == "trigger_hit"
+    assert [api.turn("Hi", where)["reason"] for where in (chat("pat"), group())] == ["paused", "paused"]
+    api.policy(remember_across="all_private")
+    assert api.search("denied later") == []
+    api.policy(denied_chat_ids=[])
+    assert api.search("denied later")
+
+
+def test_an_export_can_be_of_one_agent_or_one_person(full_store, exported):
+    assert {line.get("agent") for line in exported(agent="shop")} == {None, "shop"}
+    assert [line.get("text") for line in exported(agent="main", people=["telegram:tom"])] == [None, "Good morning"]
+
+
+def test_an_older_export_undoes_no_later_decision_and_says_so(full_store, exported, load, api):
+    old = exported()
+    api.policy(denied_chat_ids=["dan", "ops"])
+    api.turn("/active-memory on", chat("pat"))
+    api.tell("On Slack", chat("U1", provider="slack", session_key="agent:main:slack:direct:u1"))
+    people.unlink(Agent.objects.get(name="main"), "slack:U1")
+    api.call("/erasures", {"agent": "main", "person": "telegram:tom"})
+    now = exported()
+    report = load(old)
+    assert exported() == now
+    assert report.left_out == {LeftOut.ERASED: 1} and len(report.notices) == 3
+
+
+def test_an_older_export_does_not_bring_back_an_erased_persons_ids(full_store, exported, load, api):
+    old = exported()
+    for person in ("telegram:ana", "telegram:pat"):
+        api.call("/erasures", {"agent": "main", "person": person})
+    now = exported()
+    load(old)
+    assert exported() == now
+
+
+def test_a_newer_policy_in_an_export_takes_over(api, exported, load):
+    api.policy(mode="off")
+    older = exported()
+    api.policy(mode="always")
+    newer = exported()
+    empty_the_store()
+    load(older)
+    assert "gives way" in load(newer).notices[0]
+    assert Agent.objects.get().policy.mode == "always"
+
+
+def test_a_keys_memories_go_back_to_that_key_and_to_no_other(exported, load):
+    def seen():
+        return [each.content for each in identify_key("main", key.pk, "Key").scope.observations()]
+
+    key, _ = ApiKey.issue("Key", "gateway", "main")
+    capture.note(identify_key("main", key.pk, "Key"), type="decision", content="The key's own")
+    lines = exported()
+    empty_the_store()
+    load(lines)
+    assert seen() == ["The key's own"]
+    empty_the_store()
+    ApiKey.objects.update(digest="another key, with the same id")
+    load(lines)
+    assert (seen(), exported()) == ([], lines)
+
+
+def test_an_export_of_a_later_version_is_refused(load):
+    assert "upgrade" in load([{"kind": "export", "version": 2}]).problems[0][1]
