@@ -1,5 +1,6 @@
 """Queries that run on every turn. The ORM takes ten times longer to build one than the database to answer it."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -30,7 +31,14 @@ class Prepared(Generic[M]):
         self._queryset = queryset
 
     def first(self, **values: object) -> M | None:
-        return next(iter(self._queryset.model._default_manager.raw(*self._bound(values))), None)
+        return next(self.all(**values), None)
+
+    def all(self, **values: object) -> Iterator[M]:
+        compiler, converters, names, annotations = self._columns
+        for row in compiler.apply_converters(self.rows(**values), converters):  # type: ignore[arg-type]
+            found = self._queryset.model.from_db("default", names, row[: len(names)])
+            found.__dict__.update(zip(annotations, row[len(names) :], strict=True))
+            yield found
 
     def rows(self, *, limit: int | None = None, **values: object) -> list[tuple[Any, ...]]:
         """The columns as the database gives them."""
@@ -38,6 +46,15 @@ class Prepared(Generic[M]):
         with connection.cursor() as cursor:
             cursor.execute(sql if limit is None else f"{sql} LIMIT {limit:d}", params)
             return cursor.fetchall()
+
+    @cached_property
+    def _columns(self) -> tuple[Any, Any, list[str], list[str]]:
+        """What it takes to make a model of a row."""
+        compiler: Any = self._queryset.query.chain().get_compiler("default")
+        compiler.setup_query()
+        converters = compiler.get_converters([column[0] for column in compiler.select])
+        names = [field.attname for field in self._queryset.model._meta.concrete_fields]
+        return compiler, converters, names, list(compiler.annotation_col_map)
 
     @cached_property
     def _compiled(self) -> tuple[str, Any]:

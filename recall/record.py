@@ -119,7 +119,7 @@ def first_answer(caller: Caller, message: Message) -> Record | None:
     ids = {each.observation_id for each in record.memories}
     if caller.verdict.reason:
         turn.outcome, turn.reason, turn.detail["paths"] = Outcome.SKIPPED, caller.verdict.reason, []
-    elif not turn.erased and caller.reach.observations().filter(pk__in=ids).count() == len(ids):
+    elif not turn.erased and len(caller.reach.among(filter(None, ids))) == len(ids):
         return record
     turn.context = ""
     return Record(turn, [])

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 from functools import lru_cache
+from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
@@ -52,7 +52,9 @@ class Scope:
         if self.agent_id is None or not wanted:
             return {}
         values = {"agent": self.agent_id, "realm": self.realm, "session": self.session_id}
-        values |= {f"pool{n}": pool for n, pool in enumerate(self.pools)} | {f"id{n}": pk for n, pk in enumerate(wanted)}
+        values |= {f"pool{n}": pool for n, pool in enumerate(self.pools)} | {
+            f"id{n}": pk for n, pk in enumerate(wanted)
+        }
         query = _among(len(wanted), len(self.pools), self.all_private, self.flipped)
         return {memory.pk: memory for memory in query.all(**values)}
 

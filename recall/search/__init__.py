@@ -41,7 +41,7 @@ def _load(
     matching = found.matches.any(axis=1) | found.features["Date: within"]
     places = np.flatnonzero((scores >= FLOOR) | matching[ranked.order])[: max(limit, 10)]
     numbers = ranked.order[places].tolist()
-    memories = scope.observations().in_bulk(found.facts["observation"][numbers].tolist())
+    memories = scope.among(found.facts["observation"][numbers].tolist())
     pairs = []
     for number, score, parts in zip(numbers, scores[places].tolist(), ranked.signals(numbers), strict=True):
         fact = found.facts[number]
