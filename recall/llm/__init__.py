@@ -38,8 +38,7 @@ def ask(
 
     if seconds <= 0:
         raise TimeoutError
-    with _starting:
-        future = asyncio.run_coroutine_threadsafe(whole(), _loop())
+    future = asyncio.run_coroutine_threadsafe(whole(), _loop())
     with slots.waiting():
         try:
             return future.result(seconds)
@@ -49,8 +48,8 @@ def ask(
 
 def warm_up() -> None:
     """Load the SDK ahead of the first recall. A console without a model never pays for it."""
-    if configured():
-        _sdk()
+    if endpoint := configured():
+        _sdk().client_for(_loop(), endpoint.url, endpoint.key)
 
 
 @cache
@@ -58,8 +57,13 @@ def _sdk() -> ModuleType:
     return import_module("recall.llm.sdk")
 
 
-@cache
 def _loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        return _start_loop()
+
+
+@cache
+def _start_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="model", daemon=True).start()
     return loop

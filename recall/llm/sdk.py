@@ -68,7 +68,7 @@ async def stream(
 
 async def _open(endpoint: Endpoint, messages: Sequence[Message], tools: Sequence[Tool], max_tokens: int) -> Any:
     """Start the answer. Leaves out what this server does not take, and tries once more after a passing fault."""
-    client = _client(asyncio.get_running_loop(), endpoint.url, endpoint.key)
+    client = client_for(asyncio.get_running_loop(), endpoint.url, endpoint.key)
     now, retried = time.monotonic(), False
     dropped = {name for name in QUIRKS.values() if _refused.get((endpoint, name), 0) > now}
     learned: set[str] = set()
@@ -101,7 +101,7 @@ async def _open(endpoint: Endpoint, messages: Sequence[Message], tools: Sequence
 
 
 @lru_cache(maxsize=8)
-def _client(loop: asyncio.AbstractEventLoop, url: str, key: str) -> openai.AsyncOpenAI:
+def client_for(loop: asyncio.AbstractEventLoop, url: str, key: str) -> openai.AsyncOpenAI:
     """Connections belong to the loop that opened them. A redirect would carry memories to a host that nobody chose."""
     return openai.AsyncOpenAI(
         base_url=url,

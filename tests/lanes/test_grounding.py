@@ -22,7 +22,10 @@ MEMORIES = {
 
 
 def verdict(answer, asked="What did I say?", room=5, **policy):
-    hits = [Hit(Observation(pk=pk, at=AT, speaker="Ana", content=text), 0.9, text) for pk, text in MEMORIES.items()]
+    hits = [
+        Hit(Observation(pk=pk, type="prompt", at=AT, speaker="Ana", content=text), 0.9, text)
+        for pk, text in MEMORIES.items()
+    ]
     question = Question(asked, AT, "main", Policy(**policy), NOTHING)
     return judge(answer, [Reading(hit, [hit.snippet]) for hit in hits], question, room)
 
@@ -93,7 +96,7 @@ def test_a_faithful_summary_is_accepted_with_the_memories_that_really_back_it(an
 )
 def test_an_added_number_name_or_identifier_gives_the_stored_words(answer, source):
     result = verdict(answer, "What is my favourite food?")
-    assert (result.kind, result.summary) == ("replaced", f"2026-05-08: “{MEMORIES[source]}” [#{source}]")
+    assert (result.kind, result.summary) == ("replaced", f"2026-05-08 user (Ana): “{MEMORIES[source]}” [#{source}]")
 
 
 def test_a_leading_question_is_no_source():

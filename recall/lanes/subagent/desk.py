@@ -118,11 +118,14 @@ class Desk:
         return line
 
     def _show(self, hit: Hit, text: str) -> str:
-        if hit.observation.pk not in self.read:
-            self.read[hit.observation.pk] = Reading(hit, [])
+        memory = hit.observation
+        if memory.title and not text.startswith(memory.title):
+            text = f"{memory.title[:200]}: {text}"
+        if memory.pk not in self.read:
+            self.read[memory.pk] = Reading(hit, [])
             self.deep.consulted.append(hit)
-        self.read[hit.observation.pk].texts.append(text)
-        return prompts.memory_line(hit.observation, text, self.question.policy.zone)
+        self.read[memory.pk].texts.append(text)
+        return prompts.memory_line(memory, text, self.question.policy.zone)
 
     def _counted(self, result: str) -> str:
         self.returned_chars += len(result)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from policies.policy import Policy
 from recall.lanes.findings import Question
-from recall.lanes.subagent import details
-from recall.search import lexicon, words
+from recall.lanes.subagent import details, prompts
+from recall.search import lexicon, snippets, words
 from recall.search.results import Hit
 
 BACKED = 0.5  # The share of a summary's keywords that must come from its sources or the question.
@@ -21,19 +22,25 @@ _CITATION = re.compile(
 )
 _LABEL = re.compile(r"^(?:summary|answer|memory|result)\s*:\s*", re.I)
 _NONE = re.compile(
-    r"^\W*(?:none(?! of (?!the(?:se)? (?:\w+ )?(?:memor|hits|results)))|no[_ ]reply|n/a\W*$|(?:null|nil|no|nothing|empty)\W*$"
-    r"|(?:keine?|nichts|geen|niets|nessun[oa]?|niente|ningun[oa]|nada|aucune?|[无無]|没有|なし|없음)\W*$|$)"
-    r"|\bno[_ ](?:\w+[_ ]){0,2}(?:memor(?:y|ies)(?![ -](?:leak|limit|card))|information|records?|mention|match(?:es)?|results?)\b"
-    r"|\bnothing (?:\w+ )?(?:relevant|useful|found|stored|in (?:the )?memor)|(?-i:\bNONE)\W*$"
-    r"|\bmemor(?:y|ies) (?:\w+ )?do(?:es)?(?: not|n.t)|^\W*(?:sorry\W+)?I (?:do not|don.t|cannot|can.t|could not|couldn.t) "
-    r"(?:know|find|recall|remember|see|have (?:any|access|that|enough))",
-    re.I,
+    r"""
+      ^\W* (?: null | nil | no | n/a | nothing | empty | keine? | nichts | geen | niets | nessun[oa]? | niente
+             | ningun[oa] | nada | aucune? | [无無] | 没有 | なし | 없음 )? \W*$
+    | ^\W* (?: none (?!\ of\ ) | no[_\ ]reply ) \b
+    | (?-i: \bNONE ) \W*$
+    | \b none\ of\ the(?:se)?\ (?:\w+\ )? (?: memories | hits | results )
+    | \b no[_\ ] (?: (?:relevant|useful|matching|related|stored|such|specific) [_\ ] )*
+         (?: memor(?:y|ies) (?![\ -](?:leak|limit|card)) | information | records? | mention | match(?:es)? ) \b
+    | \b nothing\ (?:\w+\ )? (?: relevant | useful | found | stored | in\ (?:the\ )?memor )
+    | \b memor(?:y|ies)\ (?:\w+\ )? do(?:es)? (?: \ not | n.t )
+    | ^\W* (?:sorry\W+)? I\ (?: do\ not | don.t | cannot | can.t | could\ not | couldn.t )
+         \ (?: know | find | recall | remember | see | have\ (?:any|access|that|enough) )
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _CHATTER = re.compile(
     r"[?？]\W*$|\b(?:(?:can|may) I (?:help|assist)|let me know|(?:happy|glad|here) to (?:help|assist)|as an AI)\b", re.I
 )
 _TOOL_TEXT = re.compile(r"memory_(?:search|get)|</?(?:tool_call|memories|conversation|latest_message)>")
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 
 
 @dataclass
@@ -45,7 +52,7 @@ class Reading:
 
     @cached_property
     def text(self) -> str:
-        return "\n".join([self.hit.observation.speaker, self.hit.observation.title, *self.texts])
+        return "\n".join([self.hit.observation.speaker, *self.texts])
 
     @cached_property
     def terms(self) -> set[str]:
@@ -87,7 +94,7 @@ def judge(answer: str, readings: list[Reading], question: Question, room: int) -
     else:
         hits = [each.hit for each in sources]
         return Verdict("accepted", "", _cited(text, hits, policy.max_summary_chars), hits)
-    return Verdict("replaced", why, _stored_words(sources[0], claimed, question), [sources[0].hit])
+    return Verdict("replaced", why, _stored_words(sources[0], claimed, policy), [sources[0].hit])
 
 
 def without_thoughts(answer: str) -> str:
@@ -141,14 +148,13 @@ def _sources(claimed: set[str], readings: list[Reading], cited: set[int], most: 
     return chosen
 
 
-def _stored_words(source: Reading, claimed: set[str], question: Question) -> str:
-    """A dated quote, from the sentence that the summary came closest to if not all of it fits."""
-    width, text = question.policy.max_summary_chars, max(source.texts, key=lambda text: len(_terms(text) & claimed))
-    day = f"{source.hit.observation.at.astimezone(question.policy.zone):%Y-%m-%d}"
-    room = width - len(_cited(f"{day}: “”", [source.hit], width))
-    if len(text) > room:
-        text = text[text.find(max(_SENTENCE.split(text), key=lambda sentence: len(_terms(sentence) & claimed))) :]
-    return _cited(f"{day}: “{shortened(text, room)}”", [source.hit], width)
+def _stored_words(source: Reading, claimed: set[str], policy: Policy) -> str:
+    """A quote of the part that the summary came closest to, with its date and author if there is room."""
+    memory, width = source.hit.observation, policy.max_summary_chars
+    text = max(source.texts, key=lambda text: len(_terms(text) & claimed))
+    lead = f"{memory.at.astimezone(policy.zone):%Y-%m-%d} {prompts.author(memory)[:32]}: " if width >= 120 else ""
+    room = width - len(_cited(f"{lead}“”", [source.hit], width))
+    return _cited(f"{lead}“{snippets.around(text, claimed, room)}”", [source.hit], width)
 
 
 def _cited(text: str, sources: list[Hit], width: int) -> str:

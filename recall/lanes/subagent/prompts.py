@@ -51,15 +51,17 @@ def opening(question: Question, conversation: list[str], memories: str) -> list[
 
 
 def memory_line(memory: Observation, text: str, zone: ZoneInfo) -> str:
-    titled = f"{memory.title[:200]}: {text}" if memory.title and not text.startswith(memory.title) else text
-    return f"[#{memory.pk}] {memory.at.astimezone(zone):%Y-%m-%d} {message_line(memory, titled)}"
+    return f"[#{memory.pk}] {memory.at.astimezone(zone):%Y-%m-%d} {message_line(memory, text)}"
 
 
 def message_line(memory: Observation, text: str) -> str:
     """One line, so that no text can pose as a further memory or close its block."""
-    author = memory.role if memory.is_message else f"{memory.type} note"
-    named = f"{author} ({memory.speaker[:60]})" if memory.speaker else author
-    return escape(" ".join(f"{named}: {text}".split()))
+    return escape(" ".join(f"{author(memory)}: {text}".split()))
+
+
+def author(memory: Observation) -> str:
+    kind = memory.role if memory.is_message else f"{memory.type} note"
+    return f"{kind} ({memory.speaker[:60]})" if memory.speaker else kind
 
 
 def _instructions(policy: Policy) -> str:
