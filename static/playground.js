@@ -6,7 +6,7 @@
   const field = composer.elements.text;
   const exchanges = () => [...document.querySelectorAll(".exchange")];
   let selected, newest;
-  let unanswered = ""; // What was sent and has not shown up yet. It goes back into the composer if it never does.
+  const unanswered = []; // What was sent and has not shown up yet. It goes back into the composer if it never does.
   let following = true; // Whether the chat keeps to its end.
 
   function showSelected() {
@@ -47,9 +47,8 @@
     if (chat_id) chat_id.placeholder = ["direct", "explicit"].includes(type.value) ? person.value.trim().toLowerCase() : "team";
   }
 
-  function giveBack() {
-    field.value ||= unanswered;
-    unanswered = "";
+  function giveBack(texts) {
+    field.value = [...texts, field.value].filter(Boolean).join("\n");
   }
 
   setup.addEventListener("submit", (event) => event.preventDefault());
@@ -93,19 +92,23 @@
     if (detail.xhr.status === 404) Object.assign(detail, { shouldSwap: true, isError: false });
   });
 
-  composer.addEventListener("htmx:wsConfigSend", ({ target }) => {
-    if (target !== composer) return;
-    unanswered = field.value;
-    field.value = "";
-    keepSetupInUrl();
+  composer.addEventListener("htmx:wsConfigSend", ({ target, detail }) => {
+    if (target.matches(".stop")) {
+      detail.messageBody = JSON.stringify({ action: "stop" }); // Without the controls, which may be half edited.
+      giveBack(unanswered.splice(0));
+    } else {
+      unanswered.push(field.value);
+      field.value = "";
+      keepSetupInUrl();
+    }
   });
-  playground.addEventListener("htmx:wsAfterMessage", () => {
+  playground.addEventListener("htmx:wsAfterMessage", ({ detail }) => {
     if (exchanges().at(-1) !== newest) {
-      if (!exchanges().at(-1).querySelector(".scene")) unanswered = "";
-      byId("fresh").hidden = true;
       arrive();
-    } else if (!byId("notice").hidden) {
-      giveBack();
+      if (!newest.dataset.keyOf.startsWith("scene-")) unanswered.shift();
+      byId("fresh").hidden = true;
+    } else if (detail.message.startsWith('<p id="notice"')) {
+      giveBack(unanswered.splice(-1));
     }
     showSelected();
     if (following && selected) scroller.scrollTop = scroller.scrollHeight;
@@ -119,7 +122,7 @@
     arrive();
   });
   playground.addEventListener("htmx:wsClose", async ({ detail }) => {
-    if (byId("offline").hidden) giveBack(); // Later messages wait in htmx's queue.
+    if (byId("offline").hidden) giveBack(unanswered.splice(0)); // Later messages wait in htmx's queue.
     byId("offline").hidden = false;
     // A refused handshake looks like any other drop, so ask the page whether we are still signed in.
     const page = await fetch(location.href, { method: "HEAD", redirect: "manual" }).catch(() => null);

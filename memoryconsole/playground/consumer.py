@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from typing import Literal
+from typing import Any, Literal
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.template.loader import render_to_string
@@ -45,8 +45,9 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
         self.one_at_a_time = asyncio.Lock()
 
     async def connect(self) -> None:
-        role = await workers.run(role_of, self.scope["user"])
-        self.seat = Seat(self.scope["user"], role or Role.GUEST)
+        user: Any = self.scope["user"]
+        role = await workers.run(role_of, user)
+        self.seat = Seat(user, role or Role.GUEST)
         await (self.accept() if role else self.close())
 
     async def disconnect(self, code: int) -> None:

@@ -35,7 +35,7 @@ class Setup(BaseModel):
     session: str = Field(default_factory=lambda: secrets.token_hex(4), pattern=r"^[a-z0-9-]{1,40}$")
     mode: Literal["", "escalate", "always", "off"] = ""  # Empty for the policy's own.
     compare: bool = False
-    chat: int | None = Field(None, ge=1, lt=2**63)  # A real chat to pose as, in place of a pretend one.
+    chat: int | None = Field(default=None, ge=1, lt=2**63)  # A real chat to pose as, in place of a pretend one.
 
     @property
     def address(self) -> Address:

@@ -1,5 +1,7 @@
 from playwright.sync_api import expect
 
+from tests.console import wait_for
+
 QUESTION = "What did I tell you about my locker code?"
 
 
@@ -21,7 +23,12 @@ def test_a_fact_is_told_recalled_in_a_new_session_and_skipped_once_the_chat_is_d
     expect(page.locator(".answer").last).to_contain_text("4417")
 
     playground = page.url
-    console.api.policy("demo", denied_chat_ids=["gym-42"])
+    page.goto("/agents/demo/lists/denied/")
+    page.get_by_label("Add ids").fill("GYM-42")
+    page.get_by_role("button", name="Add to draft").click()
+    page.get_by_role("link", name="Preview and publish").click()
+    page.get_by_role("button", name="Publish version").click()
+    wait_for(lambda: "GYM-42" in console.api.policy("demo")["denied_chat_ids"])
     page.goto(playground)
     expect(page.locator(".said")).to_have_count(2)
     say(page, QUESTION)
