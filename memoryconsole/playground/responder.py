@@ -34,7 +34,7 @@ def respond(hidden: str) -> Response:
         return Response("That reminds me of something.", pointed)
     if context.UNAVAILABLE_NOTE in hidden:
         return Response("I could not search my memory this time.", [])
-    return Response("I was given no memories for this message, so I have nothing to go on.", [])
+    return Response("I was given no memories to answer this from.", [])
 
 
 def _quotes(line: str) -> list[Quote]:
@@ -42,4 +42,4 @@ def _quotes(line: str) -> list[Quote]:
         return [Quote(entry["words"], memory_id=entry["id"])]
     if _QUOTE.sub("", line).strip():  # A sub-agent's summary, and not a row of quotes.
         return [Quote(line)]
-    return [Quote(words, source) for source, words in _QUOTE.findall(line)]
+    return [Quote(words, source.replace(" ", " · ", 1)) for source, words in _QUOTE.findall(line)]
