@@ -1,7 +1,6 @@
 """Embedding what has been stored. The passages themselves are the queue, so it survives a restart."""
 
 import random
-import time
 
 from django.db.models import F, QuerySet
 from django.db.models.functions import Substr
@@ -11,8 +10,6 @@ from recall.search import embedding, passages
 from recall.search.backends import backend
 
 BATCH = 32
-RETRY_SECONDS = 60
-_next_try = 0.0
 
 
 def pending() -> int:
@@ -23,7 +20,6 @@ def pending() -> int:
 def embed_some() -> int:
     """Embed one batch of them, and say how many."""
     if embedding.status() != "ready":
-        _retry_model()
         return 0
     if not (ids := _batch()):
         return 0
@@ -52,11 +48,3 @@ def _batch() -> list[int]:
         if newest:
             return [pk for pk, _ in newest]
     return []
-
-
-def _retry_model() -> None:
-    global _next_try
-    if embedding.failed() and time.monotonic() > _next_try:
-        if _next_try:
-            embedding.load()
-        _next_try = time.monotonic() + RETRY_SECONDS

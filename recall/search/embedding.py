@@ -76,10 +76,6 @@ def status() -> Literal["ready", "loading", "unavailable"]:
     return "ready" if _model else "loading" if _loading.locked() and not _failed else "unavailable"
 
 
-def failed() -> bool:
-    return _model is None and bool(_failed)
-
-
 def model_code() -> int:
     """What marks a passage as embedded by the configured model."""
     return passages.code(settings.EMBEDDING_MODEL)

@@ -3,18 +3,21 @@
 Every write to the passages leaves a row in a log, by which each process keeps its catalogues up to date.
 """
 
+import random
 import sqlite3
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from django.db import OperationalError, connection, transaction
-from django.db.models import QuerySet
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, QuerySet, TextField, Value
 from django.db.models.expressions import RawSQL
+from django.db.models.functions import Concat
 
 from policies.models import Agent
-from recall.models import SHARED, Observation
+from recall.models import SHARED, Observation, Passage
 from recall.scope import Scope
 from recall.search import embedding
 from recall.search.backends import Postings
@@ -23,6 +26,7 @@ from recall.search.passages import Row, Trait, code
 
 NEWEST = 2000  # How many of a common term's passages are read.
 LOG_ROWS = 20_000  # A catalogue that falls further behind than this is read afresh.
+MERGE_PAGES = 500
 LARGE = 20_000  # An agent with this many passages is read when the server starts.
 
 
@@ -62,6 +66,7 @@ def insert(rows: list[Row]) -> None:
         db.executemany(
             f"{_LOG} VALUES (?, ?, ?, random())", [(agent, first, last) for agent in {r.agent for r in rows}]
         )
+        _trim_log(db)
 
 
 def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
@@ -70,11 +75,15 @@ def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
         rows = [(model, vector.tobytes(), pk) for pk, vector in zip(ids, embedding.quantise(vectors), strict=True)]
         db.executemany("UPDATE recall_passage SET model = ?, vector = ? WHERE id = ?", rows)
         db.executemany(f"{_LOG} SELECT agent, id, id, random() FROM recall_passage WHERE id = ?", zip(ids))
-        # Each agent's last old row stays, so that a quiet agent's catalogue still finds its place.
+        _trim_log(db)
+
+
+def _trim_log(db: sqlite3.Connection) -> None:
+    """Now and then. Each agent's last old row stays, so that a quiet agent's catalogue still finds its place."""
+    if random.random() < 0.002:
         [last] = db.execute("SELECT coalesce(max(id), 0) FROM recall_passage_log").fetchone()
-        if last % LOG_ROWS < len(ids):
-            kept = "SELECT max(id) FROM recall_passage_log WHERE id < ?1 GROUP BY agent"
-            db.execute(f"DELETE FROM recall_passage_log WHERE id < ?1 AND id NOT IN ({kept})", [last - LOG_ROWS])
+        kept = "SELECT max(id) FROM recall_passage_log WHERE id < ?1 GROUP BY agent"
+        db.execute(f"DELETE FROM recall_passage_log WHERE id < ?1 AND id NOT IN ({kept})", [last - LOG_ROWS])
 
 
 class _Mirror:
@@ -197,9 +206,13 @@ def _postings(view: View, terms: Sequence[str]) -> list[Postings]:
 def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observation]:
     expression = " OR ".join(f'"{agent}_{term}"' for agent in [0, *Agent.objects.values_list("pk", flat=True)])
     matches = "SELECT rowid FROM recall_passage_fts WHERE recall_passage_fts MATCH %s"
-    return observations.filter(
-        pk__in=RawSQL(f"SELECT observation_id FROM recall_passage WHERE id IN ({matches})", [expression])
-    )
+    with connection.cursor() as cursor:
+        cursor.execute(f"{matches} LIMIT 1 OFFSET {LARGE}", [expression])
+        common = cursor.fetchone()
+    if common:  # Reading rows until a page is full is then quicker than listing every match.
+        spaced = Passage.objects.alias(spaced=Concat(Value(" "), "terms", Value(" "), output_field=TextField()))
+        return observations.filter(Exists(spaced.filter(observation=OuterRef("pk"), spaced__contains=f" {term} ")))
+    return observations.filter(pk__in=Passage.objects.filter(pk__in=RawSQL(matches, [expression])).values("observation"))
 
 
 def warm() -> None:
@@ -209,13 +222,16 @@ def warm() -> None:
 
 
 def purge() -> None:
-    """FTS5 keeps a deleted word until its segments are merged, and the write-ahead log until it is emptied."""
-    with connection.cursor() as cursor:
-        cursor.execute("INSERT INTO recall_passage_fts (recall_passage_fts) VALUES ('optimize')")
-        if not connection.in_atomic_block:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            if cursor.fetchone()[0]:
-                raise OperationalError("A long read kept the write-ahead log from being emptied; try again")
+    """FTS5 keeps a deleted word until all its segments are merged. That is done in steps, between which others write."""
+    db, pages = _db(), -MERGE_PAGES  # A negative number starts a merge of everything, and a positive one goes on.
+    with connection.wrap_database_errors:
+        while True:
+            before, start = db.total_changes, time.monotonic()
+            db.execute("INSERT INTO recall_passage_fts (recall_passage_fts, rank) VALUES ('merge', ?)", [pages])
+            if db.total_changes - before < 2:
+                break
+            pages = MERGE_PAGES
+            time.sleep(min(time.monotonic() - start, 0.1))
     for agent in list(_mirrors):
         read(Scope(agent))
 
