@@ -17,7 +17,7 @@ from recall import capture, export
 from recall.importers.entries import Entry, Place
 from recall.importers.records import Label, Moment, Text, Unreadable
 from recall.importers.report import Report
-from recall.models import ErasureMark
+from recall.models import Erasure, ErasureMark
 from recall.scope import key_person
 
 
@@ -162,8 +162,8 @@ class Restorer:
             return
         if chosen and chosen.created_at >= line.at:
             return self.report.notice(f"{whose} is kept, since it was changed after the one in the export.")
-        if chosen:
-            self.report.notice(f"{whose} gives way to the newer one in the export. Its history can undo that.")
+        if here:
+            self.report.notice(f"{whose} gives way to the one in the export. Its history can undo that.")
         self.report.settings += 1
         if not self.dry_run:
             with transaction.atomic():
@@ -175,6 +175,8 @@ class Restorer:
 
     def _link(self, line: LinkLine) -> None:
         identities = [self._person(each) for each in line.identities]
+        if _were_erased(line.agent, identities):
+            return
         if here := Agent.objects.filter(name=line.agent).first():
             if set(identities) <= set(people.identities(here, identities[0])):
                 return
@@ -196,6 +198,8 @@ class Restorer:
 
     def _pause(self, line: PauseLine) -> None:
         chat = self._chat(line.chat)
+        if _were_erased(line.agent, [chat.person, *chat.names]):
+            return
         here: Any = Chat.objects.filter(agent__name=line.agent, realm="", digest=chat.digest).first()
         if here and line.session_key is not None:
             here = here.sessions.filter(key=line.session_key).first()
@@ -219,3 +223,9 @@ class Restorer:
 
     def _person(self, name: str) -> str:
         return self.keys_here.get(name) or export.portable(name, {})
+
+
+def _were_erased(agent: str, names: list[str]) -> bool:
+    """Whether one of these people or chats was, so that an older export must not bring back their ids."""
+    erasures = Erasure.objects.filter(agent__name=agent, state=Erasure.State.DONE)
+    return erasures.filter(fingerprint__in=[Erasure.fingerprint_of(name) for name in names if name]).exists()

@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from policies.chats import is_incognito
 from recall import bulk, capture, commands
-from recall.importers import ahead, places, restore
+from recall.importers import ahead, places, replies, restore
 from recall.importers.batch import Batch
 from recall.importers.entries import Entry, Place
 from recall.importers.files import Source, expanded
@@ -82,9 +82,9 @@ class Import:
             done += size
 
     def _read(self, records: Records, name: str) -> Iterator[Parcel]:
-        self._questions, self._now, parcel, size = places.Questions(), timezone.now(), Parcel(), 0
+        self._questions, self._now, parcel, size = replies.Questions(), timezone.now(), Parcel(), 0
         try:
-            for place, record in records:
+            for place, record in replies.uncontested(records):
                 try:
                     outcome = self._outcome(record)
                 except ValueError as error:

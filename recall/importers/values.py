@@ -29,8 +29,8 @@ def whole(text: TextIO) -> str:
 
 def read(text: TextIO, head: str) -> Records:
     first, _, rest = head.strip().partition("\n")
-    # Spread-out JSON has a first line that stays open, and no whole object at the start of the next few.
-    spread = first.rstrip().endswith(("{", "[", ",")) and not first.rstrip().endswith("},")
+    # Spread-out JSON has a first line that stays open. So has a broken first line, but a whole object follows that.
+    spread = first.rstrip().endswith(("{", "[", ",")) and (first[0] == "[" or not first.rstrip().endswith("},"))
     return _spread(whole(text)) if spread and not (first[0] == "{" and rest.startswith('{"')) else _lines(text)
 
 

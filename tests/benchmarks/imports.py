@@ -15,16 +15,16 @@ import orjson
 
 from tests.console import COMMAND, Console, chat
 
-COMMON = ["the", "I", "to", "and", "a", "you", "it", "that", "is", "of", "for", "my", "in", "we", "so", "with", "on", "have", "this", "be", "what", "was", "about", "do", "just", "how"]
+COMMON = "the I to and a you it that is of for my in we so with on have this be what was about do just how"
 SYLLABLES = [c + v for c in "bcdfghklmnprstvw" for v in ("a", "e", "i", "o", "u", "an", "er")]
 
 
 def write(path, *, megabytes, words, sessions, at_once):
     """People's direct chats, `at_once` of them interleaved, in made-up words with a natural spread. Gives the count."""
-    rng = random.Random(7)
+    rng, common = random.Random(7), COMMON.split()
     vocabulary = ["".join(rng.choices(SYLLABLES, k=rng.randint(2, 3))) for _ in range(30_000)]
     stream = rng.choices(vocabulary, cum_weights=list(itertools.accumulate(1 / n for n in range(10, 30_010))), k=10**6)
-    stream = [rng.choice(COMMON) if rng.random() < 0.5 else word for word in stream]
+    stream = [rng.choice(common) if rng.random() < 0.5 else word for word in stream]
     start, count, size = datetime(2025, 1, 1, tzinfo=UTC), 0, megabytes * 10**6
     with path.open("wb") as file:
         while (written := file.tell()) < size:

@@ -81,6 +81,13 @@ def test_a_reply_belongs_to_the_person_it_answers(load, api, stored, monkeypatch
     assert len(api.search("salary", chat("ines"))) == 3
 
 
+def test_replies_that_could_pair_either_way_are_refused(load, stored):
+    asked, reply = [on_main("My salary?", "ines"), on_main("Hello", "tom")], bare("61k", role="assistant")
+    assert [place for place, _ in load([*asked, reply, reply]).problems] == ["file, line 3", "file, line 4"]
+    load([*asked, bare("Hello Tom", role="assistant")])
+    assert stored("content", "person")[2:] == [("Hello Tom", "telegram:tom")]
+
+
 def test_a_reply_in_a_group_stays_there_even_if_the_agent_is_its_sender(load, stored):
     load([bare("Teal?", GROUP, sender_id="ana"), bare("Teal.", GROUP, role="assistant", sender_id="bot")])
     assert stored("person", "pool", "private") == [("telegram:ana", "group/telegram:-42", False)] * 2
