@@ -13,7 +13,7 @@ _MARKERS = (":direct:", ":dm:", ":group:", ":channel:")
 def entry_for(chat: ResolvedChat) -> str:
     """The list entry that names this chat most narrowly. Empty if it has no id."""
     name = chat.own_id or chat.chat_id
-    return f"{chat.provider}:{name}" if name else ""
+    return f"{chat.provider}:{name}" if name and chat.provider else name
 
 
 def allowing(policy: Policy, chats: Iterable[ResolvedChat]) -> Edit:
@@ -21,7 +21,11 @@ def allowing(policy: Policy, chats: Iterable[ResolvedChat]) -> Edit:
     listable = [chat for chat in chats if entry_for(chat)]
     unlisted = [entry_for(chat) for chat in listable if policy.allowed.isdisjoint(chat.names)]
     denials = sorted({name for chat in listable for name in chat.names & policy.denied})
-    return Edit(_targeting(policy, listable), {"allowed_chat_ids": unlisted}, {"denied_chat_ids": denials})
+    values = _targeting(policy, listable)
+    # Taking back a denial is no reason to start an allowlist, which would shut out everybody else.
+    if not (policy.allowed or values) and all(chat.names & policy.denied for chat in listable):
+        unlisted = []
+    return Edit(values, {"allowed_chat_ids": unlisted}, {"denied_chat_ids": denials})
 
 
 def listing(field: str, chats: Iterable[ResolvedChat]) -> Edit:
@@ -73,7 +77,7 @@ def imagine(agent: str, typed: str, *, provider: str = "", type: str = "") -> li
         given = {"provider": provider or shown.provider, "chat_id": shown.chat_id or typed}
         return [resolve(Address.model_validate(fields | given))]
     prefix, _, rest = lowered.partition(":")
-    if prefix.isalpha() and rest and provider.lower() in ("", prefix):
+    if prefix.isalpha() and rest and not rest.startswith(("topic:", "thread:")) and provider.lower() in ("", prefix):
         provider, lowered = prefix, rest
     kinds = [type] if type else ["direct", "group"]
-    return [ResolvedChat(provider.lower() or "unknown", kind, lowered) for kind in kinds]
+    return [ResolvedChat(provider.lower(), kind, lowered) for kind in kinds]

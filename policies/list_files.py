@@ -21,6 +21,7 @@ _ID_HEADS = (
     re.compile(r"(?:allowed|denied|shadow)?chatids?"),
     re.compile(r"(?:group|channel|conversation|room|peer|telegram)?ids?|entry"),
 )
+_VAGUE_ID_HEAD = re.compile(r"(?:allowed|denied)?(?:chat|group|channel)s?|allowed|denied|(?:allow|deny)list")
 _LABEL_HEADS = (re.compile(r"labels?"), re.compile(r"(?:chat|group|channel)?(?:name|title)|note|comment|description"))
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202c\u2060"))
 _QUOTED = re.compile(r"""=?"(.*)"|'(.*)'|[“„](.*)[”“]|‘(.*)’""")
@@ -52,9 +53,14 @@ def decode(data: bytes) -> str:
         raise Unreadable("This is not UTF-8 text. Save it as “CSV UTF-8” or as UTF-8 text, and try again.") from None
 
 
+def unwrapped(text: str) -> str:
+    """Without the marks that editors put around a file, or the fences of a block copied from a chat."""
+    return re.sub(r"(?m)^```\w*(?=\r?$)", "", text.removeprefix("\ufeff").rstrip("\x1a"))
+
+
 def read(text: str) -> list[Entry]:
     """The entries, once each. Raises Unreadable."""
-    text = text.removeprefix("\ufeff").rstrip("\x1a")
+    text = unwrapped(text)
     if "\x00" in text:
         raise Unreadable("This is not a text file. Save it as “CSV UTF-8” or as UTF-8 text, and try again.")
     lines = io.StringIO(text, newline=None).readlines()
@@ -92,13 +98,15 @@ def as_text(ids: Sequence[str]) -> str:
 
 
 def _table(lines: list[str]) -> list[_Row] | None:
-    """The rows under a header that names an id column, if there is one."""
-    for start, line in enumerate(lines[:HEADER_WITHIN]):
-        delimiter = max(DELIMITERS, key=line.count)
-        heads = [re.sub(r"[\W_]", "", cell.lower()) for cell in line.split(delimiter)]
-        if (id_at := _column(heads, _ID_HEADS)) is not None and (len(heads) > 1 or not line.startswith(("#", "@"))):
-            _refuse_ids_above(lines[:start])
-            return _body(lines, start, delimiter, heads, id_at)
+    """The rows under a header that names an id column, if there is one. A vague name counts on the first line only."""
+    for patterns, within in ((_ID_HEADS, HEADER_WITHIN), ([_VAGUE_ID_HEAD], 1)):
+        for start, line in enumerate(lines[:within]):
+            delimiter = max(DELIMITERS, key=line.count)
+            heads = [re.sub(r"[\W_]", "", cell.lower()) for cell in line.split(delimiter)]
+            id_at = _column(heads, patterns)
+            if id_at is not None and (len(heads) > 1 or not line.startswith(("#", "@"))):
+                _refuse_ids_above(lines[:start], one_column=len(heads) == 1)
+                return _body(lines, start, delimiter, heads, id_at)
     return None
 
 
@@ -106,9 +114,9 @@ def _column(heads: list[str], patterns: Sequence[re.Pattern[str]]) -> int | None
     return next((at for pattern in patterns for at, head in enumerate(heads) if pattern.fullmatch(head)), None)
 
 
-def _refuse_ids_above(titles: list[str]) -> None:
+def _refuse_ids_above(titles: list[str], *, one_column: bool) -> None:
     for number, line in enumerate(titles, 1):
-        if re.match(r"-?\d{5,}\b", line):
+        if re.match(r"-?\d{5,}\b", line) or (one_column and re.fullmatch(r"(?!sep=|#|//)[^\s\"]+", line.strip())):
             raise Unreadable(f"Line {number} looks like an id, but it stands above the header. Move the header up.")
 
 

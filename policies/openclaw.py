@@ -11,7 +11,7 @@ import pyjson5
 from pydantic.alias_generators import to_camel
 
 from policies.chats import AGENT_NAME
-from policies.list_files import Unreadable
+from policies.list_files import Unreadable, unwrapped
 from policies.policy import Policy
 
 PLUGIN = "active-memory"
@@ -100,7 +100,8 @@ def read(text: str, *, one_owner: bool = False, redact: Callable[[str], str] = s
 
 
 def _parse(text: str) -> Any:
-    text = text.removeprefix("\ufeff").rstrip("\x1a")
+    if not (text := unwrapped(text)).strip():
+        raise Unreadable("There is nothing in it. Choose the file, or paste its text.")
     # People paste sections without the outer braces. The line break ends a last comment.
     if re.match(r"""\s*["']?\w+["']?\s*:""", text):
         text = f"{{{text}\n}}"

@@ -52,6 +52,17 @@ def test_a_selection_is_not_applied_over_a_version_that_was_not_previewed(desk, 
     assert sorted(published()["denied_chat_ids"]) == ["telegram:ana", "telegram:tom"]
 
 
+def test_allowing_a_denied_chat_does_not_start_an_allowlist(desk, api, seen):
+    api.policy(denied_chat_ids=["ana"])
+    desk.post("/chats/change/", action="allow", chat=seen["ana"], then="now")
+    assert [api.turn("hello", chat(name))["reason"] for name in ("ana", "tom")] == [None, None]
+
+
+def test_an_id_with_no_provider_is_offered_as_it_was_typed(desk, api):
+    api.policy(allowed_chat_ids=["ana"])
+    assert "Allowed chats Add -100999" in words(desk.get("/explain/", q="-100999"))
+
+
 def test_a_chat_is_paused_and_resumed(desk, api, seen):
     related = desk.post("/chats/change/", action="pause", chat=seen["ops"]).context["related"]
     assert [each.chat_id for each in related] == ["ops:topic:7"]
@@ -64,8 +75,8 @@ def test_a_chat_is_paused_and_resumed(desk, api, seen):
 @pytest.mark.parametrize(
     ("typed", "expected"),
     [
-        ("agent:main:telegram:group:-100777", "Allowed chat types + Group"),
-        ("agent:main:telegram:direct:spam", "Denied chats − spam"),
+        ("agent:main:telegram:group:-100777", "Allowed chat types Add Group"),
+        ("agent:main:telegram:direct:spam", "Denied chats Remove spam"),
         ("agent:main:telegram:direct:new", "Memory reaches this chat"),
         ("agent:main:cron:nightly", "No policy can let it in"),
         ("agent:main:dashboard:incognito-1", "never has memory"),

@@ -62,11 +62,11 @@ def test_a_form_that_was_open_meanwhile_undoes_nothing(desk, api, published):
 
 def test_a_version_is_restored_in_one_click_unless_another_came_between(desk, api, published):
     api.policy(denied_chat_ids=["ana"])
-    assert "+ ana" in words(desk.get("/agents/main/versions/"))
+    assert "Add ana" in words(desk.get("/agents/main/versions/"))
     assert "Not restored" in words(desk.post("/agents/main/versions/1/restore/", version=1))
     assert "Restored version 1" in words(desk.post("/agents/main/versions/1/restore/", version=2))
     assert published()["denied_chat_ids"] == []
-    assert "+ ana" in words(desk.get("/agents/main/versions/2/"))
+    assert "Add ana" in words(desk.get("/agents/main/versions/2/"))
 
 
 def test_restoring_a_shorter_retention_is_previewed_first(desk, api, published):
@@ -140,7 +140,7 @@ def test_a_rounded_id_is_refused_and_the_pasted_text_is_kept(desk):
 def test_a_downloaded_list_uploads_again_unchanged(desk, api, form):
     ids = ["-1001234567890", "+4915112345678", "-100:topic:7", "=HYPERLINK(1)", "Zoë"]
     api.policy(denied_chat_ids=ids)
-    desk.post(DENIED, relabel="zoë", label="=1+1")
+    desk.post(DENIED, 204, relabel="zoë", label="=1+1")
     file = desk.get(f"{DENIED}download/", format=form).content
     assert form == "txt" or (b"\n=" not in file and b",=" not in file)
     page = desk.post(ALLOWED, file=SimpleUploadedFile("list", file))

@@ -46,11 +46,11 @@ class Plot:
             Layer("p95", "95% under", lambda period: period.ms(0.95), lambda ms: {"slower": ms}),
             Layer("p50", "Half under", lambda period: period.ms(0.5), lambda ms: {"slower": ms}),
         ]
-        return self._chart("Time taken", layers, unit=" ms", stacked=False)
+        return self._chart("Time taken, in milliseconds", layers, unit=" ms", stacked=False)
 
     def size(self) -> dict[str, Any]:
         layer = Layer("size", "Mean", lambda period: period.mean_chars, lambda _: {"injected": 1})
-        return self._chart("Size of what was injected", [layer], unit=" characters")
+        return self._chart("Characters injected", [layer], unit=" characters")
 
     def link(self, period: Period, **filters: Any) -> str:
         span = {"since": period.since.isoformat(), "until": period.until.isoformat()}

@@ -26,6 +26,9 @@ KINDS = {"allowed": "allowed_chat_ids", "denied": "denied_chat_ids", "shadow": "
 @requires(Role.SUPPORT)
 def entries(request: Request, name: str, kind: str) -> HttpResponse:
     space, field, error = Workspace.open(request, name), _field(kind), ""
+    if "relabel" in request.POST:
+        lists.label(space.agent, field, {typed(request, "relabel"): typed(request, "label", list_files.MAX_LABEL)})
+        return HttpResponse(status=204)
     if request.method == "POST":
         try:
             _change(space, field)
@@ -61,9 +64,6 @@ def _field(kind: str) -> str:
 
 def _change(space: Workspace, field: str) -> None:
     request, before = space.request, getattr(space.policy, field)
-    if "relabel" in request.POST:
-        lists.label(space.agent, field, {typed(request, "relabel"): typed(request, "label", list_files.MAX_LABEL)})
-        return
     given = [] if "remove" in request.POST else _given(space)
     ids = [entry.id for entry in given]
     removed = without(before, ids) if "replace" in request.POST else request.POST.getlist("remove")
@@ -73,7 +73,7 @@ def _change(space: Workspace, field: str) -> None:
     counts = {"added": len(without(after, before)), "removed": len(without(before, after))}
     counts["already there"] = len(ids) - counts["added"]
     summary = ", ".join(f"{count:,} id{pluralize(count)} {what}" for what, count in counts.items() if count)
-    messages.success(request, f"{summary or 'Nothing changed'}.")
+    messages.success(request, f"Your draft: {summary}." if summary else "Nothing changed.")
 
 
 def _given(space: Workspace) -> list[Entry]:
@@ -81,7 +81,7 @@ def _given(space: Workspace) -> list[Entry]:
     if "keep" in request.POST:
         return [Entry(request.POST["keep"])]
     if "chat" in request.POST:
-        chats = roster.seen().filter(agent=space.agent, pk__in=map(whole_number, request.POST.getlist("chat")))
+        chats = roster.seen().filter(agent=space.agent, pk__in=[*map(whole_number, request.POST.getlist("chat"))])
         return [Entry(entry, chat.name) for chat in chats if (entry := explain.entry_for(chat.resolved))]
     if not (given := list_files.read(given_text(request))):
         raise Unreadable("There is no id in that. Type or paste some, choose a file, or tick a chat.")

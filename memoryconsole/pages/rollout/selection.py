@@ -20,7 +20,7 @@ from memoryconsole.roles import Request, Role, requires
 from policies import explain, lists
 from policies.agents import Conflict, publish
 from policies.chats import ResolvedChat
-from policies.edits import Edit
+from policies.edits import Edit, without
 from policies.models import Agent, Chat
 from policies.policy import Policy
 from recall import roster
@@ -57,20 +57,18 @@ def change(request: Request) -> HttpResponse:
             _pause(request, by_agent, paused=action == "pause")
             return back
         return render(request, "rollout/selection.html", context | {"related": _related(chats, action == "pause")})
+    edits = {agent: EDITS[action](agent.policy, [chat.resolved for chat in own]) for agent, own in by_agent.items()}
     try:
-        edits = {agent: EDITS[action](agent.policy, [c.resolved for c in own]) for agent, own in by_agent.items()}
-        previews = [_previewed(agent, edits[agent], own) for agent, own in by_agent.items()] if not then else []
         if then:
-            try:
-                return _make(request, edits, by_agent, note=title, staged=then == "draft") or back
-            except Conflict:
-                messages.error(request, "Nothing was changed: the policy was published meanwhile. Check this again.")
-                previews, status = [_previewed(agent, edits[agent], own) for agent, own in by_agent.items()], 409
+            return _make(request, edits, by_agent, note=title, staged=then == "draft") or back
+        previews = [_previewed(agent, edits[agent], own) for agent, own in by_agent.items()]
     except ValidationError as error:
         messages.error(request, cause(error))
         return back
-    unlistable = [chat for chat in chats if not chat.resolved.names]
-    context |= {"previews": previews, "unlistable": unlistable}
+    except Conflict:
+        messages.error(request, "Nothing was changed: the policy was published meanwhile. Check this again.")
+        previews, status = [_previewed(agent, edits[agent], own) for agent, own in by_agent.items()], 409
+    context |= {"previews": previews, "unlistable": [chat for chat in chats if not chat.resolved.names]}
     return render(request, "rollout/selection.html", context, status=status)
 
 
@@ -95,7 +93,8 @@ def _make(
                 published.append((space, publish(agent.name, changes, author=space.author, note=note, based_on=seen)))
             names = {explain.entry_for(chat.resolved): chat.name for chat in chats[agent]}
             for field, added in edit.added.items():
-                lists.label(agent, field, {entry: names[entry] for entry in added if names[entry]})
+                new = without(added, getattr(agent.policy, field))
+                lists.label(agent, field, {entry: names[entry] for entry in new if names[entry]})
     for each, version in published:
         each.announce(version)
     return space.to_preview() if staged else None
