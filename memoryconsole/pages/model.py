@@ -99,6 +99,7 @@ def remove(request: Request) -> HttpResponse:
 
 
 def _tried(endpoint: llm.Endpoint) -> dict[str, Any]:
+    llm.warm_up(endpoint)
     start = time.monotonic()
     try:
         llm.ask(endpoint, [{"role": "user", "content": "Reply with OK."}], max_tokens=16, seconds=TEST_SECONDS)

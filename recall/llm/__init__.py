@@ -46,9 +46,9 @@ def ask(
             future.cancel()
 
 
-def warm_up() -> None:
+def warm_up(endpoint: Endpoint | None = None) -> None:
     """Load the SDK ahead of the first recall. A console without a model never pays for it."""
-    if endpoint := configured():
+    if endpoint := endpoint or configured():
         _sdk().client_for(_loop(), endpoint.url, endpoint.key)
 
 
