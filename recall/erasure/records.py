@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from xml.sax.saxutils import escape
 
+from django.db.models import Case, TextField, Value, When
+from django.db.models.functions import Cast, Concat
+
 from recall import context
 from recall.erasure.subjects import NO_KEY
 from recall.models import Lane, Recalled, Review, Turn
@@ -20,12 +23,13 @@ _SOURCE = re.compile(r"#(\d+) .*|- .* \(Source: #(\d+)\)")
 
 def scrub(turn_ids: Collection[int], gone: Collection[int] = (), *, whole: bool = False) -> None:
     """Take out the words of the memories in `gone`; or, if `whole`, everybody's words and who spoke."""
-    turns = list(Turn.objects.filter(pk__in=turn_ids).select_for_update().order_by("pk"))
+    turns = Turn.objects.filter(pk__in=turn_ids)
+    locked = list(turns.select_for_update().only("message", "context", "detail").order_by("pk"))
     recalled = Recalled.objects.filter(turn__in=turn_ids)
     sources = defaultdict(list)
     for turn_id, memory_id, lane in recalled.values_list("turn_id", "observation_id", "lane"):
         sources[turn_id].append((memory_id, lane))
-    for turn in turns:
+    for turn in locked:
         kept = set() if whole else {pk for pk, _ in sources[turn.pk] if pk and pk not in gone}
         summed_up = {pk for pk, lane in sources[turn.pk] if lane not in (Lane.POINTER, Lane.FETCHED)}
         message_gone = whole or turn.message_id in gone
@@ -34,13 +38,16 @@ def scrub(turn_ids: Collection[int], gone: Collection[int] = (), *, whole: bool 
         blank: dict[str, object] = {"summary": "", "steps": []} if summary_gone else {}
         if message_gone:
             blank |= {"keywords": [], "intent": "", "steps": []}
-        Turn.objects.filter(pk=turn.pk).update(
-            erased=True,
-            key=f"{NO_KEY}{turn.pk}" if message_gone else turn.key,
-            person="" if whole else turn.person,
-            context="" if whole else _context(turn, kept, summary_gone),
-            detail=turn.detail | {name: empty for name, empty in blank.items() if name in turn.detail},
-        )
+        detail = turn.detail | {name: empty for name, empty in blank.items() if name in turn.detail}
+        text = turn.context if whole else _context(turn, kept, summary_gone)
+        if (detail, text) != (turn.detail, turn.context):
+            Turn.objects.filter(pk=turn.pk).update(detail=detail, context=text)
+    # A gateway may have made the turn's id from its text or its chat.
+    no_key = Concat(Value(NO_KEY), Cast("pk", TextField()), output_field=TextField())
+    if whole:
+        turns.update(erased=True, key=no_key, person="", context="")
+    else:
+        turns.update(erased=True, key=Case(When(message__in=gone, then=no_key), default="key"))
     recalled.filter(observation__in=gone).update(text="", observation=None)
     if whole:
         recalled.update(text="")

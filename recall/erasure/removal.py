@@ -53,7 +53,7 @@ class Removal:
             return
         gone = sorted(ids) if self.expiry else reach.spread(ids, replies=self.replies)
         memories = Observation.objects.filter(pk__in=gone)
-        _lock_sessions(reach.turns_holding(gone))
+        _lock_sessions(gone)
         rows = list(memories.select_for_update().values_list("pk", "session_key", "person", "key", "content", "at"))
         for turns in batches(reach.turns_holding(gone)):
             self._scrub(turns, gone)
@@ -79,8 +79,8 @@ class Removal:
         return replies
 
 
-def _lock_sessions(turn_ids: set[int]) -> None:
+def _lock_sessions(ids: list[int]) -> None:
     """Wait for the replies that are being stored. Like a turn, this locks sessions first and memories second."""
     if transaction.get_connection().features.has_select_for_update:
-        sessions = Session.objects.filter(turns__in=turn_ids).order_by("pk")
+        sessions = Session.objects.filter(turns__in=reach.turns_holding(ids)).order_by("pk")
         list(sessions.select_for_update(no_key=True, of=["self"]).values("pk"))

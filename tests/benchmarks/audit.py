@@ -136,4 +136,4 @@ def main():
                 print(f"| {name} | {np.median(times[1:]):.0f} | {np.percentile(times[1:], 95):.0f} |", flush=True)
             print(f"\n| Job | Result |\n|---|---|\n| Full export | {export(console, browser)} |")
             print(f"| Erasing a person with 1,000 messages | {erase(console)} |")
-            print(f"| Files that still hold their words | {len(in_files(console.folder, 'quokkaword', LEAVER))} |")
+            print(f"| Files that still hold their words | {len(in_files(console.folder, 'quokkaword'))} |")
