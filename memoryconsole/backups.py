@@ -1,4 +1,4 @@
-"""Whole stores in and out. A backup is a SQLite file whatever it was taken from, so it restores onto either database."""
+"""Whole stores in and out. A backup is always a SQLite file, and restores onto either database."""
 
 import shutil
 import sqlite3

@@ -86,6 +86,7 @@ class Server(server.Server):
             [f"tcp:port={port}:interface={interface}:backlog=1024"],
             ready_callable=lambda: on_ready(self.port.getHost().port),
             verbosity=0,
+            websocket_handshake_timeout=20,
         )
         self.inner, self.failure = application, ""
 

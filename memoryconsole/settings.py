@@ -1,5 +1,6 @@
 """The one settings file. Everything that an operator may set is a MEMORYCONSOLE_ environment variable."""
 
+import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,6 +10,8 @@ import environ
 from memoryconsole import environment, folder
 
 ENV = environment.read()
+# Turns run side by side on small matrices, where NumPy's own threads only spin. It reads this when it is imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 PACKAGE_DIR = Path(__file__).resolve().parent
 ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent

@@ -1,6 +1,8 @@
 """What every websocket passes: it must come from our own pages, and it closes when its user loses access."""
 
 import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from django.conf import settings
@@ -10,9 +12,9 @@ from django.db import DatabaseError
 from django.http.request import split_domain_port, validate_host
 from django.utils import timezone
 
-from memoryconsole import metrics, workers
+from memoryconsole import metrics
 from memoryconsole.roles import Role, role_of
-from recall.slots import Overloaded
+from recall import slots
 
 MAX_OPEN = 2000
 SIGNED_OUT = 4403  # The close code.
@@ -37,6 +39,7 @@ class _Socket:
 
 
 _open: set[_Socket] = set()
+_checker = ThreadPoolExecutor(1, "sockets")  # Not a worker, so that a removal never waits behind the turns.
 metrics.sockets.set_function(lambda: len(_open))
 
 
@@ -60,7 +63,7 @@ def signed_in(application: Any) -> Any:
     async def guarded(scope: dict[str, Any], receive: Any, send: Any) -> None:
         if not scope["user"].is_active:
             return await send({"type": "websocket.close"})
-        socket = _Socket(scope, await workers.run(role_of, scope["user"]), receive, send)
+        socket = _Socket(scope, await _ask(role_of, scope["user"]), receive, send)
         _open.add(socket)
         try:
             await application(scope, socket.receive, socket.send)
@@ -80,11 +83,21 @@ async def watch_forever() -> None:
 
 async def _check(sockets: list[_Socket]) -> None:
     try:
-        lapsed = await workers.run(_lapsed, sockets)
-    except (DatabaseError, Overloaded):
+        lapsed = await _ask(_lapsed, sockets)
+    except DatabaseError:
         return  # Nothing can be read just now, by these sockets either.
     for socket in lapsed:
         await socket.send({"type": "websocket.close", "code": SIGNED_OUT})
+
+
+async def _ask(question: Callable[[Any], Any], about: Any) -> Any:
+    def ask() -> Any:
+        try:
+            return question(about)
+        finally:
+            slots.return_connection()
+
+    return await asyncio.wrap_future(_checker.submit(ask))
 
 
 def _lapsed(sockets: list[_Socket]) -> list[_Socket]:

@@ -1,6 +1,7 @@
+import atexit
+import gc
 import logging
 import os
-import sys
 import threading
 from argparse import Namespace
 from contextlib import closing, suppress
@@ -15,6 +16,7 @@ from memoryconsole.cli import Refusal
 from memoryconsole.playground import demo
 
 log = logging.getLogger(__name__)
+_stopped = threading.Event()
 
 
 def run(arguments: Namespace) -> None:
@@ -31,9 +33,14 @@ def run(arguments: Namespace) -> None:
     background.stop()
     with suppress(DatabaseError):
         databases.current().finish()
-    # Python's own exit would wait for every thread, or crash in one that is loading the model.
-    sys.stdout.flush()
-    os._exit(0)
+    _stopped.set()
+
+
+@atexit.register
+def _end() -> None:
+    """Python's own teardown can crash in a thread that is loading the model. Later exit handlers have run by now."""
+    if _stopped.is_set():
+        os._exit(0)
 
 
 def _begin(arguments: Namespace, port: int) -> None:
@@ -53,6 +60,7 @@ def _begin(arguments: Namespace, port: int) -> None:
             lines.append(demo.NAME_TAKEN)
         if arguments.demo or not User.objects.exists():
             lines.append(f"Sign in, once, with {url}{links.sign_in_path(links.first_admin())}")
+    gc.freeze()  # What was loaded so far stays, and every full collection would walk it again.
     background.start()
     server.keep_running(live.announce_forever(), live.exchange_forever(), sockets.watch_forever())
     print(*lines, sep="\n", flush=True)

@@ -79,7 +79,7 @@ class Run:
         """An import, and an erasure while it runs."""
         started, console = time.monotonic(), self.consoles[0]
         importer = await asyncio.create_subprocess_exec(
-            COMMAND, "import", file, "--no-embed", env=console.env, stdout=subprocess.DEVNULL
+            COMMAND, "import", file, "--no-embed", env=console.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )
         await asyncio.sleep(5)
         asked = time.monotonic()

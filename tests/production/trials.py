@@ -61,7 +61,7 @@ class Writers:
         return seconds
 
     def verify(self):
-        """Every acknowledged message is stored once and embedded, and every refusal was a 503 that says when to retry."""
+        """Every acknowledged message is stored once and embedded, and every refusal was a 503 with Retry-After."""
         if self.console.health()["semantic"] != "unavailable":
             self.console.settle(600)
         lines = map(json.loads, self.console.run("export").stdout.splitlines())

@@ -1,0 +1,154 @@
+import logging
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from memoryconsole import limits, logs
+from recall.slots import Line
+from tests.console import Console, chat, wait_for
+from tests.model_server import ModelServer, silence
+from tests.production import fuzzing, services
+from tests.production.services import metric, signed_in
+
+METRICS_KEY = "m" * 32
+QUESTION = {"chat": chat(session="later"), "text": "What did I say about the aubergine?"}
+
+
+@pytest.fixture(scope="module")
+def model():
+    with ModelServer(silence) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def console(tmp_path_factory, model):
+    settings = {"MODEL_URL": model.url, "MAX_IN_FLIGHT": 4, "RATE_LIMIT": 150, "MAX_UPLOAD_MB": 8, "LOG_LEVEL": "info"}
+    with Console(tmp_path_factory.mktemp("operating") / "data", METRICS_KEY=METRICS_KEY, **settings) as console:
+        console.api.tell("The aubergine is in the shed")
+        console.api.policy(timeout_ms=3000)
+        console.browser = signed_in(console)
+        yield console
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+def test_metrics_take_a_key_and_count_turns(console):
+    console.api.turn("/active-memory status")
+    gateway = console.run("key", "create", "gateway", "--role", "gateway").stdout.strip()
+    answers = [console.http.get("/metrics", headers=bearer(key)) for key in ("nope", gateway, METRICS_KEY)]
+    assert [answer.status_code for answer in answers] == [401, 403, 200]
+    assert httpx.get(f"{console.url}/metrics").status_code == 401
+    assert 'memoryconsole_turns_total{outcome="command"} 1.0' in answers[2].text
+
+
+def test_the_log_holds_no_text_key_or_token(console):
+    console.http.get(f"/engram/{console.key}/search?q=aubergine")
+    console.http.get("/sign-in/one-time-token/", headers={"Host": "aubergine.example"})
+    console.http.post("/api/v1/turns", content='{"aubergine"')
+    log = wait_for(lambda: "POST api 422" in (text := console.log.read_text()) and text)
+    assert "MEMORYCONSOLE_ALLOWED_HOSTS" in log
+    assert not any(private in log for private in ("aubergine", console.key, "one-time-token"))
+
+
+@pytest.mark.parametrize("name", ["recall.turn", "daphne.server"])
+def test_a_traceback_keeps_its_place_and_loses_its_words(name):
+    private, key = "my salary is 61k", "mck_" + "1f" * 24
+    try:
+        try:
+            int(private)
+        except ValueError as error:
+            raise KeyError(private) from error
+    except KeyError as error:
+        arguments, raised = (error, f"/engram/{key}/ /sign-in/one-time/ {key}"), (KeyError, error, error.__traceback__)
+    line = logs.Formatter().format(logging.LogRecord(name, logging.ERROR, "", 1, "Failed: %s at %s", arguments, raised))
+    assert all(kept in line for kept in ("Failed", "ValueError", "KeyError", "int(private)"))
+    assert not any(lost in line for lost in (private, key, "one-time"))
+
+
+@pytest.mark.parametrize(("path", "limit"), [("/api/v1/turns", 2), ("/sign-in/", 2), ("/import/", 8)])
+def test_a_huge_body_is_refused_before_it_is_sent(console, path, limit):
+    with socket.create_connection(("127.0.0.1", httpx.URL(console.url).port), timeout=30) as wire:
+        wire.sendall(f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {10**11}\r\n\r\n".encode())
+        answer = wire.recv(4096).decode()
+    assert answer.startswith("HTTP/1.1 413") and f"limit of {limit} MB" in answer
+
+
+def test_a_body_of_no_stated_length_is_held_to_the_limit_too(console):
+    assert console.http.post("/api/v1/turns", content=iter([b" " * 2**20] * 3)).status_code == 413
+    assert console.http.post("/api/v1/turns", content="[" * 100_000).status_code == 422
+
+
+def test_overload_is_a_503_at_once_and_spares_the_other_doors(console):
+    with ThreadPoolExecutor(4) as pool:
+        slow = [pool.submit(console.http.post, "/api/v1/turns", json=QUESTION) for _ in range(4)]
+        wait_for(lambda: metric(console, "memoryconsole_requests_in_flight") == 5)
+        refused = console.http.post("/api/v1/turns", json=QUESTION)
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+        assert [each.result().json()["outcome"] for each in slow] == ["unavailable"] * 4
+    assert console.api.search("aubergine")
+
+
+def test_one_caller_over_the_rate_is_told_how_long_to_wait(console):
+    asked = (console.http.get("/api/v1/turns/1", headers=bearer("greedy")) for _ in range(310))
+    refused = next(answer for answer in asked if answer.status_code != 401)
+    assert refused.status_code == 429 and 0 < int(refused.headers["Retry-After"]) <= 61
+    assert console.api.search("aubergine")
+
+
+def test_the_rate_is_counted_anew_each_minute(settings, monkeypatch):
+    settings.RATE_LIMIT, rate, clock = 1, limits.Rate(), iter([100, 130, 160])
+    monkeypatch.setattr(limits, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    assert [rate.wait_for("key") for _ in range(3)] == [0, 31, 0]
+
+
+def test_a_line_serves_in_order_and_gives_up_in_time():
+    line, served = Line(1), []
+    assert line.enter() and not line.enter(patience=0.01)
+    threads = [threading.Thread(target=lambda n=n: (line.enter(), served.append(n), line.leave())) for n in range(5)]
+    for number, thread in enumerate(threads, 1):
+        thread.start()
+        wait_for(lambda number=number: len(line._waiting) == number)
+    line.leave()
+    assert line.enter() and served == [0, 1, 2, 3, 4]
+
+
+def test_pages_forbid_inline_scripts(console):
+    policy = console.browser.get("/turns/").headers["Content-Security-Policy"]
+    assert "script-src 'self';" in policy and "frame-ancestors 'none'" in policy
+
+
+@pytest.mark.parametrize("origin", ["https://elsewhere.example", "http://127.0.0.1:3000", "null"])
+def test_a_socket_from_another_origin_is_refused(console, origin):
+    with pytest.raises(InvalidStatus):
+        services.socket(console, console.browser, origin=origin)
+
+
+@pytest.mark.parametrize("path", ["/ws/live/", "/ws/playground/"])
+def test_signing_out_closes_an_open_socket(console, path):
+    browser = signed_in(console)
+    browser.get("/turns/")
+    with services.socket(console, browser, path) as socket, pytest.raises(ConnectionClosed) as closed:
+        browser.post("/sign-out/", headers={"X-CSRFToken": browser.cookies["csrftoken"]})
+        while socket.recv(30):
+            pass
+    assert closed.value.rcvd.code == 4403
+
+
+def test_a_stop_finishes_the_turn_in_flight(console):
+    with ThreadPoolExecutor(1) as pool:
+        turn = pool.submit(console.api.call, "/turns", QUESTION)
+        wait_for(lambda: metric(console, "memoryconsole_requests_in_flight") == 2)
+        console.process.terminate()
+        assert turn.result()["outcome"] == "unavailable"
+    assert console.process.wait(60) == 0 and "Traceback" not in console.log.read_text()
+    assert console.start().api.record(turn.result())["text"] == QUESTION["text"]
+
+
+def test_schemathesis_finds_no_500(tmp_path):
+    assert "no 500" in fuzzing.run(tmp_path / "data", examples=8, phases="fuzzing")
