@@ -166,16 +166,15 @@ function startRun(event, ctx, chat) {
   const text = event.currentUserMessage ?? event.prompt ?? "";
   const own = state.inbox.filter((message) => sameSender(message.chat, chat));
   const here = own.filter((message) => message.chat.chat_id === chat.chat_id);
-  const source =
-    own.find((message) => message.id === ctx.runId) ??
-    here.find((message) => message.text === text.trim()) ??
-    here.at(-1) ??
-    own.find((message) => message.text === text.trim());
-  const { type, sender_name, chat_name } = source?.chat ?? asRunsKnowIt(chat);
+  const same = (message) => message.text === text.trim();
+  // OpenClaw may cut a mention from a message, or join several in one prompt.
+  const alike = (message) => text.includes(message.text) || message.text.includes(text.trim());
+  const source = own.find(({ id }) => id === ctx.runId) ?? here.findLast(same) ?? here.findLast(alike) ?? own.findLast(same);
+  const { type, sender_name, chat_name } = (source ?? here.at(-1))?.chat ?? asRunsKnowIt(chat);
   Object.assign(chat, { type, sender_name, chat_name });
   if (source && chat.origin === "user") {
     state.chats.set(nameOf(source.chat), chat);
-    if (source.id === ctx.runId || text.includes(source.text)) state.inbox.splice(state.inbox.indexOf(source), 1);
+    state.inbox.splice(state.inbox.indexOf(source), 1);
   }
   const started = Date.now();
   const waiting = state.inbox.filter((message) => message.chat.session_key === chat.session_key && message.at >= (source?.at ?? started));

@@ -101,11 +101,10 @@ def test_engrams_import_takes_more_than_other_calls(console, key):
     assert console.http.post(f"/engram/{key}/observations", content=padded).status_code == 413
 
 
+@pytest.mark.sqlite_only
 def test_the_key_in_engrams_path_is_in_no_log_even_after_a_fault(console, key):
-    if not (database := console.folder / "memory.sqlite3").exists():
-        pytest.skip("The fault is made in SQLite's file")
     saved = console.http.post(f"/engram/{key}/prompts", json={"session_id": "s", "content": "Hello."}).json()
-    with closing(sqlite3.connect(database, timeout=30)) as connection:
+    with closing(sqlite3.connect(console.folder / "memory.sqlite3", timeout=30)) as connection:
         with connection:
             connection.execute("UPDATE recall_observation SET extra = '[1]' WHERE id = ?", [saved["id"]])
         paths = [f"/observations/{saved['id']}", "/health", "/nowhere", "/search", ""]

@@ -27,7 +27,7 @@ NOT_FOUND = "observation not found"
 SAVED: Any = {200: Any, 201: Any}
 
 Json = dict[str, Any]
-MemoryId = Annotated[RowId, Path()]  # type: ignore[misc]
+MemoryId = Annotated[RowId, Path()]
 
 
 class Request(HttpRequest):
