@@ -9,6 +9,7 @@ from typing import Any
 
 from memoryconsole import databases, guests, metrics, outages, uploads
 from recall import erasure, llm, retention, slots, statistics
+from recall.lanes.intent import grammar
 from recall.search import backlog, embedding
 from recall.search.backends import backend
 
@@ -31,6 +32,7 @@ metrics.runs_jobs.set_function(_leading.is_set)
 
 def start() -> None:
     llm.warm_up()
+    grammar.compile_all()
     _start(_load_model, 3600)
     _start(partial(_lead, databases.current().Lock("jobs")), 1, name="lead")
     for job, rest in JOBS:

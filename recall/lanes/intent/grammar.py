@@ -71,6 +71,13 @@ class Grammar:
         return re.sub(r"<([a-z]+)>", choices, source)
 
 
+def compile_all() -> None:
+    """Patterns are compiled on first use. A server does it ahead, so that no turn waits for it."""
+    for grammar in _all():
+        for rule in grammar.rules:
+            grammar.finds(rule, "")
+
+
 def grammars_for(sentences: list[str]) -> list[Grammar]:
     """The languages that these sentences seem to be in."""
     chosen: dict[str, Grammar] = {}
