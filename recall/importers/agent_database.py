@@ -77,6 +77,7 @@ def _sessions(
             try:
                 event = row["event_json"] or _unpacked(row["event_zstd"]).read(MAX_EVENT)
             except (zstandard.ZstdError, TypeError, IndexError):
+                transcript.lose()
                 yield place, Problem("it is empty, or its compression is damaged")
             else:
                 yield from _event(transcript, place, event)
@@ -108,7 +109,7 @@ def _event(transcript: Transcript, place: str, event: str | bytes) -> Records:
     try:
         entry = orjson.loads(event)
     except orjson.JSONDecodeError:
-        transcript.unheard = True
+        transcript.lose()
         yield place, Problem("it is not valid JSON")
     else:
         yield from transcript.entry(place, entry)

@@ -31,7 +31,7 @@ class _Session(BaseModel):
 class _Row(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    id: Label | None = None
+    id: int | Label | None = None
     session_id: Label | None = None
     type: Annotated[Label, Field(max_length=64)] | None = None
     title: Text | None = None
@@ -91,7 +91,7 @@ def _note(row: _Row, table: str, usual_type: str, sessions: dict[str, _Session])
         at=row.updated_at or row.created_at,  # An update replaces the text, so that is when it was written.
         project=row.project or "",
         topic_key=row.topic_key or "",
-        external_id=row.id or "",
+        external_id=str(row.id or ""),
         session_id=session_id,
         key_in_topic=in_topic[1].strip() if in_topic else "",
         session=sessions[session_id].described if session_id in sessions else {},

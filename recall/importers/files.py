@@ -42,7 +42,8 @@ class Source:
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path, self.options, self.format = path, options, ""
-        self._share, self._transcript = 0.0, None  # type: float, Transcript | None
+        self._share = 0.0
+        self._transcript: Transcript | None = None
         self._file: io.BufferedReader | None = None
 
     @property
@@ -78,7 +79,7 @@ class Source:
         name = self.path.name
         if not head.strip() and len(head) < 1000:
             yield "", Notice(f"{name} is empty.")
-        elif _JSON.match(head):
+        elif _JSON.match(head := head if name.lower().endswith(".md") else values.from_first_value(head)):
             yield from self._values(values.read(text, head))
         elif _HTML.match(head):
             yield from self._values(_embedded(values.whole(text)))
@@ -102,7 +103,7 @@ class Source:
                     yield from self._other(place, value)
             except ValueError as error:
                 if self._transcript:
-                    self._transcript.unheard = True
+                    self._transcript.lose()
                 unknown.append((place, Problem.of(error)))
             if unknown and self.format:
                 yield from unknown

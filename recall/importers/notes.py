@@ -27,7 +27,7 @@ def read(name: str, text: str) -> Records:
     for line, heading, entry in _entries(_without_private(text)):
         comments = [(k.strip().lower(), v) for k, _, v in (c.partition(":") for c in _COMMENT.findall(entry))]
         phrases = [p.strip() for k, v in comments if k in ("trigger", "triggers") for p in re.split("[,;]", v)]
-        content = _COMMENT.sub("", entry).strip()
+        content = "\n".join(map(str.rstrip, _COMMENT.sub("", entry).strip().split("\n")))
         if not any(map(str.isalnum, content)):
             continue
         if day and phrases:

@@ -3,14 +3,15 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from policies.chats import WEBCHAT, Address, resolve
 from recall.importers.places import UNKNOWN_CHAT
 from recall.importers.records import (
+    AFTER_BAD_RECORD,
     Label,
     LeftOut,
     Message,
@@ -25,8 +26,10 @@ from recall.importers.records import (
 )
 
 _COMMAND = re.compile(r"/[A-Za-z][\w-]*(?:@\w+)?(?:\s|$)")
+_NOT_SPOKEN = re.compile(r"(?i)tool|system|custom|bash|branch|compaction|developer")  # How other roles begin.
 _NOT_THE_MODEL = ("gateway-injected", "delivery-mirror")
 _SILENCE = ("NO_REPLY", "HEARTBEAT_OK")
+_ORPHAN = Problem(AFTER_BAD_RECORD)
 _MOST_WAITING = 1000
 
 # By OpenClaw's reference to a conversation: its channel, its type and its id.
@@ -67,7 +70,7 @@ class _Provenance(_Fields):
 
 
 class _Said(_Fields):
-    role: str
+    role: Annotated[Literal["user", "assistant"], BeforeValidator(lambda role: str(role).strip().lower())]
     content: Text | list[_Part] | None = None
     timestamp: Moment = None
     model: str | None = None
@@ -106,17 +109,18 @@ class Transcript:
             self.key = f"agent:{agent}:{self.key[owner.end() :]}"
         self.waiting: list[tuple[str, Message]] = []
         self.asked: Message | None = None  # What opened the turn that is being answered.
-        self.unheard = False  # Whether a machine did.
+        self.unanswerable: LeftOut | Problem | None = None  # What becomes of replies, if no person is known to have.
 
     def entry(self, place: str, entry: Any) -> Records:
         if not isinstance(entry, dict):
             cut = entry == "[Truncated]"
             yield place, Problem("OpenClaw cut it out; import the bundle's events.jsonl" if cut else "is no entry")
-        elif entry.get("type") == "message":
+            self.lose()
+        elif entry.get("type") == "message" or isinstance(entry.get("message"), dict):
             yield from self.message(place, entry.get("message"), entry.get("id"), entry.get("timestamp"))
 
     def message(self, place: str, fields: Any, entry_id: Any = None, recorded_at: Any = None) -> Records:
-        if isinstance(fields, dict) and fields.get("role") not in ("user", "assistant", None):
+        if isinstance(fields, dict) and _NOT_SPOKEN.match(str(fields.get("role"))):
             yield place, LeftOut.NO_CONVERSATION
             return
         try:
@@ -125,8 +129,11 @@ class Transcript:
             yield from (self._heard if said.role == "user" else self._answered)(place, said, entry_id)
         except ValidationError as error:
             yield place, Problem.of(error)
-            # The reply to an unreadable message must not pass for a reply to the person before.
-            self.unheard = True
+            self.lose()
+
+    def lose(self) -> None:
+        """The reply to a record that cannot be read must not pass for a reply to the person before."""
+        self.unanswerable = _ORPHAN
 
     def end(self) -> Records:
         waiting, self.waiting = self.waiting, []
@@ -134,11 +141,9 @@ class Transcript:
 
     def _heard(self, place: str, said: _Said, entry_id: str) -> Records:
         text, meta = said.text, said.meta
-        if _COMMAND.match(text) and not (meta.steerTargetRunId and self.waiting):
-            yield from self.end()
         if said.provenance and said.provenance.kind != "external_user":
             yield from self.end()
-            self.unheard = True
+            self.unanswerable = LeftOut.MACHINE
             yield place, LeftOut.MACHINE
             return
         if not self.key:
@@ -150,7 +155,7 @@ class Transcript:
         message.entry_id = entry_id
         if not meta.steerTargetRunId or not self.asked or len(self.waiting) > _MOST_WAITING:
             yield from self.end()
-            self.asked, self.unheard = message, False
+            self.asked, self.unanswerable = message, None
         if _COMMAND.match(text):
             yield place, LeftOut.NO_CONVERSATION
         else:
@@ -158,13 +163,13 @@ class Transcript:
 
     def _answered(self, place: str, said: _Said, entry_id: str) -> Records:
         run_id, asked = said.meta.runId, self.asked
-        if run_id and self.waiting and self.waiting[0][1] is asked:
+        if run_id and not self.unanswerable and self.waiting and self.waiting[0][1] is asked:
             self.waiting[0][1].id = run_id
         yield from self.end()
-        if self.unheard:
-            yield place, LeftOut.MACHINE
-        elif said.model in _NOT_THE_MODEL or said.stopReason in ("toolUse", "error") or said.text in _SILENCE:
+        if said.model in _NOT_THE_MODEL or said.stopReason in ("toolUse", "error") or said.text in _SILENCE:
             yield place, LeftOut.NO_CONVERSATION
+        elif self.unanswerable:
+            yield place, self.unanswerable
         else:
             where = asked.where if asked else self._where(_Meta())
             yield (

@@ -12,6 +12,7 @@ from pydantic import Field, PlainValidator, TypeAdapter, ValidationError
 from policies.chats import AgentName
 from recall.importers.dates import moment
 
+AFTER_BAD_RECORD = "this reply follows a bad record, so it is not clear whom it answers"
 MAX_TEXT = 2_000_000
 _PERSON = re.compile(r"[^\s:\x00]{1,64}:[^\x00]{1,512}|key#[\w-]{1,64}")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from recall.importers.entries import Place
 from recall.importers.places import locate
-from recall.importers.records import Message, Problem, Records, Where
+from recall.importers.records import AFTER_BAD_RECORD, Message, Problem, Records, Where
 
 _REMEMBERED = 200_000
 _CONTESTED = Problem("several people are waiting for this reply; say whom it answers with reply_to or sender_id")
@@ -43,7 +43,7 @@ class Questions:
         if not ((asked := get(session)) and _may_answer(where, asked[0])):
             return where, ""
         if asked[2] != self.doubts and (asked[0].sender_id or asked[0].chat_id) and _on_main_key(where):
-            raise ValueError("this reply follows a bad record, so it is not clear whom it answers")
+            raise ValueError(AFTER_BAD_RECORD)
         return asked[:2]
 
     def _keep(self, names: list[tuple[str, ...]], asked: tuple[Where, str, int]) -> None:

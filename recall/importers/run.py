@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import time
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -152,7 +153,9 @@ class Import:
         fields = {name: getattr(note, name) for name in ("content", "type", "title", "project", "extra", "triggers")}
         fields |= {"external_id": note.external_id, "topic_key": capture.clean(note.topic_key)}
         entry = self._entry(place, note.at, fields | {"trusted": bool(note.triggers)})
-        entry.draft.key = f"n:{_digest(note.identity or (entry.draft.title, entry.draft.content, str(note.at)))}"
+        # An editor may wrap or space the same words otherwise.
+        words = unicodedata.normalize("NFC", f"{entry.draft.title} {entry.draft.content}").split()
+        entry.draft.key = f"n:{_digest(note.identity) if note.identity else _digest(*words, note.at)}"
         entry.updates = bool(note.identity and note.at)
         if is_key(place.person):
             entry.session_extra = {name: capture.clean(text) for name, text in note.session.items()} or None

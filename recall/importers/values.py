@@ -15,7 +15,12 @@ TOO_LARGE = f"it holds more than {MAX_DOCUMENT // 2**20} MB in one piece; split 
 NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
 
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
-_GAP = re.compile(r"[\s,\ufeff]*")
+_GAP = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:```|//|#)[^\n]*)*+")  # With comments, and the fence of pasted code.
+
+
+def from_first_value(head: str) -> str:
+    rest = head[_after_gap(head, 0) :]
+    return rest if re.match(r'\[?\s*\{\s*"', rest) else head
 
 
 def whole(text: TextIO) -> str:
@@ -42,7 +47,7 @@ def _lines(text: TextIO) -> Records:
         try:
             value = loads(line)
         except orjson.JSONDecodeError:
-            if not (line := line.strip().strip("\ufeff,\x1a")):
+            if not (line := line[_after_gap(line, 0) :].rstrip().rstrip(",\x1a")):
                 continue
             value = _leniently(line)
         if type(value) is list:
@@ -62,7 +67,7 @@ def _leniently(line: str) -> Any:
 
 def _spread(content: str) -> Records:
     start, line, counted = 0, 1, 0
-    while (start := _GAP.match(content, start).end()) < len(content):  # type: ignore[union-attr]
+    while (start := _after_gap(content, start)) < len(content):
         line, counted = line + content.count("\n", counted, start), start
         try:
             value, start = _decoded(content, start)
@@ -83,6 +88,10 @@ def _decoded(content: str, start: int, *, whole_text: bool = False) -> tuple[Any
     except (RecursionError, ValueError):
         raise json.JSONDecodeError("Too deep or too long a value", content, start) from None
     return value, end
+
+
+def _after_gap(text: str, start: int) -> int:
+    return gap.end() if (gap := _GAP.match(text, start)) else start
 
 
 def _items(prefix: str, values: list[Any]) -> Iterator[tuple[str, Any]]:

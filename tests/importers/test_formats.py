@@ -27,6 +27,7 @@ SAVED = {
     "as it is": str.encode,
     "Notepad": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
     "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "trailing spaces": lambda text: text.replace("\n", " \n").encode(),
     "blank lines around": lambda text: f"\n\n{text.rstrip()}\n\n \n".encode(),
 }
 
@@ -45,6 +46,7 @@ def test_each_format_imports_once_however_it_was_saved(load, stored, name, saved
     [
         lambda values: json.dumps(values, indent=2),
         json.dumps,
+        lambda values: f"```json\n// Messages\n{jsonl(*values)}```\n",
         lambda values: "\n".join(json.dumps(value, indent=2) for value in values),
         lambda values: "[" + ",\n".join(map(json.dumps, values)) + "]",
         lambda values: "".join(f"\ufeff{json.dumps(value)},\n" for value in values),
@@ -110,6 +112,16 @@ def test_what_the_plugin_captured_is_not_imported_again(load, api, stored):
 def test_a_session_can_go_to_an_agent_of_another_name(load, stored):
     load(samples.trajectory(), agent="shop")
     assert set(stored("agent__name", "session_key")) == {("shop", "agent:shop:telegram:group:-42")}
+
+
+def test_the_reply_to_an_unreadable_message_does_not_go_to_the_person_before(load, stored):
+    messages = [
+        samples.said("Hi", "tom"),
+        samples.said("Salary?", "ines") | {"role": "usr"},
+        samples.answer("61k", "r"),
+    ]
+    assert load(samples.transcript("m", samples.entries(messages, "m")), session_key=MAIN).bad == 2
+    assert stored() == ["Hi"]
 
 
 def test_entries_that_openclaw_cut_out_are_reported(load):
