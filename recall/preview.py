@@ -1,11 +1,13 @@
 """What publishing a policy would do to the chats that have been seen. The global switch is taken to be on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from policies.agents import GATE_FIELDS
 from policies.chats import ResolvedChat
 from policies.edits import Difference, differences
-from policies.gate import decide
+from policies.gate import Verdict, decide, rollout_bucket
 from policies.models import Agent
 from policies.policy import Policy
 from recall import retention, roster
@@ -52,29 +54,53 @@ def preview(agent: Agent, before: Policy, after: Policy) -> Preview:
 
     chats = roster.seen().filter(agent=agent)
     paused = set(chats.filter(roster.paused()).values_list("pk", flat=True))
-    regated, moves, anything_moved = bool(changed & GATE_FIELDS), [], False
-    for pk, name, *fields in chats.order_by("-last_seen").values_list("pk", "name", *ResolvedChat._fields):
-        chat = ResolvedChat(*fields)
-        old = decide(before, chat, agent=agent.name, paused=pk in paused)
-        new = decide(after, chat, agent=agent.name, paused=pk in paused) if regated else old
-        moves.append(move := Move(pk, name, chat, old, new))
-        result.recalling += new.recalling
-        if old != new or "capture" in changed:
-            anything_moved = True
-            _sort_in(result, move, before, after)
+    rows = chats.order_by("-last_seen").values_list("pk", "name", *ResolvedChat._fields)
+    verdicts, moves = _Verdicts(agent.name, before, after), []
+    for row in rows:
+        chat = ResolvedChat._make(row[2:])
+        old, new, effect = verdicts.of(chat, row[0] in paused)
+        moves.append(move := Move(row[0], row[1], chat, old, new))
+        result.recalling += effect.recalling
+        for kind in effect.moves:
+            getattr(result, kind).append(move)
     result.chats = len(moves)
-    if anything_moved or "remember_across" in changed:
+    if changed & GATE_FIELDS:
         result.visible, result.hidden = exposures(agent, moves, before, after)
     return result
 
 
-def _sort_in(result: Preview, move: Move, before: Policy, after: Policy) -> None:
-    old, new = move.before, move.after
+class _Effect(NamedTuple):
+    recalling: bool
+    moves: list[str]  # Keys of MOVES.
+
+
+class _Verdicts:
+    """The gate's verdicts under two policies. It is asked once for all the chats that it cannot tell apart."""
+
+    def __init__(self, agent: str, before: Policy, after: Policy) -> None:
+        self.agent, self.policies = agent, (before, after)
+        self.lists = [each for policy in self.policies for each in (policy.allowed, policy.denied, policy.shadowed)]
+        self.listed = frozenset().union(*self.lists)
+        self.staged = min(before.rollout_percent, after.rollout_percent) < 100
+        self.known: dict[tuple[object, ...], tuple[Verdict, Verdict, _Effect]] = {}
+
+    def of(self, chat: ResolvedChat, paused: bool) -> tuple[Verdict, Verdict, _Effect]:
+        names = chat.names
+        lists = self.listed.isdisjoint(names) or tuple([each.isdisjoint(names) for each in self.lists])
+        bucket = self.staged and rollout_bucket(self.agent, chat)
+        likeness = (chat.type, not chat.chat_id, chat.interactive, paused, lists, bucket)
+        if likeness not in self.known:
+            old, new = (decide(policy, chat, agent=self.agent, paused=paused) for policy in self.policies)
+            self.known[likeness] = old, new, _Effect(new.recalling, [*_moves(old, new, *self.policies)])
+        return self.known[likeness]
+
+
+def _moves(old: Verdict, new: Verdict, before: Policy, after: Policy) -> Iterator[str]:
     if old.recalling != new.recalling:
-        (result.gained if new.recalling else result.lost).append(move)
+        yield "gained" if new.recalling else "lost"
     elif new.recalling and (old.paths == ("trigger",)) != (new.paths == ("trigger",)):
-        (result.narrowed if new.paths == ("trigger",) else result.widened).append(move)
+        yield "narrowed" if new.paths == ("trigger",) else "widened"
     if (capturing := new.admitted and after.capture) != (old.admitted and before.capture):
-        (result.start_capturing if capturing else result.stop_capturing).append(move)
+        yield "start_capturing" if capturing else "stop_capturing"
     if (shadow := new.shadow and not new.reason) != (old.shadow and not old.reason):
-        (result.enter_shadow if shadow else result.leave_shadow).append(move)
+        yield "enter_shadow" if shadow else "leave_shadow"

@@ -1,6 +1,6 @@
 """Whose memories a change of policy shows to whom. It answers for all chats at once what recall.scope does for one."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -46,10 +46,12 @@ class _Side(NamedTuple):
 def exposures(agent: Agent, moves: list[Move], before: Policy, after: Policy) -> tuple[list[Exposure], list[Exposure]]:
     """What would become visible from other chats, and what would no longer be."""
     circles = {identity: str(circle) for identity, circle in agent.links.values_list("identity", "circle")}
-    pools = defaultdict(list)
-    for move in moves:
-        pools[circles.get(move.chat.person) or pool_of(move.chat)].append(move)
-    together = [members for pool, members in pools.items() if pool and len(members) > 1]
+    names = [circles.get(move.chat.person) or pool_of(move.chat) for move in moves]
+    sizes, pools = Counter(names), defaultdict(list)
+    for name, move in zip(names, moves, strict=True):
+        if name and sizes[name] > 1:
+            pools[name].append(move)
+    together = list(pools.values())
     # A chat that stands alone matters only where private chats are shared.
     involved = moves
     if "all_private" not in (before.remember_across, after.remember_across):
@@ -68,16 +70,15 @@ def exposures(agent: Agent, moves: list[Move], before: Policy, after: Policy) ->
 
 
 def _side(policy: Policy, verdicts: Iterator[tuple[Move, Verdict]], circles: dict[str, str]) -> _Side:
-    side = _Side(set(), set(), set())
+    side, across = _Side(set(), set(), set()), policy.remember_across
+    denial = Reason.CHAT_DENIED
     for move, verdict in verdicts:
-        if Reason.CHAT_DENIED in verdict.failures:
+        if denial in verdict.failures:
             side.denied.add(move.pk)
-        elif verdict.recalling:
-            chat = move.chat
-            if not chat.private or policy.remember_across != "off":
-                side.near.add(move.pk)
-            untied_key = is_key(chat.person) and chat.person not in circles
-            if chat.private and policy.remember_across == "all_private" and not untied_key:
+        elif verdict.paths and not verdict.shadow and (not (private := move.chat.private) or across != "off"):
+            side.near.add(move.pk)
+            # A key that is tied to nobody keeps to its own saves.
+            if private and across == "all_private" and (move.chat.person in circles or not is_key(move.chat.person)):
                 side.wide.add(move.pk)
     return side
 

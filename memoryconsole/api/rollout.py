@@ -1,5 +1,6 @@
 """What a change of policy would do, before it is made."""
 
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -87,6 +88,9 @@ def _change(change: Difference) -> dict[str, Any]:
     return {"before": change.before, "after": change.after}
 
 
+_standing = lru_cache(maxsize=256)(standing_of)
+
+
 def _chat(move: Move) -> MovedChat:
     chat = move.chat
     return {
@@ -96,8 +100,8 @@ def _chat(move: Move) -> MovedChat:
         "chat_id": chat.chat_id or None,
         "person": chat.person or None,
         "name": move.name or None,
-        "before": standing_of(move.before),
-        "after": standing_of(move.after),
+        "before": _standing(move.before),
+        "after": _standing(move.after),
     }
 
 

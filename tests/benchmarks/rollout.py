@@ -38,6 +38,7 @@ PREVIEWS = {
     "deny one chat": {"denied_chat_ids": ["100001"]},
     "empty the allowlist": {"allowed_chat_ids": []},
     "share every private chat": {"remember_across": "all_private"},
+    "both of those": {"allowed_chat_ids": [], "remember_across": "all_private"},
 }
 
 

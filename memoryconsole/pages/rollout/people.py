@@ -48,7 +48,7 @@ def links(request: Request, name: str) -> HttpResponse:
         "members": agent.links.filter(circle__in=page.rows).order_by("circle", "identity"),
         "suggestions": dict(recent.values_list("person", "name")[:200]),
     }
-    return space.render("people", context, status=422 if error else 200)
+    return space.render("people", context, status=422 if error and request.method == "POST" else 200)
 
 
 def _identity(text: str) -> str:
