@@ -43,7 +43,7 @@ def matches(agent: Agent, keys: Iterable[str], most: int = 3) -> dict[str, tuple
 
 def chats_named(agent: Agent, keys: Iterable[str]) -> set[int]:
     """The row ids of the chats that any of the lower-case ids matches."""
-    chats = agent.chat_names.values_list("chat", flat=True)
+    chats = agent.chat_names.values_list("chat_id", flat=True)
     return {pk for batch in batches(keys) for pk in chats.filter(name__in=batch)}
 
 

@@ -135,14 +135,14 @@ def _shared_fields(settings: _Settings, redact: Callable[[str], str]) -> dict[st
                 raise Unreadable(f"{to_camel(name)} holds an environment variable. Write the id in its place.")
     if given.get("allowed_chat_types") == []:
         del given["allowed_chat_types"]
+    for name in given.keys() & {"model", "prompt_override", "prompt_append"}:
+        given[name] = redact(settings.get((*CONFIG, to_camel(name)), str))
     try:
-        policy = Policy.model_validate(given)
+        return Policy.model_validate(given).model_dump(include=set(FIELDS))
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         place = _dotted((*CONFIG, to_camel(str(first["loc"][0]))))
         raise Unreadable(f"{place}: {first['msg'].removeprefix('Value error, ')}.") from None
-    values = policy.model_dump(include=set(FIELDS))
-    return values | {name: redact(values[name]) for name in ("model", "prompt_override", "prompt_append")}
 
 
 def _why_off(settings: _Settings) -> str:
@@ -176,7 +176,7 @@ def _agents(settings: _Settings, targeted: list[str]) -> dict[str, Path]:
         if not re.fullmatch(AGENT_NAME, name):
             raise Unreadable(f"{_dotted(path)} has no usable id. Use up to 64 letters, digits, dots and dashes.")
     named: dict[str, Path] = {name.lower(): () for name in targeted if re.fullmatch(AGENT_NAME, name)}
-    agents = named | ({name.lower(): path for name, path in found.items()} or {"main": ()})
+    agents = {**named, **{name.lower(): path for name, path in found.items()}} if found else {"main": (), **named}
     if len(agents) > MAX_AGENTS:
         raise Unreadable(f"This names {len(agents):,} agents. At most {MAX_AGENTS} can be imported at once.")
     return agents

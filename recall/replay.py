@@ -1,6 +1,7 @@
 """Running a draft over recorded turns, against memory as it stood at each. It stores nothing."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -15,7 +16,7 @@ from recall import reviews
 from recall.caller import Caller, identify
 from recall.models import Lane, Observation, Outcome, Review, Turn
 from recall.record import INJECTED, Message, Record
-from recall.scope import Weighed
+from recall.scope import Weighed, pool_of
 from recall.turn import take_turn
 
 # A score drifts as more is stored, which is none of the draft's doing.
@@ -51,9 +52,7 @@ def replayable(agent: Agent) -> QuerySet[Turn]:
 
 def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool = False) -> Iterator[Replayed]:
     """One result for each of the turns that still exists, newest first."""
-    changed = lists.chats_named(agent, draft.denied ^ agent.policy.denied)
-    rows = agent.chats.in_bulk(changed).values()
-    flipped = frozenset(row.pk for row in rows if row.denied == draft.denied.isdisjoint(row.resolved.names))
+    flips = _flips(agent, draft)
     turns = Turn.objects.filter(pk__in=turn_ids).select_related("chat", "session", "message", "review")
     for turn in turns.prefetch_related("recalled").order_by("-pk"):
         old, caller = Record(turn, list(turn.recalled.all())), _caller(agent, turn, draft)
@@ -62,9 +61,20 @@ def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool 
             yield Replayed(old, None)
             continue
         if caller.verdict.reason is None:
+            pools = flips if caller.reach.all_private else (*caller.reach.pools, pool_of(caller.chat))
+            flipped = frozenset(pk for pool in pools for pk in flips.get(pool, ()))
             caller.reach = replace(caller.reach, as_of=turn.recorded_at, flipped=flipped, edited_since=_edited(old))
         message = Message(text or "", turn.key, turn.at, turn.detail.get("history_length", Message.history_length))
         yield Replayed(old, take_turn(caller, message, dry_run=True, before_id=turn.message_id, use_model=use_model))
+
+
+def _flips(agent: Agent, draft: Policy) -> dict[str, list[int]]:
+    """The chats that the draft denies or no longer denies, by pool."""
+    flips = defaultdict(list)
+    for row in agent.chats.in_bulk(lists.chats_named(agent, draft.denied ^ agent.policy.denied)).values():
+        if row.denied == draft.denied.isdisjoint(row.resolved.names):
+            flips[pool_of(row.resolved)].append(row.pk)
+    return flips
 
 
 def _caller(agent: Agent, turn: Turn, draft: Policy) -> Caller:

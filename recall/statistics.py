@@ -60,7 +60,7 @@ class Series:
         return cls([Period(*pair) for pair in pairwise(edges)], Period(edges[0], edges[-1]))
 
     def add(self, hour: int, counts: dict[str, int]) -> None:
-        at = bisect_right(self.periods, hour * 3600, key=lambda period: period.since.timestamp()) - 1
+        at = bisect_right(self.periods, hour * 3600.0, key=lambda period: period.since.timestamp()) - 1
         if at >= 0 and hour * 3600 < self.whole.until.timestamp():
             self.periods[at].counts.update(counts)
             self.whole.counts.update(counts)

@@ -61,7 +61,7 @@ def exposures(agent: Agent, moves: list[Move], before: Policy, after: Policy) ->
     old = _side(before, ((move, move.before) for move in involved), circles)
     new = _side(after, ((move, move.after) for move in involved), circles)
     stored = Exists(Observation.objects.filter(session=OuterRef("pk")))
-    with_memories = set(Session.objects.filter(stored, chat__agent=agent).values_list("chat", flat=True))
+    with_memories = set(Session.objects.filter(stored, chat__agent=agent).values_list("chat_id", flat=True))
     shown, hidden = (
         [*_across_people(involved, with_memories, *sides), *_within_pools(together, with_memories, *sides)]
         for sides in ((old, new), (new, old))

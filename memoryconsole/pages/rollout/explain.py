@@ -69,7 +69,7 @@ def _findings(asked: dict[str, str], agents: list[Agent]) -> list[dict[str, Any]
     rows = roster.seen().filter(Q(pk__in=keyed.values("chat")) | Q(pk__in=named.values("chat")))
     narrowed = {name: asked[name].lower() for name in ("provider", "type") if asked[name]}
     seen = list(rows.filter(merely(agent__in=chosen, **narrowed)).select_related("agent").order_by("-last_seen")[:MOST])
-    paused = set(keyed.filter(paused=True).values_list("chat", flat=True))
+    paused = set(keyed.filter(paused=True).values_list("chat_id", flat=True))
     paused |= {each.chat.pk for each in roster.standings(seen) if Reason.PAUSED in each.verdict.failures}
     candidates: list[tuple[Agent, ResolvedChat, Chat | None]] = [(row.agent, row.resolved, row) for row in seen]
     for agent in [] if seen else chosen[:MOST] or [Agent(name=asked["agent"] or "main")]:
@@ -85,9 +85,8 @@ def _findings(asked: dict[str, str], agents: list[Agent]) -> list[dict[str, Any]
 
 def _stage_remedy(request: Request, asked: dict[str, str]) -> HttpResponse:
     space = Workspace.open(request, asked["agent"])
-    chat = ResolvedChat(
-        asked["provider"], asked["type"], *(typed(request, name) for name in ("chat_id", "own_id", "person"))
-    )
+    chat_id, own_id, person = (typed(request, name) for name in ("chat_id", "own_id", "person"))
+    chat = ResolvedChat(asked["provider"], asked["type"], chat_id, own_id, person)
     try:
         space.stage(remedy(space.agent.policy, chat, agent=space.agent.name) or Edit())
     except ValidationError as error:
