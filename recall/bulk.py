@@ -36,7 +36,7 @@ def make_room() -> None:
     """Let this connection keep the indexes that a long run of inserts works on in memory."""
     if (connection := connections["default"]).vendor == "sqlite":
         with connection.cursor() as cursor:
-            cursor.execute("PRAGMA cache_size = -100000")
+            cursor.execute("PRAGMA cache_size = -64000")
             cursor.execute("PRAGMA temp_store = MEMORY")
             cursor.execute("PRAGMA wal_autocheckpoint = 8000")
 

@@ -26,15 +26,16 @@ from recall.importers.records import Options
 
 
 class OptionsForm(forms.Form):
+    field_order = ["agent", "session_key"]
     agent = forms.CharField(
         required=False,
-        help_text="For files that name none, and for OpenClaw's. A new name makes a new agent.",
+        help_text="Where a file names none. A new name makes one.",
         widget=forms.TextInput({"list": "agents", "autocomplete": "off"}),
     )
     person = forms.CharField(
         required=False,
         help_text="Owns notes, and private messages that name no sender.",
-        widget=forms.TextInput({"placeholder": "telegram:777"}),
+        widget=forms.TextInput({"placeholder": "Such as telegram:777"}),
     )
     shared = forms.BooleanField(
         label="Share notes", required=False, help_text="Every chat of the agent may recall them, groups too."
@@ -42,8 +43,8 @@ class OptionsForm(forms.Form):
     session_key = forms.CharField(
         required=False,
         max_length=512,
-        help_text="For an OpenClaw transcript or session export, which names none.",
-        widget=forms.TextInput({"placeholder": "agent:main:main"}),
+        help_text="For an OpenClaw transcript that names none.",
+        widget=forms.TextInput({"placeholder": "Such as agent:main:main"}),
     )
 
     def clean(self) -> None:

@@ -40,7 +40,7 @@ class Batch:
     def _sort(self) -> None:
         """Tell the new entries from the rest."""
         self.stored, self.twins = self._stored(), self._twins()
-        stored, erased, denied = self.stored, self._erased(), self.sessions.denied
+        stored, erased, denied, paused = self.stored, self._erased(), self.sessions.denied, self.sessions.paused
         for entry in self.entries:
             place, draft = entry.place, entry.draft
             if place in denied and not entry.restored:
@@ -49,6 +49,8 @@ class Batch:
                 self._sort_known(entry, *known)
             elif entry.alias and (known := stored.get((place.name, entry.alias))) and known[1] == draft.content:
                 self.repeats += 1
+            elif place in paused and not entry.restored:
+                self.left_out[LeftOut.PAUSED] += 1
             elif entry in erased:
                 self.left_out[LeftOut.ERASED] += 1
             else:

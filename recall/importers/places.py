@@ -13,7 +13,7 @@ NOTES_KEY = "import:notes"
 UNKNOWN_CHAT = "transcript"  # In the session key that is made up for a transcript which names none.
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=20_000)
 def locate(where: Where, person: str = "") -> Place | LeftOut:
     """The place that a gateway's call would have had. `person` is for a private chat with none. Raises ValueError."""
     if is_incognito(where.session_key):

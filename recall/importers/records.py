@@ -92,6 +92,7 @@ class Note:
 class LeftOut(Enum):
     INCOGNITO = "from incognito chats"
     DENIED = "from denied chats"
+    PAUSED = "from chats where memory is paused"
     ERASED = "erased earlier"
     MACHINE = "from jobs, hooks or sub-agents"
     NO_CONVERSATION = "commands, tool calls and status lines"

@@ -38,11 +38,12 @@ class Sessions:
         self.denied = {p for p in places if p.chat and lists[p.agent] and not lists[p.agent].isdisjoint(p.chat.names)}
 
         wanted = {place: (self.agent_ids[place.agent], "", place.digest) for place in places if place.chat}
-        chats = dict(bulk.matching(Chat, "agent realm digest", set(wanted.values()), "id"))
+        chats = dict(bulk.matching(Chat, "agent realm digest", set(wanted.values()), "id paused"))
         self.chat_ids = {place: chats[name][0] for place, name in wanted.items() if name in chats}
         keys = {place: (place.session_key, chat) for place, chat in self.chat_ids.items()}
-        sessions = dict(bulk.matching(Session, "key chat", set(keys.values()), "id"))
+        sessions = dict(bulk.matching(Session, "key chat", set(keys.values()), "id paused"))
         self.ids = {place: sessions[key][0] for place, key in keys.items() if key in sessions}
+        self.paused = {p for p, key in keys.items() if chats[wanted[p]][1] or (key in sessions and sessions[key][1])}
 
     def open(self, entries: list[Entry]) -> None:
         """Create what these entries lack, and give their drafts the ids."""

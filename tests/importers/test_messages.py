@@ -121,6 +121,11 @@ def test_incognito_denied_and_machine_chats_are_left_out_and_untargeted_ones_are
     assert api.search("ops", group("ops"))
 
 
+def test_nothing_is_added_where_somebody_has_paused_memory(load, api):
+    api.turn("/active-memory off", chat(session_key="agent:main:telegram:direct:ana"))
+    assert load([line("Off the record")]).left_out == {LeftOut.PAUSED: 1}
+
+
 def test_what_was_erased_does_not_come_back_under_its_id_or_another(load, api, stored):
     load([line("Forget me", id="1"), line("Undated", at=None)])
     api.call("/erasures", {"agent": "main", "person": "telegram:ana"})
