@@ -44,7 +44,7 @@ def people(text: str = "", *, agent: Agent | None = None, limit: int = 50) -> li
         written = Observation.objects.filter(where, person__in=ids).exclude(person="").values("agent", "person")
         rows += written.annotate(Max("speaker"), Max("at")).values_list("agent", "person", "speaker__max", "at__max")
         spoken = Turn.objects.filter(where, person__in=ids).order_by("-pk")[:100]
-        rows += [(*who, "", last) for *who, last in spoken.values_list("agent", "person", "recorded_at")]
+        rows += [(owner, who, "", last) for owner, who, last in spoken.values_list("agent", "person", "recorded_at")]
     agents = dict(Agent.objects.values_list("pk", "name"))
     found: dict[tuple[int, str], Person] = {}
     for owner, person, name, last in sorted(rows, key=lambda row: row[3], reverse=True):

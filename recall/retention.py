@@ -10,9 +10,10 @@ from itertools import takewhile
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from policies.agents import batches
 from policies.models import Agent
 from policies.policy import Policy
-from recall import erasure
+from recall import erasure, statistics
 from recall.erasure.removal import Removal, paced
 from recall.models import MESSAGE_TYPES, Erasure, Observation, Turn
 from recall.planner import merely
@@ -54,9 +55,11 @@ def expire(agent: Agent) -> int:
     row = rows.first() or agent.erasures.create(kind=Erasure.Kind.EXPIRED, state=Erasure.State.ERASING)
     rows.update(state=Erasure.State.ERASING)
     totals = Counter(row.counts)
-    for batch in _while_in_force(agent, turns):
-        Turn.objects.filter(pk__in=batch).delete()
-        totals["turns"] += len(batch)
+    for many in batches(turns):
+        for batch in _while_in_force(agent, many):
+            Turn.objects.filter(pk__in=batch).delete()
+            totals["turns"] += len(batch)
+        statistics.recount(many)
     for batch in _while_in_force(agent, messages):
         Removal(agent, expiry=True).remove(batch)
         totals["memories"] += len(batch)

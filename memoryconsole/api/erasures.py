@@ -73,4 +73,4 @@ def erase(request: KeyedRequest, body: ErasureIn) -> ErasureOut:
             erasure.confirm(row, plan.counts, by=by)
             erasures.log(by, "Erased", row)
             erasure.finish(row)
-    return ErasureOut(id=row and row.pk, dry_run=body.dry_run, reply_ids=plan.reply_ids, **asdict(plan.counts))
+    return ErasureOut(id=row.pk if row else None, dry_run=body.dry_run, reply_ids=plan.reply_ids, **asdict(plan.counts))

@@ -105,7 +105,7 @@ def _offspring(ids: list[int], *, replies: bool) -> set[int]:
     return found | replies_of(Turn.objects.filter(message__in=ids)) if replies else found
 
 
-def _at(places: list[Place]) -> set[int]:
+def _at(places: Iterable[Place]) -> set[int]:
     found: set[int] = set()
     for some in batches(sorted(place for place in places if place[0]), 100):
         near = Observation.objects.filter(session__in={each[0] for each in some}, key__in={each[1] for each in some})

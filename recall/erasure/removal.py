@@ -74,7 +74,8 @@ class Removal:
             drawing = reach.drawing_on(gone, among=turn_ids)
             replies = reach.replies_of(drawing)
             awaited = drawing.filter(reply=None).values_list("session__key", "person", "key")
-            mark(self.agent, (ErasureMark.by_key(*where, message_key("assistant", key)) for *where, key in awaited))
+            late = [ErasureMark.by_key(where, who, message_key("assistant", key)) for where, who, key in awaited]
+            mark(self.agent, late)
         records.scrub(turn_ids, set(gone))
         return replies
 

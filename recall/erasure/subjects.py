@@ -46,7 +46,7 @@ def subject_of(agent: Agent, kind: str, name: str) -> Subject:
     if kind == Erasure.Kind.CHAT and name.startswith("#") and _is_number(name[1:]):  # A chat that has no id.
         return Subject(agent, kind, name, chats=list(chats.filter(pk=int(name[1:]))))
     provider, _, given = name.partition(":")
-    if not (provider and given) and not (kind == Erasure.Kind.PERSON and is_key(name)):
+    if not (provider and given) and not (kind == Erasure.Kind.PERSON and (is_key(name) or _known(agent, name))):
         raise BadSubject("must be written as provider:id, such as telegram:777")
     if kind == Erasure.Kind.CHAT:
         named = chats.filter(merely(provider=provider.lower()), names__name=name.lower())
@@ -72,7 +72,8 @@ def written_by(agent: Agent, people: list[str]) -> QuerySet[Observation]:
 
 def _known(agent: Agent, person: str) -> bool:
     turns = Turn.objects.filter(merely(agent=agent, realm=""), person=person)
-    return written_by(agent, [person]).exists() or turns.exists() or agent.links.filter(identity=person).exists()
+    places = [written_by(agent, [person]), turns, agent.links.filter(identity=person)]
+    return bool(person) and any(rows.exists() for rows in places)
 
 
 def _is_number(text: str) -> bool:

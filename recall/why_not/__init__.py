@@ -42,15 +42,21 @@ class Inquiry:
         theirs = near.filter(person__in=people).exclude(person="") if people else near.filter(session__chat=turn.chat)
         # The question itself, and whatever came after it, is seldom what is meant.
         before = merely(stored_at__lte=self.began) & ~Q(pk=turn.message_id or 0)
-        own = self._holding(theirs.filter(before), words) + self._like(words)
+        own = self._holding(theirs.filter(before), words)
         rest = self._holding(near.filter(before).exclude(pk__in=theirs), words)
         visible = set(self.scope.observations().filter(pk__in=[each.pk for each in rest]).values_list("pk", flat=True))
-        own += [each for each in rest if each.pk in visible]
-        if own:
-            return [self._about(memory, words) for memory in list(dict.fromkeys(own))[:MOST]]
-        later = self._holding(theirs.exclude(before).exclude(pk__in=[turn.message_id or 0, turn.reply_id or 0]), words)
-        found = [self._about(memory, words) for memory in [*later[:1], *self._once_holding(theirs, words), *rest[:2]]]
-        return [*gaps.gaps(turn, people, theirs), *found] or [gaps.NO_TRACE]
+        holding, like = own + [each for each in rest if each.pk in visible], self._like(words)
+
+        def about(*memories: Observation) -> list[Answer]:
+            return [self._about(memory, words) for memory in list(dict.fromkeys(memories))[:MOST]]
+
+        if told := list(filter(_tells, holding)):
+            return about(*told[:2], *like, *holding)
+        later = self._holding(theirs.exclude(before).exclude(pk=turn.message_id or 0), words)
+        meant = about(*filter(_tells, like), *list(filter(_tells, later))[:1], *self._once_holding(theirs, words))
+        found = [*meant, *gaps.gaps(turn, people, theirs)]
+        hidden = [each for each in rest if _tells(each)]
+        return [*found, *about(*hidden[:2], *holding[:1]), *([] if found else [gaps.NO_TRACE])]
 
     def _about(self, memory: Observation, words: str) -> Answer:
         then, wanted = memory.text_at(self.turn.recorded_at), terms_of(words)
@@ -66,9 +72,7 @@ class Inquiry:
         return next((each for each in replaced if wanted <= terms_of(f"{each.title} {each.content}")), None)
 
     def _holding(self, memories: QuerySet[Observation], words: str) -> list[Observation]:
-        """What the user said comes before what the agent answered."""
-        found = index.containing(memories, words).select_related("agent", "session__chat").order_by("-pk")[:20]
-        return sorted(found, key=lambda memory: (memory.role == "assistant", memory.content.endswith("?")))
+        return list(index.containing(memories, words).select_related("agent", "session__chat").order_by("-pk")[:40])
 
     def _once_holding(self, memories: QuerySet[Observation], words: str) -> list[Observation]:
         edited = memories.exclude(edited_at=None).order_by("-pk")[:50]
@@ -143,6 +147,11 @@ class Inquiry:
         return {
             hit.observation.pk: {"score": hit.score, "cut": hit.cut, "copy_of": hit.copy_of} for hit in ranking.hits
         }
+
+
+def _tells(memory: Observation) -> bool:
+    """A question about something, or the agent's answer to it, holds the words too but is seldom what was forgotten."""
+    return memory.role != "assistant" and not memory.content.endswith(("?", "？", "؟"))
 
 
 def terms_of(text: str) -> set[str]:

@@ -39,7 +39,7 @@ def gaps(turn: Turn, people: list[str], theirs: QuerySet[Observation]) -> Iterat
 
 NO_TRACE = Answer(
     Cause.NEVER_CAPTURED,
-    "No memory holds these words, and every earlier message of theirs on record was stored. "
-    "So it was said in other words, in an incognito chat, or before the gateway was connected.",
+    "No statement of theirs holds these words, and every earlier message of theirs on record was stored. "
+    "They may have said it in other words, under another id, in incognito, or before the gateway was connected.",
     "Try one word, or read their sessions.",
 )

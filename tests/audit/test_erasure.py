@@ -8,8 +8,11 @@ from policies.models import Chat, PersonLink
 from recall import capture, corrections, erasure, record, reviews
 from recall.caller import identify, identify_key
 from recall.erasure import removal
+from recall.lanes import deep
+from recall.lanes.findings import Deep
 from recall.models import Erasure, ErasureMark, Observation, Review, Turn
 from recall.scope import key_person
+from recall.search.results import Hit
 from tests.audit.traces import in_tables
 from tests.console import chat, group
 
@@ -83,6 +86,16 @@ def test_a_reply_in_shadow_drew_on_nothing(api, ask, erase):
     api.reply("I do not know.", "t", chat(session="s2"))
     assert erase(memory_id=fact)["replies"] == 0
     assert contents() == {QUESTION, "I do not know."}
+
+
+def test_a_sub_agents_steps_go_with_a_memory_that_it_only_read(api, ask, erase, monkeypatch):
+    read = Hit(Observation.objects.get(pk=api.tell(FACT)), 0.4, FACT)
+    found = Deep(steps=[{"kind": "search", "query": "quokkagym"}], consulted=[read])
+    monkeypatch.setattr(deep, "recall", lambda *given: found)
+    ask(QUESTION, chat(session="s2"), turn_id="t")
+    api.reply("I do not know.", "t", chat(session="s2"))
+    assert erase(memory_id=read.observation.pk)["replies"] == 0
+    assert in_tables("quokkagym") == set()
 
 
 def test_other_memories_keep_their_lines_in_a_context(ask, erase):

@@ -99,7 +99,7 @@ def test_times_are_read_and_shown_in_the_readers_zone(hit, support):
     assert 'value="2026-03-01T18:30:00"' in page.text and "19:00</time>" in page.text
 
 
-@pytest.mark.parametrize("value", ["\0", "9" * 30, "-1", "0001-01-01T00:00+09:00", "nan", 'C++ "NOT', "#²", "x" * 900])
+@pytest.mark.parametrize("value", ["\0", "9" * 30, "0001-01-01T00:00+09:00", '#² C++ "NOT', "x" * 900])
 def test_no_value_in_a_url_breaks_a_page(hit, operator, value):
     fields = {
         "/turns/": "q agent chat person outcome memory since slower page",

@@ -1,14 +1,24 @@
 """Through a running server, and a browser."""
 
 import json
+import os
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
 from tests.audit.traces import in_files
-from tests.console import chat, wait_for
+from tests.console import Console, chat, wait_for
+
+
+@pytest.fixture(scope="module")
+def console(tmp_path_factory):
+    """Without the demo or an embedding model, which only take time here."""
+    with Console(tmp_path_factory.mktemp("console") / "data", EMBEDDING_MODEL=os.devnull) as running:
+        yield running
 
 
 def history(console, tmp_path, agent, count):
@@ -23,15 +33,17 @@ def history(console, tmp_path, agent, count):
     return file
 
 
+@pytest.mark.sqlite_only
 def test_an_erasure_cut_short_by_a_kill_finishes_leaves_no_byte_and_outlasts_an_import(console, tmp_path):
-    file, person = history(console, tmp_path, "killed", 600), {"agent": "killed", "person": "telegram:zelda77"}
+    file, person = history(console, tmp_path, "killed", 400), {"agent": "killed", "person": "telegram:zelda77"}
 
     def left():
         return console.api.call("/erasures", person | {"dry_run": True})
 
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor() as pool, closing(sqlite3.connect(console.folder / "memory.sqlite3")) as reader:
+        reader.executescript("BEGIN; SELECT * FROM policies_agent")  # An open read keeps it from finishing too soon.
         erasing = pool.submit(console.api.call, "/erasures", person)
-        wait_for(lambda: left()["memories"] < 600)
+        wait_for(lambda: left()["memories"] < 400)
         assert console.api.tell("Turns go on meanwhile", chat("tom", agent="killed"))
         console.process.kill()
         assert isinstance(erasing.exception(), httpx.TransportError)
@@ -40,7 +52,7 @@ def test_an_erasure_cut_short_by_a_kill_finishes_leaves_no_byte_and_outlasts_an_
     wait_for(lambda: not left()["identities"] and not in_files(console.folder, "killedquokk", "zelda77"))
     console.run("import", file)
     assert left()["memories"] == 0
-    assert console.api.call("/erasures", person | {"person": "telegram:tom", "dry_run": True})["memories"] == 601
+    assert console.api.call("/erasures", person | {"person": "telegram:tom", "dry_run": True})["memories"] == 401
 
 
 @pytest.mark.sqlite_only

@@ -48,6 +48,8 @@ def test_shadow(api, ask, why):
 def test_never_captured_because_the_session_was_paused(api, ask, why):
     api.turn("/active-memory off")
     api.turn(FACT)
+    ask("What is my allergy?", chat(session="s2"), turn_id="t")
+    api.reply("I know of no allergy.", "t", chat(session="s2"))
     cause, text = why(ask(QUESTION), "allergy")
     assert cause == "never_captured" and "paused" in text
 

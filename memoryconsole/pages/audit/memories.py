@@ -77,7 +77,7 @@ def memories(request: Request) -> HttpResponse:
 def memory(request: Request, pk: int) -> HttpResponse:
     shown = get_object_or_404(Observation.objects.select_related("agent", "session__chat"), pk=pk)
     reached = shown.recalls.filter(merely(~Q(lane=Lane.CONSULTED), turn__realm="")).order_by("-pk")
-    page = paginate(request, reached.values_list("turn", flat=True), SHOWN)  # type: ignore[arg-type]
+    page = paginate(request, reached.values_list("turn", flat=True), SHOWN)
     page.rows = loaded(list(dict.fromkeys(page.rows)), turn_rows(Turn.objects.all()))
     context = {
         "memory": shown,

@@ -64,7 +64,7 @@ def person(request: Request) -> HttpResponse:
     }
     chats = Chat.objects.filter(pk__in=ids - {None}).order_by("-last_seen")[:100]
     names = [chat.name for chat in subject.chats if chat.type == "direct"] + [name for _, name in stored.values()]
-    page = paginate(request, exposure.beyond(subject), 25)  # type: ignore[arg-type]
+    page = paginate(request, exposure.beyond(subject), 25)
     memories = memory_rows(Observation.objects.all()).in_bulk({row["memory"] for row in page.rows})
     places = Chat.objects.in_bulk({row["chat"] for row in page.rows})
     page.rows = [row | {"memory": memories.get(row["memory"]), "chat": places[row["chat"]]} for row in page.rows]

@@ -52,7 +52,7 @@ def loaded(ids: list[int], rows: QuerySet[M]) -> list[M]:
 def page_of(
     request: HttpRequest, found: QuerySet[M], rows: Callable[[QuerySet[M]], QuerySet[M]], size: int = 50
 ) -> Page:
-    page = paginate(request, found.values_list("pk", flat=True), size)  # type: ignore[arg-type]
+    page = paginate(request, found.values_list("pk", flat=True), size)
     page.rows = loaded(page.rows, rows(found.model._default_manager.all()))
     return page
 
