@@ -47,12 +47,13 @@ def insert(model: type[M], rows: Sequence[M]) -> None:
     quote, fields = connection.ops.quote_name, [field for field in meta.concrete_fields if not field.primary_key]
     into = f"INSERT INTO {quote(meta.db_table)} ({', '.join(quote(field.column) for field in fields)})"
     values_of = attrgetter(*(field.attname for field in fields))
+    always_sent = next(field for field in fields if not field.null)  # PostgreSQL takes a column of NULLs for text.
     for start in range(0, len(rows), _ROWS):
         some = rows[start : start + _ROWS]
         # Most columns hold one value throughout, which is then sent just once.
         selected, same, varying = [], [], []
         for field, column in zip(fields, zip(*map(values_of, some), strict=True), strict=True):
-            if column.count(column[0]) == len(column) and (varying or field is not fields[-1]):
+            if column.count(column[0]) == len(column) and field is not always_sent:
                 selected.append("%s")
                 same += _adapted(field, column[:1])
             else:
