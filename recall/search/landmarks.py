@@ -21,6 +21,10 @@ MEMORIES = {
         was a child|We decided to move the service to Postgres|I have two dogs and a parrot""",
     "reaction": """Wow, that sounds amazing, I'm so happy for you|That's great, keep it up|Sorry to hear that, I'm here
         if you need me|Thanks, your support means a lot|That looks lovely! What inspired you?|Take care, talk soon""",
+    "question": """What did I tell you about my trip?|What is my favourite colour?|Do you remember where I put
+        it?|When is my appointment?|Which one did we choose?|What's my boss called?""",
+    "command": """set a timer|what is 17 times 23|toss a coin|how do you spell necessary|tell me a joke|what does
+        ephemeral mean|what time is it in Tokyo|convert tablespoons to cups|are you a bot|thanks, goodbye""",
     "musing": """It's so important to stay positive and follow your dreams|Moments like these make life worth it|It
         brings me so much joy and peace|Hard work and determination always pay off""",
 }

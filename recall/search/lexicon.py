@@ -42,7 +42,7 @@ PLEASANTRIES = _set("""
     today sounds sound got get gotcha understood noted makes sense appreciate appreciated lot sorry care take well
     going let know need needs assist questions question feel free ask hear soon talk totally definitely absolutely
     exactly indeed agree true amazing wonderful excellent pleasure course continue go ahead keep mind remember hope
-    many bunch one way time everything
+    many bunch one way time everything friend buddy mate
     danke bitte hallo tschuss ja nein gern gerne gut guten morgen vielen dank alles klar gracias hola adios vale si
     nada buenos dias muchas grazie ciao prego mille va bene bedankt hoi doei graag gedaan merci bonjour salut oui
     спасибо привет пока да нет хорошо
@@ -66,8 +66,11 @@ LIKING = _set("""
     prefer prefers preference like love hate dislike avoid enjoy favorite favourite allergic allergy never always only
     refuse cannot stand aversion interested fan rather strictly
 """)
+REASONS = _set("because cause since why reason inspired inspires inspiration motivated motivates wanted due")
+FEELINGS = _set("feel feels felt feeling excited proud grateful thankful nervous sad scared stressed tough joy peace")
 ADVICE = _set("recommend suggest recommendations suggestions should best ideas tips advice good some help ways options")
 ASKING = _set("what whats when where which who whom whose why how can could would should do does did is are")
+ORDERING = _set("tell remind give show find recommend suggest explain")
 
 # The stemmer cannot join these to their plain forms.
 IRREGULAR = dict(

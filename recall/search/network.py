@@ -1,8 +1,8 @@
 """The fitted weights. `tests/benchmarks/fit.py` makes them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,13 @@ class Network:
     shift: np.ndarray  # Context by hidden units.
     out: np.ndarray
 
+    @cached_property
+    def groups(self) -> tuple[list[str], np.ndarray]:
+        """The signals, by which features are named up to a colon, and which features belong to each."""
+        signals = [name.partition(":")[0] for name in self.features.tolist()]
+        names = list(dict.fromkeys(signals))
+        return names, np.array(signals)[:, None] == np.array(names)
+
     def inputs(self, features: Mapping[str, np.ndarray], context: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
         table = np.array([features[name] for name in self.features.tolist()], np.float32).T
         return table, np.array([*(context[name] for name in self.context.tolist()), 1], np.float32)
@@ -35,8 +42,11 @@ class Network:
         return table * (context @ self.direct + (active * self.out) @ self.hidden.T)
 
 
+PARTS = [part.name for part in fields(Network)]
+
+
 @cache
 def fitted() -> dict[str, Network]:
     with np.load(WEIGHTS) as arrays:
         names = {key.partition("/")[0] for key in arrays if "/" in key}
-        return {name: Network(*(arrays[f"{name}/{field}"] for field in Network.__annotations__)) for name in names}
+        return {name: Network(*(arrays[f"{name}/{field}"] for field in PARTS)) for name in names}

@@ -14,8 +14,10 @@ PART = 360  # A longer one is cut at the last break before this many.
 TITLE_CHARS = 300
 _BREAKS = [re.compile(rf"(?s).*{end}") for end in (r"\n\s*\n", r"(?:[.!?]\s|[\n。！？])", r"[\s,，、]")]
 _STATEMENT = re.compile(r"\w\w[^.!?。！？\n]{8}(?:[.!\n]\s|[。！])|\?.*[^?\s]\s*$", re.DOTALL)
-_DIGIT = re.compile(r"[0-9]")
+_NAME = re.compile(r' (?:"|(?<=[a-z] )(?<!Hey )(?<!Hi )(?<!hanks )[A-Z][A-Za-z])')  # Or a title in quotes.
 _UNSPACED_PLEASANTRY = re.compile(f"(?:{lexicon.UNSPACED_PLEASANTRIES})+")
+_GREETED = re.compile(r"\b(?i:hi|hey|hello|bye|(?:thanks|thank you|help|welcome|morning),),? ([A-Z]\w+)(?:[!.,]|$)")
+_ASKING = lexicon.ASKING | lexicon.ORDERING
 _EMPTY_WORDS = lexicon.STOP | lexicon.PLEASANTRIES
 _DOES_NOT_KNOW = re.compile(
     r"\bI(?: do not| don.?t| can.?t| cannot| could not| couldn.?t)(?: \w+){0,2} (?:know|recall|remember|find|see any|"
@@ -34,7 +36,7 @@ class Trait:
 
     PRIVATE, MUTED, NOTE, REPLY, SMALL_TALK, DOES_NOT_KNOW, HAS_QUESTION, ONLY_ASKS = (1 << bit for bit in range(8))
     FIRST_PERSON, SECOND_PERSON, TIME, NUMBER, PAST, LIKING, PART, CONTINUES = (1 << bit for bit in range(8, 16))
-    YESTERDAY = 1 << 16
+    YESTERDAY, NAMES, REASON, FEELING = (1 << bit for bit in range(16, 20))
 
 
 _BY_WORD: dict[str, int] = {}
@@ -46,6 +48,8 @@ for _trait, _words in {
     Trait.PAST: lexicon.PAST,
     Trait.LIKING: lexicon.LIKING,
     Trait.YESTERDAY: lexicon.YESTERDAY,
+    Trait.REASON: lexicon.REASONS,
+    Trait.FEELING: lexicon.FEELINGS,
 }.items():
     _BY_WORD |= {word: _BY_WORD.get(word, 0) | _trait for word in _words}
 
@@ -101,22 +105,28 @@ def text_of(title: str, passage: str) -> str:
 
 
 def traits_of(text: str, said: list[str]) -> int:
-    traits = Trait.NUMBER if _DIGIT.search(text) else 0
-    for word in _BY_WORD.keys() & said:
-        traits |= _BY_WORD[word]
+    traits = 0 if "".join(said).isalpha() else Trait.NUMBER
+    traits |= Trait.NAMES if _NAME.search(text) else 0
+    for trait in filter(None, map(_BY_WORD.get, said)):
+        traits |= trait
     if "?" in text or "？" in text:
         traits |= Trait.HAS_QUESTION
         if text.rstrip().endswith(("?", "？")) and not _STATEMENT.search(text):
             traits |= Trait.ONLY_ASKS
-    elif len(said) < 20 and said and said[0] in lexicon.ASKING and not text.rstrip().endswith((".", "!")):
+    elif 0 < len(said) < 20 and said[0] in _ASKING and not text.rstrip().endswith((".", "!")):
         traits |= Trait.HAS_QUESTION | Trait.ONLY_ASKS
-    if _EMPTY_WORDS.issuperset(said) or (not text.isascii() and _UNSPACED_PLEASANTRY.fullmatch("".join(said))):
-        traits |= Trait.SMALL_TALK
-    return traits
+    return traits | Trait.SMALL_TALK if len(said) < 25 and _is_small_talk(text, said) else traits
+
+
+def _is_small_talk(text: str, said: list[str]) -> bool:
+    if len(rest := set(said) - _EMPTY_WORDS) != 1:
+        return not rest or (not text.isascii() and bool(_UNSPACED_PLEASANTRY.fullmatch("".join(said))))
+    greeted = _GREETED.search(text)
+    return bool(_UNSPACED_PLEASANTRY.fullmatch(*rest) or (greeted and words.split(greeted[1]) == [*rest]))
 
 
 def _does_not_know(text: str, said: list[str]) -> bool:
-    if text.isascii() and _DOUBT.isdisjoint(said[:12]):
+    if _DOUBT.isdisjoint(said[:12]) and (text.isascii() or not words.UNSPACED.search(text, 0, 40)):
         return False
     found = _DOES_NOT_KNOW.search(text, 0, 100)
     # "I don't know how she does it, but…" in the middle of a story is no refusal.

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from recall.search import dates, embedding, lexicon, passages, words
 from recall.search.passages import Trait
 
@@ -16,6 +18,8 @@ _OPENER = re.compile(r"\b(?:Wh(?:at|en|ere|ich|o|y)|How|Do|Did|Can|Could|Is|Was|
 _MACHINE = re.compile(r"\d[:.-]\d\d|[=\[\]{}|<>\\_]|\w/\w+/|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b")
 _WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time)|wann|cuando|quando|wanneer)\b")
 _HOW_MANY = re.compile(r"\bhow (?:many|much|old|often)\b")
+_SEVERAL = re.compile(r"^(?:what|which) (?:\w+ ){0,3}(?:\w+s (?:has|have|did|does|do)|are)\b|\bboth\b")
+_NAMING = frozenset({"where", "who", "which", "name", "names", "called", "city", "country", "book", "movie", "title"})
 _LATEST = frozenset({"now", "current", "currently", "latest", "recent", "recently", "still", "last", "newest"})
 _EARLIEST = frozenset({"first", "originally", "initially", "before", "previously", "previous", "used"})
 
@@ -31,6 +35,9 @@ class Query:
     span: dates.Span | None
     traits: int
     wording: dict[str, float]
+
+    def names_speaker_of(self, facts: np.ndarray) -> np.ndarray:
+        return (facts["speaker"] == np.array(self.names, np.uint32)[:, None]).any(axis=0)
 
 
 def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int]) -> Query:
@@ -61,6 +68,10 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int]) -> Que
         "question": traits & Trait.HAS_QUESTION or not lexicon.ASKING.isdisjoint(said[:1]),
         "when": _WHEN.search(joined),
         "how many": _HOW_MANY.search(joined),
+        "asks for a name": not present.isdisjoint(_NAMING),
+        "why": not present.isdisjoint(("why", "reason", "inspired", "motivated", "motivates")),
+        "feeling": not present.isdisjoint(("feel", "think", "describe", "say", "view")),
+        "several": _SEVERAL.search(joined),
         "advice": not present.isdisjoint(lexicon.ADVICE),
         "liking": traits & Trait.LIKING,
         "latest": not present.isdisjoint(_LATEST),

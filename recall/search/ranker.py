@@ -1,57 +1,70 @@
-"""From signals to an order, and to scores that say how likely each candidate is to matter."""
+"""From signals to an order, and to scores that say how likely each candidate is to matter.
+
+There are three sets of networks: for keywords alone, with meaning, and for deep recall. In each, `rank` orders the
+candidates, `gate` says whether the store holds anything for this message, and `keep` how far down the order that goes.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from recall.search.arrays import Features, repeats, shapes_of
 from recall.search.network import Network
 from recall.search.passages import Trait
-from recall.search.signals import Candidates, Features
+from recall.search.signals import Candidates
 
 THRESHOLD = 0.5
-FADE = 0.16  # Beside a sure best candidate, one that is a seventieth as likely just reaches the threshold.
-_OF_THE_BEST = (
+JUDGED = 12  # So many leaders get a score of their own. The rest fade from the last of them.
+_TELLING = (
     *("Keywords: BM25", "Keywords: coverage", "Keywords: rarest", "Keyword breadth: count", "Neighbours: coverage"),
     *("Meaning: centred", "Meaning: plain", "Meaning: standing out", "Wording: like a preference", "Wording: liking"),
     *("Wording: first_person", "Wording: only_asks", "Speaker: named", "Speaker: the agent", "Date: within"),
-    *("Date: told the day after", "Wording: length", "Wording: like a reaction"),
+    *("Date: told the day after", "Wording: length", "Wording: like a reaction", "Neighbours: words asked"),
+    *(
+        "Wording: like a question",
+        "Wording: like a command",
+        "Wording: past",
+        "Neighbours: meaning -1",
+        "Keywords: the rarest is missing",
+    ),
+    *("Meaning: second look, of the keywords", "Meaning: second look, nearest keyword"),
+    *("Meaning: second look, keyword by keyword", "Meaning: second look, farthest keyword"),
 )
 
 
 @dataclass
 class Ranked:
+    mode: str
     order: np.ndarray  # Numbers of candidates, best first, one for each observation.
     logits: np.ndarray  # In that order.
+    repeated: np.ndarray  # Which of them seem to be further copies of a better one.
     network: Network
     inputs: tuple[np.ndarray, np.ndarray]
 
     def signals(self, candidates: list[int]) -> list[dict[str, float]]:
         """Each signal's part in these candidates' rank."""
         table, context = self.inputs
-        names = [name.partition(":")[0] for name in self.network.features.tolist()]
-        groups = list(dict.fromkeys(names))
-        parts = self.network.parts(table[candidates], context) @ (np.array(names)[:, None] == np.array(groups))
+        names, members = self.network.groups
+        parts = self.network.parts(table[candidates], context) @ members
         return [
-            {name: part for name, part in zip(groups, row, strict=True) if abs(part) >= 0.005} for row in parts.tolist()
+            {name: part for name, part in zip(names, row, strict=True) if abs(part) >= 0.005} for row in parts.tolist()
         ]
 
-
-def kind_of(found: Candidates) -> str:
-    return "keywords" if found.vectors is None else "meaning"
+    def lift(self, by: np.ndarray) -> None:
+        """Add to each one's logit, and order them again."""
+        again = np.argsort(-(self.logits + by), kind="stable")
+        self.order, self.logits, self.repeated = self.order[again], (self.logits + by)[again], self.repeated[again]
 
 
 def rank(found: Candidates, networks: Mapping[str, Network], *, deep: bool) -> Ranked:
-    network = networks[kind_of(found)]
+    mode = "keywords" if found.vectors is None else "deep" if deep else "meaning"
+    network = networks[f"{mode} rank"]
     inputs = network.inputs(found.features, found.context)
     logits = network.score(*inputs)
-    if deep and found.vectors is not None:
-        network = networks["deep"]
-        inputs = network.inputs(found.features, found.context)
-        logits = (logits + network.score(*inputs)) / 2
-    order = np.lexsort((-found.facts["at"], -logits))
+    order = np.lexsort((-found.facts["observation"], -found.facts["at"], -logits))
     order = order[np.sort(np.unique(found.facts["observation"][order], return_index=True)[1])]
-    return Ranked(order, logits[order], network, inputs)
+    return Ranked(mode, order, logits[order], repeats(shapes_of(found.facts)[order]), network, inputs)
 
 
 def useful(found: Candidates) -> np.ndarray:
@@ -59,28 +72,35 @@ def useful(found: Candidates) -> np.ndarray:
     return (found.facts["traits"] & (Trait.SMALL_TALK | Trait.DOES_NOT_KNOW) == 0) & ~found.echoes
 
 
-def evidence(found: Candidates, ranked: Ranked) -> Features:
-    """What shows whether the store holds anything for this question: the leaders, and how clearly they lead."""
-    usable = useful(found)[ranked.order]
-    order, logits = (ranked.order[usable], ranked.logits[usable]) if usable.any() else (ranked.order, ranked.logits)
-    shares = np.exp(logits - logits[0])
-    shares /= shares.sum()
-    measures = {"share": shares[0], "entropy": -shares @ np.log(shares + 1e-9) / 3}
-    names = [name for name in _OF_THE_BEST if name in found.features]
-    table = np.array([found.features[name] for name in names], np.float32)[:, order]
-    measures |= dict(zip(names, table[:, 0], strict=True))
-    measures |= {f"{name}, on average": value for name, value in zip(names, table @ shares, strict=True)}
-    return {name: np.array([value]) for name, value in (measures | found.context).items()}
+def evidence(found: Candidates, ranked: Ranked) -> tuple[np.ndarray, Features, Features]:
+    """The places of the usable leaders in the order, what the gate reads of them, and what `keep` reads of each."""
+    places = np.flatnonzero(useful(found)[ranked.order] & ~ranked.repeated)
+    places = places if len(places) else np.zeros(1, int)
+    behind = ranked.logits[places] - ranked.logits[places[0]]
+    shares = np.exp(behind) / np.exp(behind).sum()
+    names = [name for name in _TELLING if name in found.features and (ranked.mode == "deep" or "second" not in name)]
+    table = np.array([found.features[name] for name in names], np.float32)[:, ranked.order[places]]
+    turn = {"share": shares[0], "entropy": -shares @ np.log(shares + 1e-9) / 3, **found.context}
+    turn |= dict(zip(names, table[:, 0], strict=True))
+    turn |= {f"{name}, on average": value for name, value in zip(names, table @ shares, strict=True)}
+    each = dict(zip(names, table[:, :JUDGED], strict=True)) | {"behind": np.maximum(behind[:JUDGED], -12) / 3}
+    each["share"] = np.log(shares[:JUDGED] + 1e-5) / 3
+    return places[:JUDGED], dict(zip(turn, np.array([list(turn.values())]).T, strict=True)), each
 
 
 def scores(found: Candidates, ranked: Ranked, networks: Mapping[str, Network]) -> np.ndarray:
-    """The chance that anything here matters, faded by how far each candidate trails the best usable one."""
-    gate = networks[f"{kind_of(found)} gate"]
-    chance = 1 / (1 + np.exp(-np.clip(gate.score(*gate.inputs(evidence(found, ranked), {}))[0], -30, 30)))
-    best = ranked.logits[useful(found)[ranked.order].argmax()]
-    return chance * np.exp(FADE * np.minimum(ranked.logits - best, 0))
+    """For each place in the order: the chance that anything here matters, times the chance that this one does too."""
+    places, turn, each = evidence(found, ranked)
+    gate, keep = networks[f"{ranked.mode} gate"], networks[f"{ranked.mode} keep"]
+    chance = _chance(gate.score(*gate.inputs(turn, {})))[0]
+    if found.query.traits & Trait.SMALL_TALK and not found.query.span:
+        chance = min(chance, THRESHOLD / 2)
+    own = np.ones(len(ranked.order))
+    own[places[1:]] = _chance(keep.score(*keep.inputs(each, found.context)))[1:]
+    own = np.minimum.accumulate(own)
+    own[places[-1] :] *= np.exp((ranked.logits[places[-1] :] - ranked.logits[places[-1]]) / 2)
+    return chance * own
 
 
-def raised(score: float, by: float) -> float:
-    """A score whose odds have grown by this many logits."""
-    return float(1 / (1 + (1 / max(score, 1e-9) - 1) * np.exp(-by)))
+def _chance(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.clip(logits.astype(float), -30, 30)))

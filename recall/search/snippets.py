@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import pairwise
 
 from recall.search import words
 from recall.search.results import Hit
@@ -19,7 +20,7 @@ def around(text: str, terms: Collection[str], width: int) -> str:
     held = [
         (a, b, hit) for a, b in pieces if (hit := [t for t in words.terms(words.split(text[a : b + 1])) if t in terms])
     ]
-    openings = [0, *(a for (_, end), (a, _) in zip(pieces, pieces[1:], strict=False) if text[end - 1] in _SENTENCE_END)]
+    openings = [0, *(a for (_, end), (a, _) in pairwise(pieces) if text[end - 1] in _SENTENCE_END)]
     lead_ins = [next(a for a, _ in pieces if a >= start - width // 3) for start, _, _ in held]
 
     def worth(start: int) -> float:

@@ -4,6 +4,10 @@ import json
 import os
 from pathlib import Path
 
+import django
+
+HELD_OUT = Path(__file__).with_name("fitting") / "held_out.json"  # Written by `fit`.
+
 
 def add_option(parser):
     parser.add_argument(
@@ -36,3 +40,17 @@ def table(header, rows):
     for row in [header, ["---"] * len(header), *rows]:
         print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
     print(flush=True)
+
+
+def use_django():
+    """Call this before importing from `recall`. It touches no real data folder."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
+
+
+def owner(agent, session="asking"):
+    return {"agent": agent, "session_key": f"agent:{agent}:explicit:{session}"}
+
+
+def one_owner(api, agent, **policy):
+    api.policy(agent, remember_across="all_private", allowed_chat_types=["direct", "explicit"], **policy)

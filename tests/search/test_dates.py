@@ -41,11 +41,10 @@ def test_a_phrase_names_its_days(first_and_last, phrases):
     assert {phrase: days(phrase) for phrase in phrases} == dict.fromkeys(phrases, first_and_last)
 
 
-@given(
-    st.lists(
-        st.sampled_from(["0", "1", "31", "99", "999", "2025", "may", "ſep", "İ", "years", "ago", "last", "the", "of", "in", "月", "年", "日", "-", "/", ".", "٣"]), max_size=6
-    )
-)
+PARTS = "0 1 31 99 999 2025 may ſep İ years ago last the of in 月 年 日 - / . ٣"
+
+
+@given(st.lists(st.sampled_from(PARTS.split()), max_size=6))
 def test_any_words_give_a_forward_span_or_none(parts):
     for text in (" ".join(parts), "".join(parts)):
         span = dates.find(text, WEDNESDAY, ZoneInfo("Asia/Kolkata"))

@@ -158,6 +158,6 @@ def test_yesterday_is_the_agents_yesterday(api, settle):
 
 def test_each_score_is_explained_by_a_few_named_signals(api, others, embed):
     embed()
-    best = api.record(api.turn("What is my dog called?", LATER))["candidates"][0]
+    best = api.record(api.turn("What is my dog called?", LATER))["detail"]["candidates"][0]
     assert best["id"] == others[0]
     assert best["signals"]["Keywords"] > 0 and best["signals"]["Meaning"] > 0 and len(best["signals"]) <= 10

@@ -86,5 +86,5 @@ def test_deep_recall_quotes_with_a_date_within_the_limit(api, limit):
         "So much to report from the week. " * 6 + "Coolify lost our volumes. " + "More later on. " * 9,
         at="2026-02-03T10:00:00Z",
     )
-    summary = api.record(api.turn("What went wrong with Coolify?", LATER))["summary"]
+    summary = api.record(api.turn("What went wrong with Coolify?", LATER))["detail"]["summary"]
     assert summary.startswith("2026-02-03") and "Coolify lost" in summary and len(summary) <= limit

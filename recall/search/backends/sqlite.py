@@ -212,7 +212,9 @@ def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observat
     if common:  # Reading rows until a page is full is then quicker than listing every match.
         spaced = Passage.objects.alias(spaced=Concat(Value(" "), "terms", Value(" "), output_field=TextField()))
         return observations.filter(Exists(spaced.filter(observation=OuterRef("pk"), spaced__contains=f" {term} ")))
-    return observations.filter(pk__in=Passage.objects.filter(pk__in=RawSQL(matches, [expression])).values("observation"))
+    return observations.filter(
+        pk__in=Passage.objects.filter(pk__in=RawSQL(matches, [expression])).values("observation")
+    )
 
 
 def warm() -> None:

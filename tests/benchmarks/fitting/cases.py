@@ -17,7 +17,13 @@ from tests.benchmarks.fitting.stores import Said
 
 FOLDS = 5
 ACKNOWLEDGEMENTS = ["Got it.", "Noted, I'll keep that in mind.", "Thanks for telling me!", "Okay! Anything else?"]
+BY_DATE = [
+    *("What happened {}?", "What did we talk about {}?", "What did I tell you {}?", "that thing we discussed {}"),
+    *("What did I do {}?", "Remind me what was said {}", "What was that thing you said {}?"),
+]
+NOT_BY_DATE = ["Who won the cricket {}?", "What was the exchange rate {}?", "Was there an earthquake {}?"]
 SHRUGS = ["I don't know that yet.", "I don't have any record of that.", "Sorry, I can't find it in my memory."]
+SHRUGS += ["Hmm, that hasn't come up. Want to tell me?"]  # Not every shrug is recognised as one.
 
 
 @dataclass
@@ -38,7 +44,7 @@ def cases(folder, fold):
     wishes = [case for _, asked in likes for case in asked]
 
     for number, (store, asked) in enumerate(chats):
-        other, elsewhere = chats[number - 1]
+        other = chats[number - 1][0]
         at = asked[0].at
         yield from asked
         yield from (Case("quiet", store, text, at, []) for text in idle)
@@ -47,13 +53,20 @@ def cases(folder, fold):
         yield from _with_an_assistant(rng, store, asked, other, idle + requests)
         busy = _asked_before(rng, store, rng.sample(asked, 60))
         yield from (replace(case, kind="asked before", store=busy) for case in rng.sample(asked, 50))
+        busy = _asked_before(rng, store, [Case("", [], text, at, []) for text in idle + requests])
+        yield from (Case("quiet, asked before", busy, text, at, []) for text in idle + requests)
+        busy = _asked_before(rng, store, wishes)
+        yield from (Case("absent topics, asked before", busy, wish.question, at, []) for wish in wishes[::2])
         for case in rng.sample(asked, 30):
             yield from _few(rng, case, other, rng.choice(idle))
+        yield from _by_date(rng, store, [fact for fact in facts if fact[0] != "exchange"])
         yield from _told_once(rng, facts, store, other, idle + requests)
 
     for number, (store, asked) in enumerate(likes):
         yield from asked
-        yield from (Case("quiet", store, text, asked[0].at, []) for text in idle)
+        yield from (Case("quiet", store, text, asked[0].at, []) for text in idle[number::2])
+        busy = _asked_before(rng, store, asked)
+        yield from (replace(case, kind="preferences, asked before", store=busy) for case in asked)
         wanted = {case.evidence[0] for case in asked}
         echoed = [each for said in store for each in ([said, _echo(said)] if said.id in wanted else [said])]
         yield from (replace(case, kind="preferences, echoed", store=echoed) for case in asked)
@@ -151,19 +164,51 @@ def _few(rng, case, filler, idle):
     yield Case("few messages, quiet", rest + own, idle, case.at, [])
 
 
+def _by_date(rng, chat, facts):
+    """Questions that give little but a date, and messages that name one but need no memory."""
+    for _ in range(30):
+        asked, days = rng.choice(BY_DATE), rng.choice([1, 1, 2, 7, 40])
+        if rng.random() < 0.5:
+            store, then = chat, rng.choice(chat).at
+            evidence = [said.id for said in chat if said.at.date() == then.date() and len(said.text) > 120]
+        else:
+            then, some = chat[-1].at, rng.sample(facts, rng.choice([1, 3, 8]))
+            store = [Said(f[1], f[1], f[0], then - timedelta(days=9 * n), f[1]) for n, f in enumerate(some)][::-1]
+            evidence = [some[0][1]]
+            if days == 40 and rng.random() < 0.7:
+                store[-1] = replace(store[-1], at=then + timedelta(days=1), text=f"Yesterday: {store[-1].text}")
+        when = {1: "yesterday", 2: "two days ago", 7: f"last {then:%A}", 40: f"on {then.day} {then:%B %Y}"}[days]
+        now = then + timedelta(days=days)
+        yield Case("by date", store, asked.format(when), now, evidence)
+        yield Case("by date, quiet", store, rng.choice(NOT_BY_DATE).format(when), now, [])
+        yield Case("by date, quiet", store, asked.format("on 3 May 2019"), now, [])
+
+
 def _told_once(rng, facts, chat, other, idle):
     """A fact told once, in a store of other facts or in a long conversation, and asked for in a new session."""
     now = chat[-1].at
 
     def told(fact, session):
+        role, text = fact[:2]
         at = now - timedelta(days=rng.choice([0.001, 0.01, 1, 10, 100]))
-        said = Said(fact[1], fact[1] if fact[0] == "note" else session, fact[0], at, fact[1])
+        if role == "exchange":
+            asked, answer = text.split(">>")
+            return [Said(text, session, "user", at, asked), Said(text, session, "assistant", at, answer)]
+        said = Said(text, text if role == "note" else session, role, at, text)
         reply = Said("", session, "assistant", at, rng.choice(ACKNOWLEDGEMENTS))
-        return [said, reply] if fact[0] == "user" and rng.random() < 0.5 else [said]
+        return [said, reply] if role == "user" and rng.random() < 0.5 else [said]
 
-    def among(some):
+    def among(some, question):
+        """These facts, and often what a store soon fills up with: questions, this one too, that got no answer."""
         sessions = rng.choice([1, 3, 20])
-        return [said for fact in rng.sample(some, len(some)) for said in told(fact, str(rng.randrange(sessions)))]
+        store = [said for fact in rng.sample(some, len(some)) for said in told(fact, str(rng.randrange(sessions)))]
+        asked = [rng.choice(rng.choice(facts)[2:]).lstrip("!") for _ in range(rng.choice([0, 0, 1, 4]))]
+        asked += rng.sample(idle, rng.choice([0, 0, 0, 5]))
+        session = rng.choice(["asked", store[-1].session])
+        for text in asked + [question] * (rng.random() < 0.25):
+            store.append(Said("", session, "user", now, text))
+            store += [Said("", session, "assistant", now, rng.choice(SHRUGS))] * rng.randrange(2)
+        return store
 
     nameless = [replace(said, speaker="") for said in chat]
     large = []
@@ -176,10 +221,18 @@ def _told_once(rng, facts, chat, other, idle):
         rest = [each for each in facts if each is not fact]
         for question in fact[2:]:
             for size in (rng.choice([0, 0, 1, 2]), rng.choice([3, 6, 12])):
-                store = among([fact, *rng.sample(rest, size)])
-                if rng.random() < 0.2:
-                    store += [Said("", "asked", "user", now, question), Said("", "asked", "assistant", now, SHRUGS[0])]
-                yield Case("told once", store, question, now, [fact[1]])
-                yield Case("told once, absent", among(rng.sample(rest, size + 1)), question, now, [])
+                store = among([fact, *rng.sample(rest, size)], question.lstrip("!"))
+                if question.startswith("!"):
+                    yield Case("told once, near miss", store, question[1:], now, [])
+                else:
+                    yield Case("told once", store, question, now, [fact[1]])
+                    yield Case("told once, absent", among(rng.sample(rest, size + 1), question), question, now, [])
+            if question.startswith("!"):
+                continue
             yield Case("told once, quiet", store, rng.choice(idle), now, [])
             yield Case("told once, in a long chat", rng.choice(large), question, now, [fact[1]])
+            second = rng.choice(rest)
+            if rng.random() < 0.4 and question.isascii() == second[2].isascii():
+                some = [fact, second, *rng.sample(rest, rng.choice([1, 4, 9]))] + [fact] * rng.choice([0, 0, 3])
+                both = f"{question} {second[2]}"
+                yield Case("told once, two asked", among(some, both), both, now, [fact[1], second[1]])

@@ -11,11 +11,15 @@ from tests.benchmarks import evaluation
 from tests.benchmarks.fitting import cases, stores
 from tests.benchmarks.fitting.training import train
 
-RANKER = {"hidden": 32, "epochs": 8, "decay": 0.001, "listwise": True}
+RANK = {"hidden": 32, "epochs": 8, "decay": 0.001, "listwise": True}
 GATE = {"hidden": 24, "epochs": 20, "decay": 0.0005, "listwise": False}
+KEEP = {"hidden": 12, "epochs": 8, "decay": 0.001, "listwise": False}
 # How much a case of each kind counts, if not 1. For the gate, this sets the price of speaking against that of silence.
-RANKER_WEIGHTS = {"preferences": 2, "first person": 0.7, "long replies": 0.7, "told once, in a long chat": 0.7}
-GATE_WEIGHTS = {"quiet": 3, "quiet, other requests": 2, "absent topics": 1.5, "preferences": 2, "told once": 2}
+RANK_WEIGHTS = {"preferences": 2, "first person": 0.7, "long replies": 0.7, "told once, in a long chat": 0.7}
+GATE_WEIGHTS = {"quiet": 5, "quiet, asked before": 3, "quiet, other requests": 2, "preferences": 2, "told once": 2.5}
+# The price of a needless pointer, against 1 for missing the evidence. In a conversation, most that are not marked
+# as evidence are still on the subject; among separate facts they are plain wrong.
+NEEDLESS, NEEDLESS_FACT = 0.02, 0.4
 
 
 @dataclass
@@ -25,6 +29,13 @@ class Example:
     meaning: bool  # Whether the embedding model was there.
     evidence: list[int]
     found: signals.Candidates | None
+
+    def marks(self, numbers):
+        return np.isin(self.found.facts["observation"][numbers], self.evidence)
+
+    @property
+    def modes(self):
+        return [] if not self.found else ["keywords"] if self.found.vectors is None else ["meaning", "deep"]
 
 
 def examples(folder):
@@ -41,73 +52,83 @@ def examples(folder):
                 yield Example(fold, case.kind, meaning, evidence, found)
 
 
+def _group(features, context, target, weight):
+    table = np.array(list(features.values()), np.float32).T
+    return table, np.array([*context.values(), 1], np.float32), target, np.broadcast_to(weight, len(table))
+
+
 def fit_rankers(examples):
-    usable = [each for each in examples if each.found and np.isin(each.found.facts["observation"], each.evidence).any()]
-    networks = {}
-    for name, kind in (("keywords", "keywords"), ("meaning", "meaning"), ("deep", "meaning")):
-        chosen = [each for each in usable if ranker.kind_of(each.found) == kind]
-        features = [each for each in chosen[0].found.features if name == "deep" or "second look" not in each]
-        context, groups = list(chosen[0].found.context), []
-        for each in chosen:
-            found = each.found
-            # Of a long reply only the first passage is the evidence. The rest was borrowed.
-            target = np.zeros(len(found.facts), np.float32)
-            first = np.unique(found.facts["observation"], return_index=True)[1]
-            target[first] = np.isin(found.facts["observation"][first], each.evidence)
-            table = np.array([found.features[feature] for feature in features], np.float32).T
-            known = np.array([*(found.context[key] for key in context), 1], np.float32)
-            groups.append((table, known, target / target.sum(), RANKER_WEIGHTS.get(each.kind, 1)))
-        networks[name] = train(features, context, groups, **RANKER)
-    return networks
-
-
-def fit_gates(examples, rankers):
-    """A gate learns from rankings of unseen agents, as it will meet them. `rankers` has each fold's networks."""
     groups, names = defaultdict(list), {}
     for each in examples:
-        if each.found:
-            ranked = ranker.rank(each.found, rankers[each.fold], deep=False)
-            if each.evidence and not np.isin(each.found.facts["observation"][ranked.order[:5]], each.evidence).any():
-                continue  # Neither speaking nor silence would have been right.
-            measures, kind = ranker.evidence(each.found, ranked), ranker.kind_of(each.found)
-            names[kind] = list(measures)
-            table = np.array(list(measures.values()), np.float32).T
-            groups[kind].append((table, np.ones(1, np.float32), [bool(each.evidence)], GATE_WEIGHTS.get(each.kind, 1)))
-    return {f"{kind} gate": train(names[kind], [], groups[kind], **GATE) for kind in groups}
+        for mode in each.modes:
+            # Of a long reply only the first passage is the evidence. The rest was borrowed.
+            target = np.zeros(len(each.found.facts), np.float32)
+            first = np.unique(each.found.facts["observation"], return_index=True)[1]
+            target[first] = each.marks(first)
+            if target.any():
+                features = {k: v for k, v in each.found.features.items() if mode == "deep" or "second look" not in k}
+                names[mode] = list(features), list(each.found.context)
+                weight = RANK_WEIGHTS.get(each.kind, 1)
+                groups[mode].append(_group(features, each.found.context, target / target.sum(), weight))
+    return {f"{mode} rank": train(*names[mode], groups[mode], **RANK) for mode in groups}
+
+
+def judgements(examples, rankers):
+    """What `gate` and `keep` learn from: rankings of unseen agents, as they will meet them in use."""
+    for each in examples:
+        for mode in each.modes:
+            ranked = ranker.rank(each.found, rankers[each.fold], deep=mode == "deep")
+            places, turn, leaders = ranker.evidence(each.found, ranked)
+            marks, context = each.marks(ranked.order[places]), each.found.context
+            if marks[:5].any() or not each.evidence:  # Else neither speaking nor silence would have been right.
+                weight = GATE_WEIGHTS.get(each.kind, 1)
+                yield each.fold, f"{mode} gate", (list(turn), []), _group(turn, {}, [marks.any()], weight)
+            if each.evidence and len(places) > 1:
+                rest = {name: values[1:] for name, values in leaders.items()}
+                weights = np.where(marks[1:], 1, NEEDLESS_FACT if each.kind.startswith("told") else NEEDLESS)
+                yield each.fold, f"{mode} keep", (list(rest), list(context)), _group(rest, context, marks[1:], weights)
+
+
+def fit_judges(judged, without=None):
+    groups, names = defaultdict(list), {}
+    for fold, network, inputs, group in judged:
+        if fold != without:
+            names[network] = inputs
+            groups[network].append(group)
+    return {name: train(*names[name], groups[name], **(GATE if "gate" in name else KEEP)) for name in groups}
 
 
 def cross_validated(examples):
     """Networks for each fold, fitted on the others; and networks fitted on everything."""
-    others = [[each for each in examples if each.fold != fold] for fold in range(cases.FOLDS)]
-    rankers = [fit_rankers(some) for some in others]
-    held_out = [networks | fit_gates(some, rankers) for networks, some in zip(rankers, others, strict=True)]
-    return held_out, fit_rankers(examples) | fit_gates(examples, rankers)
+    rankers = [fit_rankers([each for each in examples if each.fold != fold]) for fold in range(cases.FOLDS)]
+    judged = list(judgements(examples, rankers))
+    held_out = [networks | fit_judges(judged, without=fold) for fold, networks in enumerate(rankers)]
+    return held_out, fit_rankers(examples) | fit_judges(judged)
 
 
-def measure(examples, held_out):
-    """For each kind of case: R@5 and R@10, deep and ordinary; how often it went right; and the pointers given."""
-    results = defaultdict(list)
+def _outcome(each, networks, *, deep):
+    """R@5, R@10, whether it rightly spoke or kept quiet, and how many memories it gave."""
+    found = injected = []
+    if each.found:
+        ranked = ranker.rank(each.found, networks, deep=deep)
+        worthy = ranker.scores(each.found, ranked, networks) >= ranker.THRESHOLD
+        ids = each.found.facts["observation"][ranked.order]
+        found, injected = ids.tolist(), ids[worthy & ranker.useful(each.found)[ranked.order]][:5].tolist()
+    right = not set(injected).isdisjoint(each.evidence) if each.evidence else not injected
+    return [*(evaluation.recall_at(count, found, each.evidence or [-1]) for count in (5, 10)), right, len(injected)]
+
+
+def report(examples, held_out):
+    """A table's header and rows."""
+    results = defaultdict(lambda: defaultdict(list))
     for each in examples:
-        deep = ordinary = injected = []
-        if found := each.found:
-            networks = held_out[each.fold]
-            ranked, ids = ranker.rank(found, networks, deep=False), found.facts["observation"]
-            deep, ordinary = ids[ranker.rank(found, networks, deep=True).order].tolist(), ids[ranked.order].tolist()
-            worthy = (ranker.scores(found, ranked, networks) >= ranker.THRESHOLD) & ranker.useful(found)[ranked.order]
-            injected = ids[ranked.order[worthy]][:5].tolist()
-        recalls = [evaluation.recall_at(k, ids, each.evidence or [-1]) for ids in (deep, ordinary) for k in (5, 10)]
-        right = not set(injected).isdisjoint(each.evidence) if each.evidence else not injected
-        results[each.kind, each.meaning].append([*recalls, right, len(injected)])
-    return {key: np.mean(rows, axis=0).tolist() for key, rows in results.items()}, {
-        k: len(v) for (k, _), v in results.items()
-    }
-
-
-def report(figures, counts):
-    rows = []
-    for kind in sorted(counts):
-        meaning, keywords = figures[kind, True], figures[kind, False]
-        recalls = [f"{a:.3f} / {b:.3f}" if b else "" for a, b in (meaning[:2], meaning[2:4], keywords[2:4])]
-        rows.append([kind, counts[kind], *recalls[:2], meaning[4], f"{meaning[5]:.1f}", recalls[2], keywords[4]])
-    header = ["Cases", "Count", "Deep R@5 / R@10", "Ordinary", "Injected, or quiet", "Memories"]
-    return [*header, "No model: R@5 / R@10", "No model: injected, or quiet"], rows
+        for mode in ("Deep", "Ordinary") if each.meaning else ("No model",):
+            results[each.kind][mode].append(_outcome(each, held_out[each.fold], deep=mode == "Deep"))
+    header, rows = ["Cases", "Count"], []
+    for mode in ("Deep", "Ordinary", "No model"):
+        header += [f"{mode}: R@5 / R@10", "Injected, or quiet (memories)"]
+    for kind, modes in sorted(results.items()):
+        rows.append([kind, len(modes["Deep"])])
+        for at5, at10, right, given in (np.mean(outcomes, axis=0) for outcomes in modes.values()):
+            rows[-1] += [f"{at5:.3f} / {at10:.3f}" if at10 else "", f"{right:.3f} ({given:.1f})"]
+    return header, rows

@@ -28,7 +28,16 @@ class Said:
 
 @cache
 def _rows(role, speaker, text):
-    blank = dict(pk=0, agent_id=1, session_id=0, realm="", pool="", private=True, muted=False, title="")
+    blank = {
+        "pk": 0,
+        "agent_id": 1,
+        "session_id": 0,
+        "realm": "",
+        "pool": "",
+        "private": True,
+        "muted": False,
+        "title": "",
+    }
     kind = MESSAGE_TYPES.get(role, "decision")
     return list(
         passages.rows(

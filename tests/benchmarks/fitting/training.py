@@ -6,9 +6,9 @@ from recall.search.network import Network
 
 
 def train(features, context, groups, *, hidden, epochs, decay, listwise, rate=0.01, batch=48, seed=0):
-    """Fit to groups of (table, context, target, weight).
+    """Fit to groups of (table, context, targets, weights).
 
-    Listwise, the target is each row's share of a softmax over its group. Otherwise a group is one row, true or false.
+    Listwise, the target is each row's share of a softmax over its group. Otherwise each row is true or false.
     """
     rng = np.random.default_rng(seed)
     wide, deep = len(features), len(context) + 1
@@ -43,7 +43,7 @@ def _slopes(weights, groups, listwise):
         chances = odds / np.add.reduceat(odds, starts)[owner]
     else:
         chances = 1 / (1 + np.exp(-logits))
-    error = ((chances - np.concatenate(targets)) * np.array(importance)[owner] / len(groups)).astype(np.float32)
+    error = ((chances - np.concatenate(targets)) * np.concatenate(importance) / len(groups)).astype(np.float32)
     back = (units > 0) * out * error[:, None]
     by_group = np.zeros((len(groups), len(table)), np.float32)
     by_group[owner, np.arange(len(table))] = 1

@@ -1,0 +1,40 @@
+"""What the signals share: their form, and a few steps on arrays."""
+
+import numpy as np
+
+REACH = 2  # How many neighbours on each side are read. A window's columns run from -REACH to +REACH.
+
+Features = dict[str, np.ndarray]  # Each is named "Signal: detail", and has a value for every candidate.
+
+
+def beside(what: str, values: np.ndarray, asked: np.ndarray) -> Features:
+    features = {f"Neighbours: {what} {step:+}": values[:, REACH + step] for step in (-2, -1, 1, 2)}
+    return features | {f"Neighbours: {what} asked": values[:, REACH - 1] * asked}
+
+
+def shapes_of(facts: np.ndarray) -> np.ndarray:
+    """A number that copies of one text share, and other texts seldom do."""
+    return (facts["traits"].astype(np.int64) << 20) + (facts["length"] << 10) + facts["stop"] - facts["start"]
+
+
+def repeats(shapes: np.ndarray, allowed: int = 3) -> np.ndarray:
+    """Which come after the first few of their shape."""
+    order = np.argsort(shapes, kind="stable")
+    repeat = np.zeros(len(shapes), bool)
+    repeat[order[allowed:]] = shapes[order[allowed:]] == shapes[order[:-allowed]]
+    return repeat
+
+
+def varied(shapes: np.ndarray) -> np.ndarray:
+    """The given order with the repeats put last, so that copies crowd out nothing."""
+    return np.argsort(repeats(shapes), kind="stable")
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.sqrt(np.einsum("...i,...i->...", vectors, vectors) + np.float32(1e-12))[..., None]
+
+
+def places_in(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted value is among the sorted known ones, or -1."""
+    places = np.searchsorted(known, wanted)
+    return np.where(known.take(places, mode="clip") == wanted, places, -1) if len(known) else places - 1
