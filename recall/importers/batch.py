@@ -64,7 +64,11 @@ class Batch:
             self.repeats += 1
         elif not entry.updates:
             self.left_out[LeftOut.ID_TAKEN] += 1
-        elif Observation.objects.filter(pk=pk, at__lt=draft.at).exclude(pk__in=_edited_since(pk, draft)).exists():
+        elif (
+            Observation.objects.filter(pk=pk, at__lt=draft.at, trusted=False)
+            .exclude(pk__in=_edited_since(pk, draft))
+            .exists()
+        ):
             self.updates[pk] = entry
         else:
             self.repeats += 1
