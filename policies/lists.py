@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from django.db.models import Count, F, Window
 from django.db.models.functions import RowNumber
@@ -23,10 +24,16 @@ def label(agent: Agent, field: str, labels: Mapping[str, str]) -> None:
     )
 
 
-def matched(agent: Agent, keys: Iterable[str]) -> set[str]:
-    """Those of the lower-case ids that match a chat."""
-    names = agent.chat_names.values_list("name", flat=True)
-    return {name for batch in batches(keys) for name in names.filter(name__in=batch)}
+class Coverage(NamedTuple):
+    keys: set[str]  # The ids that match a chat.
+    types: Counter[str]  # How many chats of each type are matched.
+
+
+def coverage(agent: Agent, keys: Iterable[str]) -> Coverage:
+    """What a whole list of lower-case ids matches."""
+    names = agent.chat_names.values_list("name", "chat_id", "chat__type")
+    rows = [row for batch in batches(keys) for row in names.filter(name__in=batch)]
+    return Coverage({name for name, _, _ in rows}, Counter({pk: kind for _, pk, kind in rows}.values()))
 
 
 def matches(agent: Agent, keys: Iterable[str], most: int = 3) -> dict[str, tuple[int, list[Chat]]]:
@@ -45,12 +52,6 @@ def chats_named(agent: Agent, keys: Iterable[str]) -> set[int]:
     """The row ids of the chats that any of the lower-case ids matches."""
     chats = agent.chat_names.values_list("chat_id", flat=True)
     return {pk for batch in batches(keys) for pk in chats.filter(name__in=batch)}
-
-
-def types_named(agent: Agent, keys: Iterable[str]) -> Counter[str]:
-    """How many chats of each type the lower-case ids match."""
-    chats = agent.chat_names.values_list("chat", "chat__type")
-    return Counter({pk: kind for batch in batches(keys) for pk, kind in chats.filter(name__in=batch)}.values())
 
 
 def named_loosely(agent: Agent, keys: Iterable[str]) -> list[ResolvedChat]:

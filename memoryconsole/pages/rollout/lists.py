@@ -1,5 +1,6 @@
 """The allowed, denied and shadow lists. Changes go into the reader's draft."""
 
+from collections import Counter
 from typing import Any
 
 from django.contrib import messages
@@ -37,9 +38,10 @@ def entries(request: Request, name: str, kind: str) -> HttpResponse:
             error = cause(problem) if isinstance(problem, ValidationError) else str(problem)
     if "pick" in request.GET and request.htmx:
         return space.render("pickable", {"pickable": _pickable(space, field)})
-    context = _table(space, field) | {"tab": kind, "error": error, "pickable": _pickable(space, field)}
+    covered = lists.coverage(space.agent, map(str.lower, getattr(space.policy, field)))
+    context = _table(space, field, covered.keys) | {"tab": kind, "error": error, "pickable": _pickable(space, field)}
     if kind == "allowed" and space.policy.allowed:
-        context |= _allowlist_warnings(space)
+        context |= _allowlist_warnings(space, covered.types)
     return space.render("list", context, status=422 if error else 200)
 
 
@@ -89,13 +91,13 @@ def _given(space: Workspace) -> list[Entry]:
     return [Entry(entry.id, entry.label or label) for entry in given]
 
 
-def _table(space: Workspace, field: str) -> dict[str, Any]:
+def _table(space: Workspace, field: str, matched: set[str]) -> dict[str, Any]:
     agent, words, show = space.agent, typed(space.request, "q").lower(), typed(space.request, "show")
     published = {entry.lower(): entry for entry in getattr(agent.policy, field)}
     drafted = {entry.lower(): entry for entry in getattr(space.policy, field)}
     listed = published | drafted
     flagged = {
-        "unmatched": set() if agent.is_default else drafted.keys() - lists.matched(agent, drafted),
+        "unmatched": set() if agent.is_default else drafted.keys() - matched,
         "both": lists.on_both(space.policy) & drafted.keys() if field != KINDS["shadow"] else set(),
         "draft": published.keys() ^ drafted.keys(),
     }
@@ -127,10 +129,9 @@ def _pickable(space: Workspace, field: str) -> list[dict[str, Any]]:
     ]
 
 
-def _allowlist_warnings(space: Workspace) -> dict[str, Any]:
+def _allowlist_warnings(space: Workspace, listed: Counter[str]) -> dict[str, Any]:
     """An allowlist narrows every type of chat, and lets in none whose type is not targeted."""
     policy, chats = space.policy, roster.seen().filter(agent=space.agent)
-    listed = lists.types_named(space.agent, policy.allowed)
     targeted = {"", *PRIVATE_TYPES, *(policy.allowed_chat_types if policy.advanced else ())}
     return {
         "shut_out": chats.filter(type__in=PRIVATE_TYPES).count() - sum(listed[kind] for kind in PRIVATE_TYPES),
