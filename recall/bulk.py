@@ -51,7 +51,8 @@ def insert(model: type[M], rows: Sequence[M]) -> None:
     for start in range(0, len(rows), _ROWS):
         some = rows[start : start + _ROWS]
         # Most columns hold one value throughout, which is then sent just once.
-        selected, same, varying = [], [], []
+        same: list[Any] = []
+        selected, varying = [], []
         for field, column in zip(fields, zip(*map(values_of, some), strict=True), strict=True):
             if column.count(column[0]) == len(column) and field is not always_sent:
                 selected.append("%s")

@@ -35,12 +35,14 @@ def run(arguments: Namespace) -> None:
         if not arguments.no_embed and report.agents:
             _embed()
     if report.bad:
-        raise Refusal(f"{counted(report.bad, 'problem')}, listed above. Nothing else was held up")
+        raise Refusal(f"{counted(report.bad, 'problem')}, listed above. Everything else was read")
 
 
 def _tell(report: Report, verb: str) -> None:
     for name, format in report.formats.items():
         print(f"{name}: {format}")
+    if report.agents:
+        print(f"{'Agents' if len(report.agents) > 1 else 'Agent'}: {', '.join(sorted(report.agents))}")
     print(f"{verb} {report.summary}.", *report.remarks, sep="\n", flush=True)
     for place, cause in report.problems:
         print(f"{place}: {cause}", file=sys.stderr)

@@ -102,7 +102,7 @@ def _archives(database: sqlite3.Connection, options: Options, conversations: Con
 
 
 def _unpacked(blob: bytes) -> Any:
-    return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(blob, read_across_frames=True))  # type: ignore[type-var]
+    return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(blob, read_across_frames=True))
 
 
 def _event(transcript: Transcript, place: str, event: str | bytes) -> Records:

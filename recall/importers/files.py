@@ -57,7 +57,7 @@ class Source:
     def records(self) -> Records:
         """Raises Unreadable."""
         try:
-            with self.path.open("rb", buffering=2**16) as file:
+            with io.BufferedReader(io.FileIO(self.path), 2**16) as file:
                 start = file.peek()
                 if start.startswith(b"SQLite format 3\0"):
                     self.format = "OpenClaw agent database"
@@ -84,7 +84,7 @@ class Source:
         elif _HTML.match(head):
             yield from self._values(_embedded(values.whole(text)))
         elif "\0" not in head and (name.lower().endswith((".md", ".markdown")) or _MARKDOWN.search(head)):
-            content = values.whole(text)
+            content = values.whole(text, notes.MAX_SIZE)
             self.format = "Daily notes" if notes.day_of(name, content) else "Markdown notes"
             yield from notes.read(name, content)
         else:

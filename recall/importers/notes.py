@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from recall.importers.records import Note, Notice, Records
 from recall.redaction import redact
 
+MAX_SIZE = 10 * 2**20
 _DAY = re.compile(r"(?<!\d)(\d{4})[-/.](\d\d)[-/.](\d\d)(?!\d)")
 _COMMENT = re.compile(r"<!--((?:(?!<!--).)*?)-->", re.DOTALL)
 _MARKER = re.compile(r"\s*(?:[-*+•]|\d{1,9}[.)])\s+")

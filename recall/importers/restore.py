@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from django.db import transaction
-from pydantic import AfterValidator, BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, PlainValidator, TypeAdapter
 
 from policies import lists, people
 from policies.agents import LISTS, agent_named, chat_row, publish
@@ -14,6 +14,7 @@ from policies.chats import AgentName, ResolvedChat
 from policies.models import DEFAULTS, Agent, Chat
 from policies.policy import Policy
 from recall import capture, export
+from recall.importers.dates import moment
 from recall.importers.entries import Entry, Place
 from recall.importers.records import Label, Moment, Text, Unreadable
 from recall.importers.report import Report
@@ -21,13 +22,13 @@ from recall.models import Erasure, ErasureMark
 from recall.scope import key_person
 
 
-def _required(at: datetime | None) -> datetime:
-    if at is None:
+def _required(value: Any) -> datetime:
+    if (at := moment(value)) is None:
         raise ValueError("must be a time")
     return at
 
 
-Time = Annotated[Moment, AfterValidator(_required)]
+Time = Annotated[datetime, PlainValidator(_required)]
 Plain = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 
 

@@ -19,14 +19,14 @@ from recall.importers import ahead, places, replies, restore
 from recall.importers.batch import Batch
 from recall.importers.entries import Entry, Place
 from recall.importers.files import Source, expanded
+from recall.importers.pace import Pace
 from recall.importers.records import LeftOut, Message, Note, Notice, Options, Problem, Records, Unreadable
 from recall.importers.report import Report
-from recall.models import MESSAGE_TYPES, Turn
+from recall.models import MESSAGE_TYPES
 from recall.scope import is_key
 
-# One transaction takes this many passages, or the second number while a server has turns that wait for it.
+# One transaction takes this many passages, or the second number while others are writing too.
 BATCH, POLITE_BATCH = 2000, 200
-BUSY_SECONDS = 60
 LARGE_FILES = 2 * 10**6
 SAMPLE = 8
 
@@ -172,9 +172,10 @@ class Import:
     # Storing.
 
     def _store(self, parcels: Iterator[Parcel]) -> Report:
+        pace = Pace()
         for parcel in parcels:
             if parcel.entries:
-                self._store_entries(parcel.entries)
+                self._store_entries(parcel.entries, pace)
             for other in parcel.others:
                 if isinstance(other, LeftOut):
                     self.report.left_out[other] += 1
@@ -188,8 +189,8 @@ class Import:
             self.progress(parcel.share)
         return self.report
 
-    def _store_entries(self, entries: list[Entry]) -> None:
-        polite = not self.dry_run and _turns_are_coming()
+    def _store_entries(self, entries: list[Entry], pace: Pace) -> None:
+        polite = not self.dry_run and pace.busy()
         step = max(len(entries) * POLITE_BATCH // sum(entry.size for entry in entries), 1) if polite else len(entries)
         for start in range(0, len(entries), step):
             began, some = time.monotonic(), entries[start : start + step]
@@ -198,8 +199,8 @@ class Import:
             except IntegrityError:  # On PostgreSQL, a gateway may store one of them between the look-up and the write.
                 batch = Batch(some).store(dry_run=self.dry_run)
             self._count(batch)
+            pace.wrote([] if self.dry_run else [entry.draft.pk for entry in batch.new])
             if polite and len(entries) > step:
-                # SQLite has no queue for its write lock: a turn gets it only if it happens to find it free.
                 time.sleep(min(time.monotonic() - began, 0.02))
 
     def _count(self, batch: Batch) -> None:
@@ -216,11 +217,6 @@ class Import:
         report.undated += sum([entry.undated for entry in messages])
         report.without_person += sum([e.place.private and not (e.place.person or e.restored) for e in messages])
         self.sample += batch.new[: SAMPLE - len(self.sample)]
-
-
-def _turns_are_coming() -> bool:
-    latest = Turn.objects.order_by("-pk").values_list("recorded_at", flat=True).first()
-    return bool(latest and (timezone.now() - latest).total_seconds() < BUSY_SECONDS)
 
 
 def _digest(*parts: object) -> str:

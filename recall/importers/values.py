@@ -11,7 +11,6 @@ import orjson
 from recall.importers.records import Problem, Records, Unreadable
 
 MAX_DOCUMENT = 200 * 2**20  # Characters in whatever has to be read whole: a line, or a file that is not in lines.
-TOO_LARGE = f"it holds more than {MAX_DOCUMENT // 2**20} MB in one piece; split it, or use JSON Lines"
 NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
 
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
@@ -23,10 +22,10 @@ def from_first_value(head: str) -> str:
     return rest if re.match(r'\[?\s*\{\s*"', rest) else head
 
 
-def whole(text: TextIO) -> str:
-    content = text.read(MAX_DOCUMENT + 1)
-    if len(content) > MAX_DOCUMENT:
-        raise Unreadable(TOO_LARGE)
+def whole(text: TextIO, limit: int = MAX_DOCUMENT) -> str:
+    content = text.read(limit + 1)
+    if len(content) > limit:
+        raise Unreadable(_too_large(limit))
     if raw := _RAW_BYTE.search(content):
         raise Unreadable(f"line {content.count(chr(10), 0, raw.start()) + 1}: {NOT_UTF8}")
     return content
@@ -36,14 +35,14 @@ def read(text: TextIO, head: str) -> Records:
     first, _, rest = head.strip().partition("\n")
     # Spread-out JSON has a first line that stays open. So has a broken first line, but a whole object follows that.
     spread = first.rstrip().endswith(("{", "[", ",")) and (first[0] == "[" or not first.rstrip().endswith("},"))
-    return _spread(whole(text)) if spread and not (first[0] == "{" and rest.startswith('{"')) else _lines(text)
+    return _spread(whole(text)) if spread and rest and not (first[0] == "{" and rest.startswith('{"')) else _lines(text)
 
 
 def _lines(text: TextIO) -> Records:
     loads = orjson.loads
     for number, line in enumerate(iter(partial(text.readline, MAX_DOCUMENT + 1), ""), 1):
         if len(line) > MAX_DOCUMENT:
-            raise Unreadable(f"line {number}: {TOO_LARGE}")
+            raise Unreadable(f"line {number}: {_too_large(MAX_DOCUMENT)}")
         try:
             value = loads(line)
         except orjson.JSONDecodeError:
@@ -88,6 +87,10 @@ def _decoded(content: str, start: int, *, whole_text: bool = False) -> tuple[Any
     except (RecursionError, ValueError):
         raise json.JSONDecodeError("Too deep or too long a value", content, start) from None
     return value, end
+
+
+def _too_large(limit: int) -> str:
+    return f"it holds more than {limit // 2**20} MB in one piece; split it, or use JSON Lines"
 
 
 def _after_gap(text: str, start: int) -> int:
