@@ -22,19 +22,21 @@ class Quote(NamedTuple):
 class Response(NamedTuple):
     lead: str
     quotes: list[Quote]
+    related: list[Quote]  # The pointers that came with a fuller answer.
 
 
 def respond(hidden: str) -> Response:
     lines: dict[str, list[str]] = {"active_memory_plugin": [], "memory_pointers": []}
     for tag, body in _BLOCK.findall(hidden):
         lines[tag] += [unescape(line) for line in body.split("\n") if line not in _FIXED]
-    if recalled := [quote for line in lines["active_memory_plugin"] for quote in _quotes(line)]:
-        return Response("Here is what I remember.", recalled)
-    if pointed := [quote for line in lines["memory_pointers"] for quote in _quotes(line)]:
-        return Response("That reminds me of something.", pointed)
+    recalled, pointed = ([quote for line in block for quote in _quotes(line)] for block in lines.values())
+    if recalled:
+        return Response("Here is what I remember.", recalled, pointed)
+    if pointed:
+        return Response("That reminds me of something.", pointed, [])
     if context.UNAVAILABLE_NOTE in hidden:
-        return Response("I could not search my memory this time.", [])
-    return Response("I was given no memories to answer this from.", [])
+        return Response("I could not search my memory this time.", [], [])
+    return Response("I was given no memories to answer this from.", [], [])
 
 
 def _quotes(line: str) -> list[Quote]:

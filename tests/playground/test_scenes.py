@@ -37,7 +37,8 @@ def seat(db):
 def check(seat, slug):
     for run, (result, words) in zip(scene_runs(seat, slug), EXPECTED[slug], strict=True):
         turn = run.recall().turn
-        quoted = " ".join(quote.words for answer in run.exchange.answers for quote in answer.response.quotes)
+        responses = [answer.response for answer in run.exchange.answers]
+        quoted = " ".join(quote.words for each in responses for quote in each.quotes + each.related)
         assert (slug, turn.reason or turn.outcome) == (slug, result)
         assert words in quoted if words else not quoted, slug
         assert not run.exchange.off_script
