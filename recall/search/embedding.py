@@ -1,8 +1,10 @@
 """Meaning, from a small ONNX model that runs in this process."""
 
 import logging
+import os
 import threading
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,7 +50,7 @@ class _Model:
 _model: _Model | None = None
 _loading = threading.Lock()
 _failed = ""  # The model that could not be loaded, so that trying again does not fill the log.
-_last = threading.local()
+_threads = ThreadPoolExecutor(os.cpu_count(), "embed")
 
 
 def load() -> None:
@@ -95,15 +97,15 @@ def understands(text: str) -> bool:
 
 
 def embed(texts: Sequence[str]) -> np.ndarray:
-    """A unit vector for each text. The model must be ready. A thread's last lone text is not embedded twice."""
+    """A unit vector for each text. The model must be ready."""
     if not (model := _model):
         raise RuntimeError("The embedding model is not loaded")
-    if len(texts) != 1:
-        return np.array([model.vector(text) for text in texts], np.float32).reshape(-1, model.dimensions)
-    key = (model.name, hash(texts[0]))
-    if getattr(_last, "key", None) != key:
-        _last.vectors, _last.key = model.vector(texts[0])[None], key
-    return _last.vectors.copy()
+    return np.array([model.vector(text) for text in texts], np.float32).reshape(-1, model.dimensions)
+
+
+def begin(text: str) -> Future[np.ndarray]:
+    """`embed` on another thread, so that a search can look up its keywords meanwhile."""
+    return _threads.submit(embed, [text])
 
 
 def plain(question: str) -> str:

@@ -2,33 +2,26 @@
 
 import numpy as np
 
-from recall.search import embedding, landmarks
+from recall.search import landmarks
 from recall.search.arrays import REACH, Features, beside, shapes_of, unit, varied
 from recall.search.backends import Reader
 from recall.search.passages import Trait
-from recall.search.query import Query
 
 
 class Meaning:
     """Cosines. Taking away the store's mean vector first leaves what sets a message apart from the others."""
 
-    def __init__(self, reader: Reader, query: Query, usual: np.ndarray) -> None:
+    def __init__(self, reader: Reader, raw: np.ndarray, usual: np.ndarray) -> None:
+        """`raw` is the question's vector, and `usual` a sample of the store's."""
         self.reader, self.marks = reader, landmarks.current()
         self.centre = (usual.sum(axis=0) + 12 * self.marks.centre) / (len(usual) + 12)
-        self.raw = embedding.embed([query.meaning])[0]
+        self.raw = raw
         self.vector = unit(self.raw - self.centre)
         cosines = unit(usual - self.centre) @ self.vector
         self.spread = float(np.sqrt((cosines @ cosines + 12 * 0.08**2) / (len(usual) + 12)))
         self.context = {"spread": self.spread * 10, "like the store": float(self.raw @ self.centre) * 4}
         for name, examples in zip(landmarks.REQUESTS, self.marks.requests, strict=True):
             self.context[f"like {name}"] = float((examples @ self.raw).max())
-
-    @classmethod
-    def of(cls, reader: Reader, query: Query, sample: np.ndarray) -> "Meaning | None":
-        """None while most of the scope waits to be embedded."""
-        vectors = reader.vectors(sample)
-        embedded = vectors[vectors.any(axis=1)]
-        return cls(reader, query, unit(embedded)) if len(embedded) * 2 > len(sample) else None
 
     def nearest(self, count: int) -> np.ndarray:
         # Taking out the part along the centre makes the back end's plain cosine rank as the centred one does.

@@ -1,5 +1,7 @@
 """Reading the best hits side by side: which say the same, and which has overtaken another."""
 
+from itertools import pairwise
+
 from recall.search import lexicon, words
 from recall.search.passages import Trait
 from recall.search.results import Cut, Hit
@@ -15,7 +17,7 @@ class _Statement:
         memory, fact = hit.observation, found.facts[number]
         said = words.split(f"{memory.title} {memory.content[fact['start'] : fact['stop']]}")
         self.hit, self.when = hit, (memory.at if memory.is_message else memory.edited_at or memory.at, memory.pk)
-        self.voice = (memory.role, memory.person, memory.speaker)
+        self.voice, self.kind = (memory.role, memory.person, memory.speaker), memory.is_message
         self.terms = set(words.terms([word for word in said if word not in _FILLER]))
         self.subject = self.terms - _ATTITUDES
         self.asked = self.subject & found.query.keywords.keys()
@@ -39,7 +41,7 @@ class _Statement:
         if shared and self.asked >= other.asked and shared >= 0.5 * max(len(self.subject), len(other.subject)):
             return True
         # Two short, plain statements may name one subject in other words: "I live in Bonn", "I moved to Graz".
-        if not loosely or max(len(self.terms), len(other.terms)) > 10:
+        if not loosely or max(len(self.terms), len(other.terms)) > 10 or self.kind != other.kind:
             return False
         alike = 0.0 if self.vector is None or other.vector is None else float(self.vector @ other.vector)
         overlap = len(self.terms & other.terms) / max(min(len(self.terms), len(other.terms)), 1)
@@ -79,3 +81,7 @@ def _put_later_first(statements: list[_Statement]) -> None:
             gain = sum(earlier.hit.signals.values()) - sum(latest.hit.signals.values())
             latest.hit.score = earlier.hit.score
             latest.hit.signals["Said later"] = max(gain, 0.01)
+    # What was overtaken comes along, so that the model sees that something changed.
+    for later_one, next_one in pairwise(statements[:LEADERS]):
+        if later_one.overtakes(next_one, loosely=False):
+            next_one.hit.score = max(next_one.hit.score, 0.95 * later_one.hit.score)

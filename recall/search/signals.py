@@ -45,8 +45,13 @@ def gather(
     sample = reader.sample(SAMPLE)
     usual = reader.facts(sample)
     query = parse(message, at, zone, set(usual["speaker"].tolist()))
-    keywords = Keywords(reader, query, float(usual["length"].mean()) if len(usual) else 10)
-    sense = Meaning.of(reader, query, sample) if meaning and embedding.understands(query.meaning) else None
+    asking = embedding.begin(query.meaning) if meaning and embedding.understands(query.meaning) else None
+    keywords, sense = Keywords(reader, query, float(usual["length"].mean()) if len(usual) else 10), None
+    if asking:
+        embedded = unit(reader.vectors(sample))
+        embedded = embedded[embedded.any(axis=1)]
+        if len(embedded) * 2 > len(sample):  # Else most of the scope still waits, and keywords alone rank better.
+            sense = Meaning(reader, asking.result()[0], embedded)
 
     best = [keywords.best(breadth), sense.nearest(breadth) if sense else sample[:0]]
     if query.span:

@@ -1,6 +1,7 @@
 """The few words of a memory that best show why it was found."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Collection
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ from recall.search import words
 from recall.search.results import Hit
 
 _PIECE = re.compile(rf"{words.UNSPACED.pattern}{{1,4}}|(?:(?!{words.UNSPACED.pattern})\S){{1,40}}")
+_ASCII_PIECE = re.compile(r"\S{1,40}")
 _SENTENCE_END = (".", "!", "?", "。", "！", "？", ":")
 
 
@@ -15,13 +17,13 @@ def around(text: str, terms: Collection[str], width: int) -> str:
     """At most `width` characters of `text`, cut between words, where most of the terms are."""
     if len(text := " ".join(text.split())) <= width:
         return text
-    pieces = [match.span() for match in _PIECE.finditer(text)]
+    pieces = [match.span() for match in (_ASCII_PIECE if text.isascii() else _PIECE).finditer(text)]
+    initials = {term[0] for term in terms}
     # One character more, because a pair in a script without spaces may lie across two pieces.
-    held = [
-        (a, b, hit) for a, b in pieces if (hit := [t for t in words.terms(words.split(text[a : b + 1])) if t in terms])
-    ]
+    likely = [(a, b, text[a : b + 1]) for a, b in pieces if text[a].lower() in initials or not "A" <= text[a] <= "z"]
+    held = [(a, b, hit) for a, b, piece in likely if (hit := {*words.terms(words.split(piece))}.intersection(terms))]
     openings = [0, *(a for (_, end), (a, _) in pairwise(pieces) if text[end - 1] in _SENTENCE_END)]
-    lead_ins = [next(a for a, _ in pieces if a >= start - width // 3) for start, _, _ in held]
+    lead_ins = [pieces[bisect_left(pieces, (start - width // 3,))][0] for start, _, _ in held]
 
     def worth(start: int) -> float:
         shown = {term for a, b, hit in held if start <= a and b <= start + width - 2 for term in hit}

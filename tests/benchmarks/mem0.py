@@ -20,7 +20,7 @@ def mem0_turn(folder, texts):
 
     class SameModel:
         def embed(self, text, action=None):
-            return embedding.embed([text])[0].tolist()  # Like ours, it embeds a turn's text only once.
+            return embedding.embed([text])[0].tolist()
 
         def embed_batch(self, texts, action=None):
             return embedding.embed(texts).tolist()

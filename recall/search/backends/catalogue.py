@@ -24,7 +24,7 @@ class Catalogue:
         self.count, self.dimensions = 0, dimensions
         self.ids, self.times, self.facts = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, FACTS)
         self.alive, self.before, self.after = np.zeros(0, bool), np.zeros(0, np.int32), np.zeros(0, np.int32)
-        self.vectors = np.zeros((0, dimensions), np.int8)
+        self.vectors, self.lengths = np.zeros((0, dimensions), np.int8), np.zeros(0, np.float32)
         self.signs = np.zeros((-(-dimensions // 64), 0), np.uint64)
         self.shelves = np.zeros(0, _SHELF)
         self.members: list[np.ndarray] = []  # Each shelf's living passages, in the order of the conversation.
@@ -60,16 +60,19 @@ class Catalogue:
 
     def set_vectors(self, places: np.ndarray, vectors: np.ndarray) -> None:
         self.vectors[places] = vectors
+        self.lengths[places] = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32))
         self.signs[:, places] = _signs(vectors).T
 
     def drop(self, places: np.ndarray) -> None:
         self.alive[places] = False
-        self.vectors[places] = self.signs[:, places] = 0
+        self.vectors[places] = self.lengths[places] = self.signs[:, places] = 0
         for shelf, _ in self._by_shelf(places):
             self._shelve(shelf, self.members[shelf][self.alive[self.members[shelf]]], 0)
 
     def _by_shelf(self, places: np.ndarray) -> list[tuple[int, np.ndarray]]:
         shelves = self.facts["session"][places]
+        if len(places) == 1:
+            return [(int(shelves[0]), places.astype(np.int32))]
         order = np.argsort(shelves, kind="stable")
         numbers, starts = np.unique(shelves[order], return_index=True)
         return list(zip(numbers.tolist(), np.split(places[order].astype(np.int32), starts[1:]), strict=False))
@@ -95,7 +98,7 @@ class Catalogue:
 
     def _grow(self, needed: int) -> None:
         room = needed + needed // 2 + 64  # Pages of zeros take no memory until they are written.
-        for name in ("ids", "times", "facts", "alive", "before", "after", "vectors"):
+        for name in ("ids", "times", "facts", "alive", "before", "after", "vectors", "lengths"):
             old = getattr(self, name)
             new = np.zeros((room, *old.shape[1:]), old.dtype)
             new[: self.count] = old[: self.count]
@@ -131,8 +134,11 @@ class View:
         self.size = int(shelves["size"] @ self._open)
         # A scope that is a small part of the agent is listed. A large one is scanned, and filtered afterwards.
         self.listed = self.size <= EXACT or self.size * 4 < self.count or scope.before_id is not None
+        self._mask: np.ndarray | None = None
         if self.listed:
             self.size = len(self._places)
+            self._mask = np.zeros(self.count + 1, bool)  # The last stands for every place beyond, and for -1.
+            self._mask[self._places] = True
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -143,6 +149,8 @@ class View:
         return places[self._sees(places)]
 
     def _sees(self, places: np.ndarray) -> np.ndarray:
+        if self._mask is not None:
+            return self._mask[np.minimum(places, self.count)]
         facts = self.catalogue.facts
         seen = (places >= 0) & (places < self.count) & self.catalogue.alive[places]
         seen &= self._open.take(facts["session"][places], mode="clip")
@@ -164,8 +172,7 @@ class View:
 
     def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:
         places = self._places if self.listed and self.size <= EXACT else self._alike_in_sign(vector, 10 * count)
-        vectors = self.vectors(places)
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+        vectors, lengths = self.vectors(places), self.catalogue.lengths[places]
         embedded = np.flatnonzero(lengths)
         return places[embedded[np.argsort(-(vectors @ vector)[embedded] / lengths[embedded], kind="stable")[:count]]]
 

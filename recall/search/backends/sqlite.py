@@ -224,7 +224,7 @@ def warm() -> None:
 
 
 def purge() -> None:
-    """FTS5 keeps a deleted word until all its segments are merged. That is done in steps, between which others write."""
+    """FTS5 keeps a deleted word until all its segments are merged. Others write between the steps of that."""
     db, pages = _db(), -MERGE_PAGES  # A negative number starts a merge of everything, and a positive one goes on.
     with connection.wrap_database_errors:
         while True:
