@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -85,26 +86,29 @@ class Import:
     def _read(self, records: Records, name: str) -> Iterator[Parcel]:
         self._questions, self._now, parcel, size = replies.Questions(), timezone.now(), Parcel(), 0
         try:
-            for place, record in replies.uncontested(records):
+            for place, record in _in_runs(replies.uncontested(records)):
                 try:
                     outcome = self._outcome(record)
                 except ValueError as error:
                     outcome = ", ".join(filter(None, (name, place))), Problem.of(error).cause
                     self._questions.doubt()
                 if type(outcome) is Entry:
-                    if not self.dry_run:
-                        capture.cut(outcome.draft)
                     parcel.entries.append(outcome)
                     size += outcome.size
                 else:
                     parcel.others.append(outcome)
                     size += BATCH if isinstance(outcome, restore.Setting) else 1
                 if size >= BATCH:
-                    yield parcel
+                    yield self._cut(parcel)
                     self._now, parcel, size = timezone.now(), Parcel(), 0
         except Unreadable as refusal:
             parcel.others.append((name, str(refusal)))
-        yield parcel
+        yield self._cut(parcel)
+
+    def _cut(self, parcel: Parcel) -> Parcel:
+        for entry in () if self.dry_run else parcel.entries:
+            capture.cut(entry.draft)
+        return parcel
 
     def _outcome(self, record: Any) -> Any:
         """Raises ValueError."""
@@ -217,6 +221,20 @@ class Import:
         report.undated += sum([entry.undated for entry in messages])
         report.without_person += sum([e.place.private and not (e.place.person or e.restored) for e in messages])
         self.sample += batch.new[: SAMPLE - len(self.sample)]
+
+
+def _in_runs(records: Records) -> Records:
+    """The same records, read some dozens at a time. One step over many is faster than every step over each."""
+    while True:
+        run: list[Any] = []
+        try:
+            run.extend(islice(records, 32))
+        except Unreadable:
+            yield from run
+            raise
+        if not run:
+            return
+        yield from run
 
 
 def _digest(*parts: object) -> str:

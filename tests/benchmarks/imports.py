@@ -59,11 +59,6 @@ def measure(console, *arguments, meanwhile=lambda: time.sleep(0.05)):
     )
 
 
-def row(name, count, path, seconds, cpu, megabytes):
-    figures = f"{seconds:.1f} | {count / seconds:,.0f} | {count / cpu:,.0f} | {megabytes:.0f}"
-    print(f"| {name} | {count:,} | {path.stat().st_size / 10**6:,.0f} | {figures} |", flush=True)
-
-
 def turns_during(console, *arguments):
     """Milliseconds of each turn, with the server idle and then while the command runs."""
     times = []
@@ -79,38 +74,51 @@ def turns_during(console, *arguments):
         for _ in range(100):
             turn()
         measure(console, *arguments, meanwhile=turn)
-    return times[:100], times[100:]
+    return {"Idle": times[:100], "During an import": times[100:]}
+
+
+def fresh(scratch, name):
+    console = Console(Path(scratch, name))
+    console.run("export")
+    return console
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=int, default=60, help="of short chat messages")
+    parser.add_argument("--megabytes", type=int, default=60, help="of short chat messages; 0 leaves them out")
     parser.add_argument("--large", type=int, default=1000, help="megabytes in the large file; 0 leaves it out")
     parser.add_argument("--large-words", type=int, default=300, help="in each of its messages, on average")
-    options = parser.parse_args()
-    print("| Run | Messages | File (MB) | Seconds | Messages a second | Per CPU second | Peak memory (MB) |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    options, turns = parser.parse_args(), {}
     with tempfile.TemporaryDirectory() as scratch:
-        path, copy = Path(scratch, "messages.jsonl"), Path(scratch, "export.jsonl")
+        path, copy, console = Path(scratch, "messages.jsonl"), Path(scratch, "export.jsonl"), fresh(scratch, "first")
         load = ("import", path, "--no-embed")
+        path.touch()
+        start_up = measure(console, *load)
+        print(f"Seconds include the command's start-up of {start_up[0]:.1f} s. Rates leave it out.\n")
+        print("| Run | Messages | File (MB) | Seconds | Messages a second | Per CPU second | Peak memory (MB) |")
+        print("|---|--:|--:|--:|--:|--:|--:|")
 
-        def fresh(name):
-            console = Console(Path(scratch, name))
-            console.run("export")
-            return console
+        def row(name, file, *command):
+            seconds, cpu, megabytes = measure(*command)
+            rates = f"{count / (seconds - start_up[0]):,.0f} | {count / (cpu - start_up[1]):,.0f}"
+            size = file.stat().st_size / 10**6
+            print(f"| {name} | {count:,} | {size:,.0f} | {seconds:.1f} | {rates} | {megabytes:.0f} |", flush=True)
 
-        count = write(path, megabytes=options.megabytes, words=22, sessions=5000, at_once=20)
-        row("5,000 sessions, 20 at a time", count, path, *measure(console := fresh("first"), *load))
-        row("The same file again", count, path, *measure(console, *load))
-        row("Export", count, copy, *measure(console, "export", "-o", copy))
-        row("Import of that export", count, copy, *measure(fresh("restored"), "import", copy, "--no-embed"))
-        idle, busy = turns_during(fresh("serving"), *load)
-        count = write(path, megabytes=options.megabytes, words=22, sessions=5000, at_once=5000)
-        row("5,000 sessions, all interleaved", count, path, *measure(fresh("mixed"), *load))
+        if options.megabytes:
+            count = write(path, megabytes=options.megabytes, words=22, sessions=5000, at_once=20)
+            row("5,000 sessions, 20 at a time", path, console, *load)
+            row("The same file again", path, console, *load)
+            row("Export", copy, console, "export", "-o", copy)
+            row("Import of that export", copy, fresh(scratch, "restored"), "import", copy, "--no-embed")
+            count = write(path, megabytes=options.megabytes, words=22, sessions=5000, at_once=5000)
+            row("5,000 sessions, all interleaved", path, fresh(scratch, "mixed"), *load)
+            write(path, megabytes=options.megabytes / 3, words=22, sessions=5000, at_once=20)
+            turns = turns_during(fresh(scratch, "serving"), *load)
         if options.large:
             count = write(path, megabytes=options.large, words=options.large_words, sessions=100_000, at_once=20)
-            row("Large file, 100,000 sessions", count, path, *measure(fresh("large"), *load))
-    print("\n| A server's turns (ms) | Turns | Median | 95th percentile | Slowest |\n|---|--:|--:|--:|--:|")
-    for name, times in (("Idle", idle), ("During an import", busy)):
+            row("Large file, 100,000 sessions", path, fresh(scratch, "large"), *load)
+    if turns:
+        print("\n| A server's turns (ms) | Turns | Median | 95th percentile | Slowest |\n|---|--:|--:|--:|--:|")
+    for name, times in turns.items():
         cuts = statistics.quantiles(times, n=20, method="inclusive")
         print(f"| {name} | {len(times)} | {cuts[9]:.0f} | {cuts[18]:.0f} | {max(times):.0f} |")
