@@ -16,6 +16,7 @@ from memoryconsole import admission, limits, outages
 
 STOP_SECONDS = 125  # A little over the longest deadline that a policy can give a turn.
 LINGER_SECONDS = 5
+STALLED_SECONDS = 60
 _tasks: list[asyncio.Task[None]] = []  # The loop itself holds them only weakly.
 
 
@@ -114,6 +115,15 @@ class Server(server.Server):
         with upload:
             upload.seek(0)
             await self.inner(scope, in_pieces, send)
+
+    async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
+        """A long download goes at its reader's pace. Daphne would pile all of it up in memory."""
+        await super().handle_reply(protocol, message)
+        deadline = time.monotonic() + STALLED_SECONDS
+        while message.get("more_body") and getattr(getattr(protocol, "channel", None), "_waitingForTransport", False):
+            if time.monotonic() > deadline:
+                protocol.transport.abortConnection()
+            await asyncio.sleep(0.01)
 
     def kill_all_applications(self) -> Any:
         return defer.Deferred.fromFuture(server.twisted_loop.create_task(self._finish()))

@@ -20,17 +20,15 @@ def prepared() -> Iterator[None]:
     os.umask(0o077)
     try:
         django.setup()
+        _migrate()
+        with closing(connection):
+            yield
     except ImproperlyConfigured as problem:
         raise Refusal(problem) from None
-    _migrate()
-    try:
-        yield
     except Exception as error:
         if cause := outages.cause_of(error):
             raise Refusal(cause) from None
         raise
-    finally:
-        connection.close()
 
 
 def _migrate() -> None:

@@ -25,7 +25,7 @@ def copy(source: Any) -> None:
     target = connections["default"]
     connections["source"] = source
     models = [model for model in apps.get_models(include_auto_created=True) if not model._meta.proxy]
-    with databases.of(source).snapshot(source), transaction.atomic():
+    with databases.of(source).snapshot(source), transaction.atomic(), databases.of(target).loading():
         target.ops.execute_sql_flush(target.ops.sql_flush(no_style(), [model._meta.db_table for model in models]))
         total = sum(model._base_manager.using("source").count() for model in models)
         with tqdm(total=total, unit=" rows", disable=None, leave=False) as progress:

@@ -77,6 +77,22 @@ def snapshot(source: Any) -> Iterator[None]:
         source.set_autocommit(True)
 
 
+@contextmanager
+def loading() -> Iterator[None]:
+    """Within a transaction: build the search indexes at the end, which is many times faster than row by row."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = current_schema() "
+            "AND tablename = 'recall_passage' AND indexdef NOT LIKE 'CREATE UNIQUE%'"
+        )
+        indexes = dict(cursor.fetchall())
+        cursor.execute(f"DROP INDEX {', '.join(indexes)}")
+        yield
+        cursor.execute("SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL maintenance_work_mem = '512MB'")
+        cursor.execute("SET LOCAL max_parallel_maintenance_workers = 0")  # A container's shared memory is small.
+        cursor.execute("; ".join([*indexes.values(), "ANALYZE"]))
+
+
 def last_ids(source: Any) -> dict[str, int]:
     """The highest id that each table has given out."""
     with source.cursor() as cursor:
@@ -88,8 +104,6 @@ def last_ids(source: Any) -> dict[str, int]:
 
 
 def continue_from(ids: dict[str, int]) -> None:
-    """Ends a bulk copy, so it also tells the planner what the tables hold now."""
     with connection.cursor() as cursor:
         for table, last in ids.items():
             cursor.execute("SELECT setval(pg_get_serial_sequence(%s, 'id'), greatest(%s, 1))", [table, last])
-        cursor.execute("ANALYZE")

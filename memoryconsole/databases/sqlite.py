@@ -1,6 +1,5 @@
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +47,8 @@ def copy_file(source: Path, target: Path) -> None:
         old.backup(new)
 
 
-@contextmanager
-def snapshot(source: Any) -> Iterator[None]:
-    yield  # Only a private copy is ever read.
+# Only a private copy is ever read whole, and FTS5 is fast row by row.
+snapshot = loading = nullcontext
 
 
 def last_ids(source: Any) -> dict[str, int]:

@@ -113,16 +113,18 @@ def make_up_vectors():
     import django
 
     django.setup()
-    from django.db import connection
+    from django.db import connection, transaction
 
+    from memoryconsole.databases import current
     from recall.models import Passage
     from recall.search import embedding
     from recall.search.backends import backend
 
     dice = np.random.default_rng(3)
     directions = dice.normal(size=(24, 384))
-    while ids := list(Passage.objects.filter(model=0).values_list("pk", flat=True)[:5000]):
-        backend().save_vectors(ids, dice.normal(size=(len(ids), 24)) @ directions, embedding.model_code())
+    with transaction.atomic(), current().loading():
+        for ids in np.array_split(np.array(Passage.objects.values_list("pk", flat=True)), 20):
+            backend().save_vectors(ids.tolist(), dice.normal(size=(len(ids), 24)) @ directions, embedding.model_code())
     if connection.vendor == "postgresql":
         connection.cursor().execute("VACUUM ANALYZE")
 

@@ -43,7 +43,8 @@ _SCHEMA = [
     f"""ALTER TABLE recall_passage ADD signs bit({BITS}), ADD packed bytea
         GENERATED ALWAYS AS ({" || ".join(f"int8send({name})" for name in COLUMNS)}) STORED""",
     f"CREATE INDEX recall_passage_words ON recall_passage USING gin ({_LEXEMES}) WITH (gin_pending_list_limit = 64)",
-    "CREATE INDEX recall_passage_signs ON recall_passage USING hnsw (signs bit_hamming_ops)",
+    """CREATE INDEX recall_passage_signs ON recall_passage USING hnsw (signs bit_hamming_ops)
+       WITH (m = 8, ef_construction = 32)""",
     f"CREATE INDEX recall_passage_pool ON recall_passage (agent, realm, pool, {_SPREAD}) INCLUDE (id) WHERE {_HEARD}",
     f"CREATE INDEX recall_passage_session ON recall_passage (session, {_SPREAD}) INCLUDE (id) WHERE {_HEARD}",
     f"""CREATE INDEX recall_passage_private ON recall_passage (agent, realm, {_SPREAD}) INCLUDE (id)
@@ -70,10 +71,9 @@ def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
     # Rows that an erasure or another embedder holds are left for later, so that this never deadlocks with them.
     _ask(
         f"""UPDATE recall_passage p SET model = %s, vector = new.vector, signs = new.signs::bit({BITS})
-            FROM unnest(%s::bigint[], %s::bytea[], %s::text[]) new (id, vector, signs)
-            WHERE p.id = new.id AND p.id IN (
-                SELECT id FROM recall_passage WHERE id = ANY({_array(ids)}) FOR NO KEY UPDATE SKIP LOCKED)
-            RETURNING p.id""",
+            FROM (SELECT given.* FROM unnest(%s::bigint[], %s::bytea[], %s::text[]) given (id, vector, signs)
+                  JOIN recall_passage old USING (id) FOR NO KEY UPDATE OF old SKIP LOCKED) new
+            WHERE p.id = new.id RETURNING p.id""",
         [model, ids, [vector.tobytes() for vector in quantised], [_signs(vector) for vector in quantised]],
     )
 
