@@ -47,6 +47,7 @@ def main():
     parser.add_argument("--turns", type=int, default=1_000_000)
     parser.add_argument("--chats", type=int, default=50_000)
     parser.add_argument("--entries", type=int, default=10_000)
+    parser.add_argument("--messages", type=int, default=10_000, help="how many turns have their text stored")
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--folder", type=Path, help="keep the data here, and use it again if it is there")
     options = parser.parse_args()
@@ -56,7 +57,8 @@ def main():
         with console, httpx.Client(base_url=console.url, follow_redirects=True, timeout=120) as browser:
             console.settle(1800)
             browser.get(console.sign_in_link())
-            print(f"{options.turns:,} turns, {options.chats:,} chats, {options.entries:,} list entries\n")
+            print(f"{options.turns:,} turns, {options.chats:,} chats, {options.entries:,} list entries")
+            print(f"The newest {options.messages:,} turns have their text stored and embedded\n")
             print("| What | p50 ms | p95 ms | Target ms |\n|---|--:|--:|--:|")
             _measure(console, browser, options.repeats)
 
@@ -70,7 +72,7 @@ def _fill(console, options):
         from recall.statistics import tally_some
 
         if not Agent.objects.exists():
-            crowd.build(turns=options.turns, chats=options.chats, entries=options.entries, messages=10_000)
+            crowd.build(turns=options.turns, chats=options.chats, entries=options.entries, messages=options.messages)
         while tally_some():
             pass
 
