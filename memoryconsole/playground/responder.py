@@ -36,7 +36,7 @@ def respond(hidden: str) -> Response:
         return Response("That reminds me of something.", pointed, [])
     if context.UNAVAILABLE_NOTE in hidden:
         return Response("I could not search my memory this time.", [], [])
-    return Response("I was given no memories to answer this from.", [], [])
+    return Response("I was given no memories to go on.", [], [])
 
 
 def _quotes(line: str) -> list[Quote]:
