@@ -12,16 +12,11 @@ TOPICS = ["piano lessons", "the dentist", "sourdough starter", "a ferry to Oslo"
 QUESTIONS = ["Who repairs the heating?", "ferry Oslo", "What did I say on 3 March 2026?", "boiler", "unheard"]
 
 
-@pytest.fixture
-def postgres():
-    from recall.search.backends import postgres
-
-    return postgres
-
-
 @pytest.mark.parametrize("scanned", [8000, 0], ids=["scanned", "by the graph"])
 @pytest.mark.parametrize("across", ["same_person", "all_private"])
-def test_a_large_scope_finds_what_a_small_one_does(api, embed, postgres, monkeypatch, across, scanned):
+def test_a_large_scope_finds_what_a_small_one_does(api, embed, monkeypatch, across, scanned):
+    from recall.search.backends import postgres, postgres_large
+
     api.policy(remember_across=across, allowed_chat_types=["direct", "group"])
     for day, topic in enumerate(TOPICS * 3, 1):
         for where in (chat(session=f"s{day % 4}"), chat("tom"), chat("denied"), group()):
@@ -34,10 +29,14 @@ def test_a_large_scope_finds_what_a_small_one_does(api, embed, postgres, monkeyp
 
     small = answers()
     monkeypatch.setattr(postgres, "SMALL", 17)
-    monkeypatch.setattr(postgres, "SCANNED", scanned)
+    monkeypatch.setattr(postgres_large, "SCANNED", scanned)
     scope = identify(Address(**chat())).scope
     reader, visible = postgres.read(scope), set(scope.observations().values_list("pk", flat=True))
     [everything] = reader.postings(["note"])
     assert set(reader.facts(everything.ids)["observation"]) == visible and reader.size == len(visible)
+    monkeypatch.setattr(postgres_large, "NEWEST", 4)
+    common, rare = postgres.read(scope).postings(["note", "17"])
+    assert set(rare.ids) < set(common.ids) < set(everything.ids) and max(common.ids) == max(everything.ids)
+    monkeypatch.setattr(postgres_large, "NEWEST", 2000)
     for found, expected in zip(answers()[:4], small, strict=False):
         assert found and found[0] in expected[:3] and set(found) <= visible

@@ -1,4 +1,5 @@
 import logging
+import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from memoryconsole import limits, logs
+from memoryconsole.roles import Role
 from recall.slots import Line
 from tests.console import Console, chat, wait_for
 from tests.model_server import ModelServer, silence
@@ -135,6 +137,16 @@ def test_signing_out_closes_an_open_socket(console, path):
     browser.get("/turns/")
     with services.socket(console, browser, path) as socket, pytest.raises(ConnectionClosed) as closed:
         browser.post("/sign-out/", headers={"X-CSRFToken": browser.cookies["csrftoken"]})
+        while socket.recv(30):
+            pass
+    assert closed.value.rcvd.code == 4403
+
+
+def test_a_removed_user_loses_an_open_socket(console):
+    form = {"csrfmiddlewaretoken": console.browser.get("/users/").cookies["csrftoken"]}
+    page = console.browser.post("/users/", data=form | {"username": "tom", "role": Role.SUPPORT.value}).text
+    with services.socket(console, signed_in(console, "tom")) as socket, pytest.raises(ConnectionClosed) as closed:
+        console.browser.post(re.search(r"/users/\d+/remove/", page)[0], data=form)
         while socket.recv(30):
             pass
     assert closed.value.rcvd.code == 4403

@@ -1,0 +1,93 @@
+"""The queries that a search of any size puts to PostgreSQL. Only numbers are ever written into their text."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import psycopg
+from django.db import connection
+
+from recall.models import SHARED
+from recall.scope import Scope
+from recall.search import embedding
+from recall.search.backends.catalogue import COLUMNS
+from recall.search.passages import Trait, code
+
+BITS = 512  # Signs are cut or padded to this, so that one index serves any model.
+# Steps of the golden ratio. A scope's passages with the lowest values are an even sample, and tell its size.
+STEP, TURN = 1_327_217_885, 2**31
+LEXEMES = "recall_lexemes(terms, agent, session, pool, traits)"
+HEARD = f"traits & {Trait.MUTED} = 0"
+PRIVATE = f"traits & {Trait.PRIVATE} > 0"
+
+
+def matching(scope: Scope, queries: list[tuple[str, int]], where: str, marked: bool = True) -> list[np.ndarray]:
+    """For each tsquery, the rows that match it from that id on. Marks let the index pass over what is out of scope."""
+    marks = [f"_{scope.agent_id}p{code(pool)}" for pool in (SHARED, *scope.pools)] + [f"_s{scope.session_id}"]
+    marks += [f"_{scope.agent_id}private"] * scope.all_private
+    within = f" & ({' | '.join(map(quoted, marks))})" * marked
+    match = f"SELECT string_agg(packed, '') FROM recall_passage WHERE {LEXEMES} @@ query AND {merely(where)}"
+    found = ask(
+        f"""SELECT CASE WHEN floor = 0 THEN ({match}) ELSE ({match} AND id BETWEEN floor AND {2**62}) END
+            FROM unnest(%s::text[]::tsquery[], %s::bigint[]) asked (query, floor)""",
+        [[query + within for query, _ in queries], [floor for _, floor in queries]],
+    )
+    return [unpacked(packed) for [packed] in found]
+
+
+def load(ids: Iterable[int], size: int, where: str = "true") -> tuple[np.ndarray, np.ndarray]:
+    """Rows of COLUMNS in order of id, and their vectors."""
+    [[packed, vectors]] = ask(
+        "SELECT string_agg(packed, ''), "
+        "string_agg(CASE WHEN model = %s AND length(vector) = %s THEN vector ELSE %s END, '') "
+        f"FROM recall_passage WHERE id = ANY({array(ids)}) AND {merely(where)}",
+        [embedding.model_code(), size, bytes(size)],
+    )
+    table = unpacked(packed)
+    order = np.argsort(table[:, 0])
+    return table[order], np.frombuffer(vectors or b"", np.int8).reshape(len(table), size)[order]
+
+
+def denied_sessions(scope: Scope, among: str) -> np.ndarray:
+    """The sessions of denied chats."""
+    denied = f"c.denied <> (c.id = ANY({array(scope.flipped)}))" if scope.flipped else "c.denied"
+    return ask_numbers(
+        "SELECT string_agg(int8send(s.id), '') FROM recall_session s JOIN policies_chat c ON c.id = s.chat_id "
+        f"WHERE {among} AND {denied}"
+    )
+
+
+def binary_cursor() -> psycopg.Cursor[Any]:
+    """Django's own cursors fetch text, which would double the size of every array."""
+    connection.ensure_connection()
+    return psycopg.Cursor(connection.connection)
+
+
+def ask(query: str, values: Sequence[object] | None = None) -> list[Any]:
+    with connection.wrap_database_errors:
+        return binary_cursor().execute(query, values, binary=True).fetchall()
+
+
+def ask_numbers(query: str) -> np.ndarray:
+    return np.frombuffer(ask(query)[0][0] or b"", ">i8").astype(np.int64)
+
+
+def unpacked(packed: bytes | None) -> np.ndarray:
+    return np.frombuffer(packed or b"", ">i8").astype(np.int64).reshape(-1, len(COLUMNS))
+
+
+def merely(condition: str) -> str:
+    """A condition that is checked, but picks no index and sways no estimate."""
+    return f"(CASE WHEN {condition} THEN 1 END) IS NOT NULL"
+
+
+def array(numbers: Iterable[int]) -> str:
+    return f"'{{{','.join(map(str, numbers.tolist() if isinstance(numbers, np.ndarray) else numbers))}}}'::bigint[]"
+
+
+def quoted(term: str) -> str:
+    return "'" + term.replace("\\", "\\\\").replace("'", "''") + "'"
+
+
+def signs_of(vector: np.ndarray) -> str:
+    return ((vector[:BITS] > 0) + np.uint8(ord("0"))).tobytes().decode().ljust(BITS, "0")
