@@ -22,7 +22,7 @@ class Cause(TextChoices):
     UNAVAILABLE = "unavailable", "Deep recall failed"
     PASSED_OVER = "passed_over", "Deep recall passed it over"
     NEAR_COPY = "near_copy", "A near-copy of another"
-    SMALL_TALK = "small_talk", "Small talk"
+    SMALL_TALK = "small_talk", "Nothing to recall in it"
     NO_ROOM = "no_room", "No room left"
     LOW_SCORE = "low_score", "Ranked too low"
     NOT_FOUND_THEN = "not_found_then", "The search missed it then"

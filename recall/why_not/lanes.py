@@ -33,14 +33,14 @@ def after_search(turn: Turn, policy: Policy, entry: dict[str, Any] | None, recor
     if entry and cut == Cut.NEAR_COPY:
         why = "It says nearly the same as another memory, and near-copies count as one."
         return Answer(Cause.NEAR_COPY, why, other_id=entry["copy_of"])
-    if cut == Cut.SMALL_TALK:
-        return Answer(Cause.SMALL_TALK, "It is small talk or only asks something. That is stored, but never injected.")
+    if cut not in (None, Cut.NO_ROOM, Cut.LOW_SCORE):
+        return Answer(Cause.SMALL_TALK, f"{Cut(cut).label}. Such a message is stored, but not injected.")
     score = _score(entry, threshold, recorded)
     if turn.outcome in (Outcome.NO_INTENT, Outcome.DEEP_OFF, Outcome.UNAVAILABLE) and cut == Cut.LOW_SCORE:
         first = without_search(turn)
         return Answer(first.cause, f"{first.why} It was no pointer either. {score}", first.remedy)
-    if cut not in (None, Cut.NO_ROOM):
-        return Answer(Cause.LOW_SCORE, score if cut == Cut.LOW_SCORE else f"{score} {Cut(cut).label}.", AS_NOTE)
+    if cut == Cut.LOW_SCORE:
+        return Answer(Cause.LOW_SCORE, score, AS_NOTE)
     if sum(bool(each["lane"]) for each in turn.detail["candidates"]) >= policy.max_memories:
         why = f"{score} But better memories took all the turn’s places, of which there are {policy.max_memories}."
         return Answer(Cause.NO_ROOM, why, "Raise “Memories per turn” in the policy.")

@@ -200,9 +200,10 @@ def test_no_room(api, ask, why):
 
 def test_ranked_too_low_gives_the_score_and_the_cut(api, ask, why):
     api.tell("We chose the harbour hotel in Lisbon for the spring conference")
-    weak = api.tell("My cousin once worked nights at a hotel and hated it", chat(session="s2"))
+    for number, thing in enumerate(["soap", "towels", "parking", "lifts", "pillows", "breakfast", "keys", "carpets"]):
+        api.tell(f"My cousin, who reviews hotel {thing} for a living, rang at {number}", chat(session=thing))
     turn = ask("Which harbour hotel in Lisbon did we choose for the spring conference?")
-    cause, text = why(turn, weak)
+    cause, text = why(turn, min(turn.detail["candidates"], key=lambda each: each["score"])["id"])
     score, cut = map(float, re.search(r"score[ds] (\S+) against a cut of (\d\.\d+)", text).groups())
     assert cause == "low_score" and score < cut
 
