@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from recall.importers import agent_database, engram, lines, notes, restore, values
 from recall.importers.openclaw import Transcript
@@ -44,7 +44,7 @@ class Source:
         self.path, self.options, self.format = path, options, ""
         self._share = 0.0
         self._transcript: Transcript | None = None
-        self._file: io.BufferedReader | None = None
+        self._file: BinaryIO | None = None
 
     @property
     def done(self) -> float:
