@@ -9,6 +9,7 @@ from recall import capture, corrections
 from recall.lanes import deep
 from recall.lanes.findings import Deep
 from recall.models import Observation, Turn
+from recall.search import ranker
 from recall.why_not import Inquiry, rules
 from tests.console import chat, group
 
@@ -198,14 +199,12 @@ def test_no_room(api, ask, why):
     assert why(turn, (both - {turn.recalled.get().observation_id}).pop())[0] == "no_room"
 
 
-def test_ranked_too_low_gives_the_score_and_the_cut(api, ask, why):
+def test_ranked_too_low_gives_the_score_and_the_cut(api, ask, why, monkeypatch):
+    monkeypatch.setattr(ranker, "THRESHOLD", 0.99)  # So that the test outlives a refit of the ranker.
     api.tell("We chose the harbour hotel in Lisbon for the spring conference")
-    for number, thing in enumerate(["soap", "towels", "parking", "lifts", "pillows", "breakfast", "keys", "carpets"]):
-        api.tell(f"My cousin, who reviews hotel {thing} for a living, rang at {number}", chat(session=thing))
-    turn = ask("Which harbour hotel in Lisbon did we choose for the spring conference?")
-    cause, text = why(turn, min(turn.detail["candidates"], key=lambda each: each["score"])["id"])
-    score, cut = map(float, re.search(r"score[ds] (\S+) against a cut of (\d\.\d+)", text).groups())
-    assert cause == "low_score" and score < cut
+    weak = api.tell("My cousin once worked nights at a hotel and hated it", chat(session="s2"))
+    cause, text = why(ask("Which harbour hotel in Lisbon did we choose for the spring conference?"), weak)
+    assert cause == "low_score" and re.search(r"It scored 0\.\d+ against a cut of 0\.99", text)
 
 
 def test_the_search_missed_it_then(api, ask, why):
