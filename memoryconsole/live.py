@@ -37,7 +37,7 @@ class LiveConsumer(AsyncWebsocketConsumer):
     channel_layer_alias = "none"  # The process listens for all of its pages, so they outlive Redis.
 
     async def connect(self) -> None:
-        role = await database_sync_to_async(role_of)(self.scope["user"])
+        role = await database_sync_to_async(role_of)(self.scope["user"])  # type: ignore[arg-type]
         if not role or role < Role.SUPPORT:
             return await self.close()
         await self.accept()

@@ -42,7 +42,8 @@ def _migrate() -> None:
         said = str(error).strip().partition("\n")[0]
         if connection.vendor == "sqlite":
             name = connection.settings_dict["NAME"]
-            raise Refusal(f"{name} cannot be used ({said}). Check MEMORYCONSOLE_DATA_DIR and its disk") from None
+            fix = "Check MEMORYCONSOLE_DATA_DIR and its disk. If it is damaged, move it away and `restore` a backup"
+            raise Refusal(f"{name} cannot be used ({said}). {fix}") from None
         raise Refusal(
             f"the database at MEMORYCONSOLE_DATABASE_URL cannot be used ({said}). Check that PostgreSQL is running, "
             "that the database exists and belongs to this user, and that CREATE EXTENSION vector has been run in it"

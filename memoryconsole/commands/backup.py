@@ -1,7 +1,9 @@
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
+from django.db import OperationalError
 from django.utils import timezone
 
 from memoryconsole import backups
@@ -21,5 +23,6 @@ def run(arguments: Namespace) -> None:
         backups.back_up(file)
     except OSError as error:
         raise Refusal(f"cannot write to {file.parent}: {error.strerror}") from None
-    Activity.log("command line", "Made a backup", detail=str(file))
+    with suppress(OperationalError):  # The store's own disk may be full, which is a good time for a backup.
+        Activity.log("command line", "Made a backup", detail=str(file))
     print(file)

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 
 from memoryconsole import background, databases, links, live, server, sockets
 from memoryconsole.asgi import application
@@ -60,6 +60,7 @@ def _begin(arguments: Namespace, port: int) -> None:
             lines.append(demo.NAME_TAKEN)
         if arguments.demo or not User.objects.exists():
             lines.append(f"Sign in, once, with {url}{links.sign_in_path(links.first_admin())}")
+    connection.close()
     gc.freeze()  # What was loaded so far stays, and every full collection would walk it again.
     background.start()
     server.keep_running(live.announce_forever(), live.exchange_forever(), sockets.watch_forever())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests import databases
 from tests.production import fuzzing, trials
+from tests.production.services import Postgres
 
 
 def main():
@@ -20,7 +21,11 @@ def main():
         if not options.small_disk:
             return trials.disk_full(folder)
         with tempfile.TemporaryDirectory(dir=options.small_disk) as small:
-            return trials.disk_full(Path(small, "data"), trials.ballast)
+            return trials.disk_full(Path(small, "data"), Path(small))
+
+    def postgres_disk_full(folder):
+        with Postgres(options.small_disk) as postgres:
+            return trials.disk_full(folder, postgres.folder, postgres.url)
 
     kills = f"`kill -9` under 8 writers, {options.kills} times"
     runs = {
@@ -36,6 +41,8 @@ def main():
             "Redis is gone": lambda folder: trials.redis_is_gone(folder, databases.fresh_database()),
             "Schemathesis, PostgreSQL": lambda folder: fuzzing.run(folder, options.examples),
         }
+        if options.small_disk:
+            runs["The disk is full, PostgreSQL"] = postgres_disk_full
     print("| Trial | Result |\n|---|---|")
     for name, trial in runs.items():
         if options.only.lower() in name.lower():

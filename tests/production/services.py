@@ -19,8 +19,8 @@ BIN = Path(os.environ.get("TEST_SERVICES_BIN", ""))
 class Service:
     user = None
 
-    def __init__(self):
-        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="memoryconsole-service-"))
+    def __init__(self, parent=None):
+        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="memoryconsole-service-", dir=parent))
         self.options = {
             "user": self.user,
             "cwd": self.folder,
@@ -48,8 +48,8 @@ class Postgres(Service):
     user = "nobody" if os.geteuid() == 0 else None
     crash = signal.SIGQUIT  # With no checkpoint, so that the next start must recover.
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, parent=None):
+        super().__init__(parent)
         shutil.chown(self.folder, self.user or os.geteuid())
         subprocess.run([BIN / "initdb", "data", "-Upostgres", "-Atrust", "-EUTF8", "-N"], check=True, **self.options)
         self.command = [BIN / "postgres", "-Ddata", "-h127.0.0.1", f"-p{self.port}", "-k", ""]

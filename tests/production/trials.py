@@ -98,21 +98,21 @@ def file_size_limit(console):
 
 
 @contextmanager
-def ballast(console):
-    """Really fill the small file system that the data folder is on."""
-    free = shutil.disk_usage(console.folder).free
+def ballast(disk):
+    """Really fill a small file system."""
+    free = shutil.disk_usage(disk).free
     assert free < 2**28, "this takes a file system of its own, of at most 256 MB"
     with suppress(OSError):
-        (console.folder / "ballast").write_bytes(bytes(free + 2**20))
+        (disk / "ballast").write_bytes(bytes(free + 2**20))
     yield
-    (console.folder / "ballast").unlink()
+    (disk / "ballast").unlink()
 
 
-def disk_full(folder, fill=file_size_limit):
-    with Console(folder, DATABASE_URL="") as console:
+def disk_full(folder, disk=None, database_url=""):
+    with Console(folder, DATABASE_URL=database_url) as console:
         with Writers(console, padding=" and more" * 20) as writers:
             writers.progress()
-            with fill(console):
+            with ballast(disk) if disk else file_size_limit(console):
                 wait_for(lambda: len(writers.refusals) > 16)
                 assert console.api.search("parcel", chat("writer0")), "reading goes on"
             seconds = writers.progress()

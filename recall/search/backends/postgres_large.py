@@ -90,10 +90,8 @@ class Large:
             return [1] * len(terms)
         sample = self.sample(256)
         [[words]] = ask(f"SELECT string_agg(terms, '  ') FROM recall_passage WHERE id = ANY({array(sample)})")
-        counts = [f" {words} ".count(f" {term} ") for term in terms]
-        return [
-            NEWEST / guess if (guess := count * self.size / max(len(sample), 1)) > 3 * NEWEST else 1 for count in counts
-        ]
+        guesses = [f" {words or ''} ".count(f" {term} ") * self.size / max(len(sample), 1) for term in terms]
+        return [NEWEST / guess if guess > 3 * NEWEST else 1 for guess in guesses]
 
     def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:
         distance = f"signs <~> B'{signs_of(vector)}'"
