@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from django.db.models import QuerySet
 
@@ -53,8 +54,10 @@ def replayable(agent: Agent) -> QuerySet[Turn]:
 def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool = False) -> Iterator[Replayed]:
     """One result for each of the turns that still exists, newest first."""
     flips = _flips(agent, draft)
-    turns = Turn.objects.filter(pk__in=turn_ids).select_related("chat", "session", "message", "review")
-    for turn in turns.prefetch_related("recalled").order_by("-pk"):
+    found = Turn.objects.filter(pk__in=turn_ids).select_related("chat", "session", "message", "review")
+    turns = list(found.prefetch_related("recalled").order_by("-pk"))
+    edit_times = _edit_times(turns)
+    for turn in turns:
         old, caller = Record(turn, list(turn.recalled.all())), _caller(agent, turn, draft)
         text = turn.text
         if text is None and caller.verdict.reason is None:
@@ -63,7 +66,9 @@ def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool 
         if caller.verdict.reason is None:
             pools = flips if caller.reach.all_private else (*caller.reach.pools, pool_of(caller.chat))
             flipped = frozenset(pk for pool in pools for pk in flips.get(pool, ()))
-            caller.reach = replace(caller.reach, as_of=turn.recorded_at, flipped=flipped, edited_since=_edited(old))
+            caller.reach = replace(
+                caller.reach, as_of=turn.recorded_at, flipped=flipped, edited_since=_edited(old, edit_times)
+            )
         message = Message(text or "", turn.key, turn.at, turn.detail.get("history_length", Message.history_length))
         yield Replayed(old, take_turn(caller, message, dry_run=True, before_id=turn.message_id, use_model=use_model))
 
@@ -86,14 +91,19 @@ def _caller(agent: Agent, turn: Turn, draft: Policy) -> Caller:
     return replace(identify(address, policy=draft, chat=chat), verdict=verdict)
 
 
-def _edited(record: Record) -> tuple[Weighed, ...]:
+def _edit_times(turns: list[Turn]) -> dict[int, datetime]:
+    """When each memory that the turns weighed was last edited, if ever."""
+    ids = {each["id"] for turn in turns for each in turn.detail.get("candidates", ())}
+    return {pk: at for pk, at in Observation.objects.filter(pk__in=ids).values_list("pk", "edited_at") if at}
+
+
+def _edited(record: Record, edit_times: dict[int, datetime]) -> tuple[Weighed, ...]:
     """The memories that the turn's search weighed, and that have been edited since."""
-    weighed = {each["id"]: each for each in record.turn.detail.get("candidates", ()) if each["lane"] != Lane.TRIGGER}
-    edited = Observation.objects.filter(pk__in=weighed, edited_at__gt=record.turn.recorded_at)
-    snippets = {each.observation_id: each.text for each in record.recalled}
+    then, snippets = record.turn.recorded_at, {each.observation_id: each.text for each in record.recalled}
     return tuple(
-        Weighed(pk, weighed[pk]["score"], weighed[pk]["cut"], snippets.get(pk, ""))
-        for pk in edited.values_list("pk", flat=True)
+        Weighed(each["id"], each["score"], each["cut"], snippets.get(each["id"], ""))
+        for each in record.turn.detail.get("candidates", ())
+        if each["lane"] != Lane.TRIGGER and edit_times.get(each["id"], then) > then
     )
 
 
