@@ -21,13 +21,16 @@ _TOKEN = "|".join(
 _PASSWORD = (
     r"pass(?:word|wd|phrase|code|wort)|pwd|kennwort|wachtwoord|contraseña|mot de passe|密码|密碼|パスワード|비밀번호"
 )
-_CREDENTIAL = r"secret|token|(?:api|access|secret|private|account)[ _-]?key"
+_KEY = r"(?:api|access|secret|private|account)[ _-]?(?:key|token)|client[ _-]?secret"
 _NOT_A_VALUE = (
-    r"(?:not|no|too|very|so|the|an?|in|on|at|still|now|also|being|wrong|incorrect|invalid|expired|expiring|weak|strong"
-    r"|required|missing|empty|stored|saved|correct|reset|changed|long|short|same|different|what|zu|nicht|falsch)\b"
+    r"(?:not|no|none|too|very|so|the|an?|in|on|at|still|now|also|being|wrong|incorrect|invalid|expired|expiring|weak"
+    r"|strong|good|bad|fine|safe|secure|required|missing|empty|stored|saved|correct|reset|changed|revoked|long|short"
+    r"|same|different|what|working|zu|nicht|falsch)\b"
 )
+_MIXED = r"(?=\S{5})(?=\S{0,40}\d)(?=\S{0,40}[a-z])"  # Letters with digits are no ordinary word.
 _QUOTED = r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|`[^`\n]{1,200}`|“[^”\n]{1,200}”)"""
-_BARE = r"[!-~]*[!-+/-:<-~-]"  # Up to the next space, without a closing comma, stop or semicolon.
+# Up to the next space or script without spaces, less a closing comma, stop or semicolon.
+_BARE = r"[^\s\u2e80-\uffef]*[^\s\u2e80-\uffef,.;]"
 _IS = r"(?:(?: (?:for|to|of|on|at|für)(?: [\w.@'-]{1,40}){1,3}?)? (?:is|was|ist|lautet|es|è|est)(?: now)?:? +)"
 _EQUALS = r"""(?:["']?[ \t]{0,8}(?:=>|[:=：])[ \t]{0,8})"""
 
@@ -42,12 +45,13 @@ _SECRETS = [
         (("-", "_", "akia", "asia", "aiza", "eyj", ":aa", "ya29", "sg."), rf"(?a)()(?<![\w-])(?:{_TOKEN})"),
         (
             ("pass", "pwd", "kennwort", "wachtwoord", "contraseña", "密", "パス", "비밀"),
-            rf"(?i)((?:{_PASSWORD})(?:{_EQUALS}|{_IS}(?!{_NOT_A_VALUE})| ?[是为は는] ?| (?:to )?(?=[^\s\d]{{0,40}}\d\S)))"
+            rf"(?i)((?:{_PASSWORD})(?:(?:{_EQUALS}|{_IS}|'s )(?!{_NOT_A_VALUE})| ?[是为は는] ?| (?:to )?{_MIXED}))"
             rf"(?:{_QUOTED}|{_BARE})",
         ),
         (
             ("secret", "token", "key"),
-            rf"(?i)((?:{_CREDENTIAL})(?:{_EQUALS}|{_IS}))(?=\S{{8}})(?=\S{{0,40}}\d|\S{{20}})(?:{_QUOTED}|{_BARE})",
+            rf"(?i)((?:{_KEY})(?:{_EQUALS}|{_IS})(?!{_NOT_A_VALUE})"
+            rf"|(?:secret|token)(?:=|(?:{_EQUALS}|{_IS})(?={_MIXED}|\S{{20}})))(?=\S{{8}})(?:{_QUOTED}|{_BARE})",
         ),
         (("pin",), rf"(?i)(\bpin(?: code| number)?(?:{_EQUALS}|{_IS}))\d{{4,8}}\b"),
     ]
