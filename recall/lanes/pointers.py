@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 from recall.search import snippets
 from recall.search.results import Hit
 
-WIDTH = 120  # Of the memory's own words.
+WIDTH = 100  # Of the memory's own words.
 
 
 def choose(worthy: list[Hit], room: int) -> list[Hit]:

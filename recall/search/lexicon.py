@@ -28,7 +28,7 @@ STOP = _set("""
 # How a question points at the past, rather than what it is about.
 FRAMING = _set("""
     remember recall remind mention mentioned tell told say said talk talked talking discuss discussed ask asked know
-    earlier previous previously conversation chat kind type thing things likely happen happened
+    earlier previous previously conversation chat kind type thing things likely happen happened name names named called
 """)
 
 # Characters that only hold a sentence together. A question is cut at them.

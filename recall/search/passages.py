@@ -13,7 +13,7 @@ WHOLE = 500  # A text up to this many characters is one passage.
 PART = 360  # A longer one is cut at the last break before this many.
 TITLE_CHARS = 300
 _BREAKS = [re.compile(rf"(?s).*{end}") for end in (r"\n\s*\n", r"(?:[.!?]\s|[\n。！？])", r"[\s,，、]")]
-_STATEMENT = re.compile(r"\w\w[^.!?。！？\n]{8}(?:[.!\n]\s|[。！])|\?.*[^?\s]\s*$", re.DOTALL)
+_STATEMENT = re.compile(r"\w\w[^.!?。！？\n]{8}(?:[.!\n]\s|[。！])")
 _NAME = re.compile(r' (?:"|(?<=[a-z] )(?<!Hey )(?<!Hi )(?<!hanks )[A-Z][A-Za-z])')  # Or a title in quotes.
 _UNSPACED_PLEASANTRY = re.compile(f"(?:{lexicon.UNSPACED_PLEASANTRIES})+")
 _GREETED = re.compile(r"\b(?i:hi|hey|hello|bye|(?:thanks|thank you|help|welcome|morning),),? ([A-Z]\w+)(?:[!.,]|$)")

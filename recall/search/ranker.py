@@ -15,6 +15,7 @@ from recall.search.passages import Trait
 from recall.search.signals import Candidates
 
 THRESHOLD = 0.5
+FEW = 12  # Candidates.
 JUDGED = 12  # So many leaders get a score of their own. The rest fade from the last of them.
 _TELLING = (
     *("Keywords: BM25", "Keywords: coverage", "Keywords: rarest", "Keyword breadth: count", "Neighbours: coverage"),
@@ -25,6 +26,7 @@ _TELLING = (
         "Wording: like a question",
         "Wording: like a command",
         "Wording: past",
+        "Neighbours: words -1",
         "Neighbours: meaning -1",
         "Keywords: the rarest is missing",
     ),
@@ -89,17 +91,25 @@ def evidence(found: Candidates, ranked: Ranked) -> tuple[np.ndarray, Features, F
 
 
 def scores(found: Candidates, ranked: Ranked, networks: Mapping[str, Network]) -> np.ndarray:
-    """For each place in the order: the chance that anything here matters, times the chance that this one does too."""
+    """For each place in the order: the chance that anything here matters, or that this one does too if lower."""
     places, turn, each = evidence(found, ranked)
     gate, keep = networks[f"{ranked.mode} gate"], networks[f"{ranked.mode} keep"]
     chance = _chance(gate.score(*gate.inputs(turn, {})))[0]
     if found.query.traits & Trait.SMALL_TALK and not found.query.span:
         chance = min(chance, THRESHOLD / 2)
+    dated = found.features["Date: within"] | found.features["Date: told the day after"]
+    if not found.query.keywords and dated[ranked.order[places[0]]]:  # The date is all that was asked, and it fits.
+        chance = max(chance, 0.9)
     own = np.ones(len(ranked.order))
     own[places[1:]] = _chance(keep.score(*keep.inputs(each, found.context)))[1:]
+    if ranked.mode == "keywords" and len(found.facts) < FEW:
+        # With so little to go by, merely standing next to a match must not be enough.
+        answers = found.features["Neighbours: answers a question"] | (found.facts["traits"] & Trait.REPLY > 0)
+        bystanders = ~(found.matches.any(axis=1) | dated | answers)[ranked.order]
+        own[places[1:]] *= np.where(bystanders[places[1:]], THRESHOLD, 1)
     own = np.minimum.accumulate(own)
     own[places[-1] :] *= np.exp((ranked.logits[places[-1] :] - ranked.logits[places[-1]]) / 2)
-    return chance * own
+    return np.minimum(chance * own**0.1, own)  # The small power only keeps equal scores apart.
 
 
 def _chance(logits: np.ndarray) -> np.ndarray:

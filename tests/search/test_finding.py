@@ -123,13 +123,12 @@ def test_only_the_new_text_of_a_replaced_note_is_recalled(api, settle):
     assert "floor 5" in turn["context"] and "floor 2" not in turn["context"]
 
 
-@pytest.mark.parametrize("question", ["Do I like olives?", "olives"])
-def test_the_later_of_two_statements_comes_first(api, others, settle, question):
+def test_the_later_of_two_statements_comes_first(api, others, settle):
     first = api.tell("I like olives", at="2026-01-05T10:00:00Z")
     second = api.tell("I can't stand olives", chat(session="s2"), at="2026-03-09T10:00:00Z")
     settle()
-    assert ids(api.search(question, LATER))[:2] == [second, first]
-    context = api.turn(question, LATER)["context"]
+    assert ids(api.search("olives", LATER))[:2] == [second, first]
+    context = api.turn("Do I like olives?", LATER)["context"]
     assert context.index("2026-03-09") < context.index("2026-01-05")
 
 

@@ -17,6 +17,13 @@ from tests.benchmarks.fitting.stores import Said
 
 FOLDS = 5
 ACKNOWLEDGEMENTS = ["Got it.", "Noted, I'll keep that in mind.", "Thanks for telling me!", "Okay! Anything else?"]
+ASIDES = [
+    "I'm trying to get more organised this year. By the way, {}. Do you have tips for keeping a to-do list short?",
+    "Thanks, that really helps. {}. Anyway, could you suggest some ways to wind down in the evening?",
+    "Can you help me word a polite complaint about a late parcel? Unrelated, but {}.",
+    "haha true. {}. anyway how was your weekend",
+    "{}. It has been a hectic week, honestly, and I have barely had a moment to sit down and think.",
+]
 BY_DATE = [
     *("What happened {}?", "What did we talk about {}?", "What did I tell you {}?", "that thing we discussed {}"),
     *("What did I do {}?", "Remind me what was said {}", "What was that thing you said {}?"),
@@ -107,6 +114,12 @@ def _with_an_assistant(rng, store, asked, other, idle):
             if named == [user]:
                 kind, messages = rng.choice([("first person", plain), ("long replies", long)])
                 yield replace(case, kind=kind, store=messages, question=_reworded(case.question, user, "I", "my"))
+                if rng.random() < 0.3:
+                    sessions = {said.session for said in store if said.id in case.evidence}
+                    few = [said for said in plain if said.session in sessions]
+                    yield replace(
+                        case, kind="one session", store=few, question=_reworded(case.question, user, "I", "my")
+                    )
             elif len(named) == 1 and rng.random() < 0.15:
                 question = _reworded(case.question, named[0], "you", "your")
                 yield replace(case, kind="second person", store=rng.choice([plain, long]), question=question)
@@ -231,6 +244,13 @@ def _told_once(rng, facts, chat, other, idle):
                 continue
             yield Case("told once, quiet", store, rng.choice(idle), now, [])
             yield Case("told once, in a long chat", rng.choice(large), question, now, [fact[1]])
+            if fact[0] == "user" and fact[1].isascii():
+                aside = ["user", rng.choice(ASIDES).format(fact[1].rstrip(".")), *fact[2:]]
+                store = among([aside, *rng.sample(rest, rng.choice([0, 3, 12]))], question)
+                if rng.random() < 0.5:
+                    store = large[1][: rng.choice([40, 300])] + store
+                    store = [said for said in store if said.id != fact[1]]
+                yield Case("told once, in passing", store, question, now, [aside[1]])
             second = rng.choice(rest)
             if rng.random() < 0.4 and question.isascii() == second[2].isascii():
                 some = [fact, second, *rng.sample(rest, rng.choice([1, 4, 9]))] + [fact] * rng.choice([0, 0, 3])

@@ -16,10 +16,14 @@ GATE = {"hidden": 24, "epochs": 20, "decay": 0.0005, "listwise": False}
 KEEP = {"hidden": 12, "epochs": 8, "decay": 0.001, "listwise": False}
 # How much a case of each kind counts, if not 1. For the gate, this sets the price of speaking against that of silence.
 RANK_WEIGHTS = {"preferences": 2, "first person": 0.7, "long replies": 0.7, "told once, in a long chat": 0.7}
-GATE_WEIGHTS = {"quiet": 5, "quiet, asked before": 3, "quiet, other requests": 2, "preferences": 2, "told once": 2.5}
+GATE_WEIGHTS = {
+    **{"quiet": 6, "quiet, asked before": 3, "quiet, other requests": 2, "quiet, long replies": 2, "preferences": 2},
+    **{"told once": 4, "told once, in passing": 3, "told once, in a long chat": 3, "told once, near miss": 0.8},
+    **{"first person": 1.5, "long replies": 1.5, "second person": 1.5, "one session": 1.5},
+}
 # The price of a needless pointer, against 1 for missing the evidence. In a conversation, most that are not marked
 # as evidence are still on the subject; among separate facts they are plain wrong.
-NEEDLESS, NEEDLESS_FACT = 0.02, 0.4
+NEEDLESS, NEEDLESS_FACT = 0.015, 0.25
 
 
 @dataclass
