@@ -39,7 +39,7 @@ class Meaning:
         heard: np.ndarray,
     ) -> tuple[np.ndarray, Features]:
         raw = unit(self.reader.vectors(known[1:]))
-        waiting = ~raw.any(axis=1)
+        waiting = np.asarray(~raw.any(axis=1))
         centred = raw - self.centre
         distance = np.sqrt(np.einsum("ij,ij->i", centred, centred))
         centred *= (~waiting / distance)[:, None]

@@ -121,8 +121,8 @@ def traits_of(text: str, said: list[str]) -> int:
 def _is_small_talk(text: str, said: list[str]) -> bool:
     if len(rest := set(said) - _EMPTY_WORDS) != 1:
         return not rest or (not text.isascii() and bool(_UNSPACED_PLEASANTRY.fullmatch("".join(said))))
-    greeted = _GREETED.search(text)
-    return bool(_UNSPACED_PLEASANTRY.fullmatch(*rest) or (greeted and words.split(greeted[1]) == [*rest]))
+    word, greeted = rest.pop(), _GREETED.search(text)
+    return bool(_UNSPACED_PLEASANTRY.fullmatch(word) or (greeted and words.split(greeted[1]) == [word]))
 
 
 def _does_not_know(text: str, said: list[str]) -> bool:
