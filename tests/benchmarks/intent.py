@@ -13,7 +13,7 @@ from tests.lanes import intent_cases
 
 
 def sets():
-    for name in ("tuned", "unseen"):
+    for name in ("tuned", "hard", "unseen", "fresh"):
         yield f"Model-labelled, {name}", [case[1:] for case in intent_cases.read(name)]
     if folder := os.environ.get("EVAL_DIR"):
         for name, label in {"intent.jsonl": None, "no-memory.jsonl": False, "locomo/questions.jsonl": True}.items():

@@ -1,3 +1,5 @@
+from statistics import mean
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +14,12 @@ LOG = "2027-01-01 12:00:01 ERROR worker.py could not reach the database: timeout
 @pytest.mark.parametrize("language", dict.fromkeys(case[0] for case in CASES))
 def test_questions_about_the_past_are_told_from_other_messages(language):
     assert [text for each, text, label in CASES if each == language and detect(text).found != label] == []
+
+
+def test_most_loosely_worded_questions_are_caught_and_few_near_misses():
+    cases = [(detect(text).found, label) for _, text, label in intent_cases.read("hard")]
+    assert mean(found for found, label in cases if label) >= 0.68
+    assert mean(found for found, label in cases if not label) <= 0.035
 
 
 def test_a_turn_says_whether_it_found_intent_and_why(api):
