@@ -32,14 +32,16 @@ document.addEventListener("click", (event) => {
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-check-all]")) {
     for (const box of target.form.querySelectorAll(`[name="${target.dataset.checkAll}"]`)) box.checked = target.checked;
-  } else if (target.form?.matches("[data-autosubmit]")) {
+  } else if (target.closest("[data-autosubmit]")) {
     target.form.requestSubmit();
   }
 });
 
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  if (!question || confirm(question)) return;
+  event.preventDefault();
+  if ("autosubmit" in event.target.dataset) event.target.reset();
 });
 
 // data-key="j" makes that key focus a field, or press a link or button.
@@ -51,5 +53,11 @@ document.addEventListener("keydown", (event) => {
   target.matches("input:not([type=radio]), textarea") ? target.focus() : target.click();
 });
 
-document.addEventListener("htmx:responseError", ({ detail }) => toast(`That did not work (error ${detail.xhr.status}).`));
+const FAILURES = {
+  403: "That is not allowed. Reload the page, in case you were signed out.",
+  404: "That is no longer there. Reload the page.",
+  413: "That is too large to send.",
+  503: "The server cannot do that now. Try again in a moment.",
+};
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => toast(FAILURES[xhr.status] ?? `That did not work (error ${xhr.status}).`));
 document.addEventListener("htmx:sendError", () => toast("The server cannot be reached."));

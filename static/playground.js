@@ -69,7 +69,7 @@
       event.preventDefault();
       await htmx.ajax("GET", clicked("[data-memory]").href, sheet);
       sheet.showModal();
-    } else if (clicked("#new-session")) {
+    } else if (clicked("[data-new-session]")) {
       setup.elements.session.value = crypto.getRandomValues(new Uint32Array(1))[0].toString(16);
       keepSetupInUrl();
       byId("fresh").hidden = false;

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils import timezone
 
 from memoryconsole.roles import Request, Role, requires
@@ -44,12 +45,16 @@ SIDEBAR = {
 def frame(request: HttpRequest) -> dict[str, Any]:
     if not (role := getattr(request, "role", None)):
         return {}
+    sidebar = {
+        heading: [(name, label, reverse(name)) for name, label, least in entries if role >= least]
+        for heading, entries in SIDEBAR.items()
+    }
+    here = (label for entries in sidebar.values() for _, label, url in entries if request.path.startswith(url))
     return {
         "role": role,
         "can": {each.name.lower(): role >= each for each in Role},
-        "sidebar": {
-            heading: shown for heading, entries in SIDEBAR.items() if (shown := [e for e in entries if role >= e[2]])
-        },
+        "sidebar": {heading: entries for heading, entries in sidebar.items() if entries},
+        "section": next(here, ""),
         "shutoff": Shutoff.objects.first,
         "semantic": embedding.status,
     }
@@ -71,4 +76,4 @@ def reader_time_zone(respond: Callable[[HttpRequest], HttpResponse]) -> Callable
 
 @requires(Role.GUEST)
 def home(request: Request) -> HttpResponse:
-    return redirect("/playground/")
+    return redirect("playground")

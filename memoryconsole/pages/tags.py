@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django import template
-from django.template.defaultfilters import date
+from django.template.defaultfilters import capfirst, date
 from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import format_html
@@ -44,5 +44,5 @@ def when(moment: datetime | None) -> str:
 
 
 @register.filter
-def startswith(text: str, prefix: str) -> bool:
-    return text.startswith(prefix)
+def origin_label(origin: str) -> str:
+    return {"cron": "Scheduled job", "inter_session": "Other session"}.get(origin) or capfirst(origin.replace("_", " "))

@@ -10,13 +10,13 @@ from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
 from memoryconsole.pages.inspector import inspect
+from memoryconsole.pages.rollout.wording import TYPES
 from memoryconsole.playground import demo, prompt, realms
 from memoryconsole.playground.exchange import Exchange, transcript, turns_in
 from memoryconsole.playground.seat import Seat, count_action
 from memoryconsole.playground.setup import DEMO, Refused, Setup
 from memoryconsole.roles import Request, Role, requires
 from policies.chats import Origin
-from policies.policy import ChatType
 from recall import llm
 from recall.models import Lane
 
@@ -50,8 +50,8 @@ def page(request: Request) -> HttpResponse:
         "no_demo": demo_agent is None,
         "exchanges": exchanges,
         "model": endpoint.model if endpoint else "",
-        "types": get_args(ChatType),
-        "origins": [(origin, origin.replace("_", " ")) for origin in get_args(Origin)],
+        "types": TYPES,
+        "origins": get_args(Origin),
         "modes": MODES,
     }
     return render(request, "playground/page.html", context | (shown(_retold(exchanges[-1])) if exchanges else {}))

@@ -122,7 +122,7 @@ def test_bad_frames_are_refused_and_the_socket_goes_on(visit):
     guest.send(action="scene", scene="nope")
     assert "no such scene" in guest.end()
     assert not Turn.objects.exists()
-    assert "stored as #" in guest.say("hello")
+    assert "Stored as" in guest.say("hello")
 
 
 @pytest.mark.parametrize("query", ["?chat=x", f"?chat={10**30}", "?chat=7", "?agent=%00", "?agent=none", "?mode=x"])

@@ -67,4 +67,4 @@ def test_versions_are_marked_and_a_chat_has_its_own_chart(desk, turns):
 
 def test_playground_turns_are_not_counted(desk, turns):
     Turn.objects.update(realm="user-1")
-    assert "No turns in this period" in words(desk.get("/overview/"))
+    assert "Playground chats are pretend" in words(desk.get("/overview/"))

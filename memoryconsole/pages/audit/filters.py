@@ -86,7 +86,7 @@ class TurnFilters(Filters):
     injected = forms.BooleanField(required=False, label="Injected something", widget=forms.HiddenInput)
     outcome = choice("Outcome", Outcome.choices)
     reason = choice("Reason", Reason.choices)
-    lane = choice("Lane", Lane.choices)
+    lane = choice("Kind of recall", Lane.choices)
     verdict = choice("Verdict", Review.Verdict.choices)
     since = Moment(required=False, label="From")
     until = Moment(required=False, label="To")

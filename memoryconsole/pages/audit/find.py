@@ -40,4 +40,8 @@ def find(request: Request) -> HttpResponse:
         "memories": memories,
         "erasures": Erasure.objects.filter(fingerprint=Erasure.fingerprint_of(text)).order_by("-pk")[:3],
     }
+    if not any(found.values()) and " " in text:  # A ticket's subject, such as "Maria allergy".
+        name = text.split()[0]
+        if len(name) > 2 and (people := directory.people(name, limit=SHOWN)):
+            found |= {"people": people, "by_name": name}
     return render(request, "audit/find.html", found | {"filters": asked, "text": text, "any": any(found.values())})

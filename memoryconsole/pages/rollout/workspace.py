@@ -10,6 +10,8 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.html import format_html
 from pydantic import ValidationError
 
 from memoryconsole.models import Activity
@@ -76,7 +78,9 @@ class Workspace:
             return
         Activity.log(self.author, "Changed the policy", agent=published, detail=f"Version {published.version}")
         effect = "New agents start with it." if published.is_default else "The next turn obeys it."
-        messages.success(self.request, f"Published version {published.version} of {published.title}. {effect}")
+        report = f"Published version {published.version} of {published.title}. {effect}"
+        before = reverse("agent_version", args=[published.name, published.version - 1])
+        messages.success(self.request, format_html('{} <a href="{}">Undo…</a>', report, before))
 
 
 def require_operator(request: Request) -> None:
