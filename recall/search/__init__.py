@@ -13,7 +13,7 @@ from recall.search.passages import TITLE_CHARS, WHOLE, Trait
 from recall.search.results import Cut, Hit, Ranking
 
 TITLE_WEIGHT = 3.0  # For a title that holds every keyword. Set by hand: the evaluation data has no titles.
-FLOOR = 0.02  # Below this score, a hit that has neither a keyword nor the date is not worth listing.
+FLOOR = 0.005  # Below this score, a hit that has neither a keyword nor the date is not worth listing.
 
 
 def search(scope: Scope, query: str, *, at: datetime, zone: ZoneInfo, limit: int = 10, deep: bool = False) -> Ranking:
@@ -43,7 +43,8 @@ def _hits(scope: Scope, found: signals.Candidates, count: int, *, deep: bool) ->
     scores = ranker.scores(found, ranked, networks)
 
     matching = found.matches.any(axis=1) | found.features["Date: within"]
-    listed = np.flatnonzero((scores >= FLOOR) | matching[ranked.order])
+    answering = found.features["Neighbours: words asked"] > 0
+    listed = np.flatnonzero((scores >= FLOOR) | (matching | answering)[ranked.order])
     numbers = {number: float(scores[place]) for place in listed if ids[number := int(ranked.order[place])] in memories}
     hits = []
     for (number, score), parts in zip(numbers.items(), ranked.signals(list(numbers)), strict=True):

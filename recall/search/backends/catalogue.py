@@ -28,6 +28,7 @@ class Catalogue:
         self.signs = np.zeros((-(-dimensions // 64), 0), np.uint64)
         self.shelves = np.zeros(0, _SHELF)
         self.members: list[np.ndarray] = []  # Each shelf's living passages, in the order of the conversation.
+        self.holders: dict[int, tuple[int, np.ndarray]] = {}  # By a term's hash: an id, and its places up to that.
         self._shelf_numbers: dict[tuple[int, ...], int] = {}
         self._grow(room)
 
@@ -171,7 +172,7 @@ class View:
         return self._look_up(self, terms)
 
     def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:
-        places = self._places if self.listed and self.size <= EXACT else self._alike_in_sign(vector, 10 * count)
+        places = self._places if self.listed and self.size <= EXACT else self._alike_in_sign(vector, 7 * count)
         vectors, lengths = self.vectors(places), self.catalogue.lengths[places]
         embedded = np.flatnonzero(lengths)
         return places[embedded[np.argsort(-(vectors @ vector)[embedded] / lengths[embedded], kind="stable")[:count]]]
@@ -179,16 +180,21 @@ class View:
     def _alike_in_sign(self, vector: np.ndarray, count: int) -> np.ndarray:
         signs = self.catalogue.signs[:, self._places] if self.listed else self.catalogue.signs[:, : self.count]
         wanted, total = _signs(vector[None])[0], signs.shape[1]
-        distances = np.zeros(total, np.uint16)
+        wanted_count = count * total // self.size
+        # The first 192 signs rule out most, and only the rest are compared on all of them.
+        rough, spare = np.zeros(total, np.uint8), np.empty(BLOCK, np.uint64)
         for start in range(0, total, BLOCK):
-            block = distances[start : start + BLOCK]
-            for row, word in zip(signs, wanted, strict=True):
-                block += np.bitwise_count(row[start : start + BLOCK] ^ word)
+            block = rough[start : start + BLOCK]
+            for row, word in zip(signs[:3], wanted[:3], strict=True):
+                block += np.bitwise_count(np.bitwise_xor(row[start : start + BLOCK], word, out=spare[: len(block)]))
         # A sample gives the distance within which enough lie, at a fraction of the cost of sorting them all.
-        step = max(total // 20_000, 1)
-        some = np.sort(distances[::step], kind="stable")
-        picks = np.flatnonzero(distances <= some[min(count * total // self.size // step + 1, len(some) - 1)])
-        picks = picks[np.argsort(distances[picks], kind="stable")][: 8 * count]
+        step = max(total // 5000, 1)
+        some = np.sort(rough[::step], kind="stable")
+        picks = np.flatnonzero(rough <= some[min(max(6 * wanted_count, total // 60) // step, len(some) - 1)])
+        distances = rough[picks].astype(np.uint16)
+        for row, word in zip(signs[3:], wanted[3:], strict=True):
+            distances += np.bitwise_count(row.take(picks) ^ word)
+        picks = picks[np.argsort(distances, kind="stable")[: 2 * wanted_count]]
         return (self._places[picks] if self.listed else self.visible(picks))[:count]
 
     def between(self, start: int, stop: int, count: int) -> np.ndarray:

@@ -36,7 +36,7 @@ class Large:
     def __init__(self, scope: Scope, parts: list[str], lowest: np.ndarray, known: int) -> None:
         """`lowest` holds, among others, the `known` passages of the scope that come first in the even spread."""
         self.scope, self.dimensions = scope, embedding.dimensions()
-        denied = denied_sessions(scope, f"c.agent_id = {scope.agent_id}")
+        denied = denied_sessions(f"c.agent_id = {scope.agent_id}", scope.flipped)
         self.where = f"{HEARD} AND ({' OR '.join(parts)})"
         self.where += f" AND (pool = {code(SHARED)} OR session <> ALL({array(denied)}))" * bool(len(denied))
         self.where += f" AND observation_id <> ALL({array(scope.without)})" * bool(scope.without)

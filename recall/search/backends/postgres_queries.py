@@ -48,9 +48,9 @@ def load(ids: Iterable[int], size: int, where: str = "true") -> tuple[np.ndarray
     return table[order], np.frombuffer(vectors or b"", np.int8).reshape(len(table), size)[order]
 
 
-def denied_sessions(scope: Scope, among: str) -> np.ndarray:
+def denied_sessions(among: str, flipped: frozenset[int] = frozenset()) -> np.ndarray:
     """The sessions of denied chats."""
-    denied = f"c.denied <> (c.id = ANY({array(scope.flipped)}))" if scope.flipped else "c.denied"
+    denied = f"c.denied <> (c.id = ANY({array(flipped)}))" if flipped else "c.denied"
     return ask_numbers(
         "SELECT string_agg(int8send(s.id), '') FROM recall_session s JOIN policies_chat c ON c.id = s.chat_id "
         f"WHERE {among} AND {denied}"

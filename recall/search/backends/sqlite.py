@@ -7,6 +7,7 @@ import random
 import sqlite3
 import threading
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,7 +25,7 @@ from recall.search.backends import Postings
 from recall.search.backends.catalogue import COLUMNS, Catalogue, View
 from recall.search.passages import Row, Trait, code
 
-NEWEST = 2000  # How many of a common term's passages are read.
+NEWEST = 1000  # How many of a common term's passages go to the ranker.
 LOG_ROWS = 20_000  # A catalogue that falls further behind than this is read afresh.
 MERGE_PAGES = 500
 LARGE = 20_000  # An agent with this many passages is read when the server starts.
@@ -165,42 +166,49 @@ def read(scope: Scope) -> View:
 
 
 def _postings(view: View, terms: Sequence[str]) -> list[Postings]:
-    scope, catalogue, db = view.scope, view.catalogue, _db()
-    within = ""
-    if view.size * 2 < view.count:
+    lists = [_holders(view, term) for term in terms]
+    if view.listed:
+        lists = [view.visible(places) for places in lists]
+    # A common term gives its newest passages, and those older ones that a rarer term brings in anyway.
+    rare = [places for places in lists if 0 < len(places) <= NEWEST]
+    common = sorted((places for places in lists if len(places) > NEWEST), key=len)
+    if len(common) > 1:
+        rare.append(_both(common[0][-20 * NEWEST :], common[1])[-NEWEST:])
+    others = np.unique(np.concatenate(rare)) if rare and common else np.empty(0, np.int32)
+    found = []
+    for places in lists:
+        kept = places[-NEWEST:]
+        if len(places) > NEWEST:
+            kept = np.concatenate([_both(others[others < kept[0]], places), kept])
+        seen = view.visible(kept.astype(np.int64))
+        found.append(Postings(seen, len(places) * len(seen) / max(len(kept), 1)))
+    return found
+
+
+def _both(few: np.ndarray, many: np.ndarray) -> np.ndarray:
+    return few[many.take(np.searchsorted(many, few), mode="clip") == few]
+
+
+def _holders(view: View, term: str) -> np.ndarray:
+    """The places of the passages that hold a term, in order. Some may be out of scope."""
+    scope, catalogue = view.scope, view.catalogue
+    expression, after, known = f'"{scope.agent_id}_{term}"', 0, np.empty(0, np.int32)
+    if narrow := view.size * 8 < view.count:
         marks = [f"_p{code(pool)}" for pool in (SHARED, *scope.pools)] + ["_private"] * scope.all_private
-        within = f" AND ({' OR '.join(f'{scope.agent_id}_{mark}' for mark in [*marks, f'_s{scope.session_id}'])})"
-    [newest] = catalogue.ids[view.sample(view.size)[-1:] if scope.before_id else [view.count - 1]].tolist()
-
-    def matching(expression: str) -> np.ndarray:
-        with connection.wrap_database_errors:
-            [ids] = db.execute(
-                "SELECT group_concat(rowid) FROM (SELECT rowid FROM recall_passage_fts "
-                "WHERE recall_passage_fts MATCH ? AND rowid <= ? ORDER BY rowid DESC LIMIT ?)",
-                [expression + within, newest, NEWEST],
-            ).fetchone()
-        return np.fromstring(ids or "", np.int64, sep=",")[::-1]
-
-    quoted = [f'"{scope.agent_id}_{term}"' for term in terms]
-    found, common = [], []
-    for number, term in enumerate(quoted):
-        ids = matching(term)
-        places = view.visible(catalogue.find(ids))
-        total = float(len(places))
-        if len(ids) == NEWEST and len(places):
-            total = min(total * view.count / (view.count - places[0]), view.size)
-            common.append(number)
-        found.append(Postings(places, total))
-    # An old passage still gets credit for a common term if it also holds the question's rarest one.
-    rarest = min(range(len(found)), key=lambda number: found[number].total or np.inf, default=0)
-    for number in common:
-        if number != rarest:
-            both = view.visible(catalogue.find(matching(f"{quoted[number]} AND {quoted[rarest]}")))
-            for each in (number, rarest):
-                found[each] = found[each]._replace(
-                    ids=np.concatenate([both[both < found[each].ids[0]], found[each].ids])
-                )
-    return [Postings(np.unique(ids), total) if common else Postings(ids, total) for ids, total in found]
+        expression += f" AND ({' OR '.join(f'{scope.agent_id}_{mark}' for mark in [*marks, f'_s{scope.session_id}'])})"
+    else:  # A long list is kept, so that only its new end has to be read.
+        after, known = catalogue.holders.get(hash(term), (after, known))
+    newest = int(catalogue.ids[view.count - 1])
+    if after >= newest:
+        return known[: np.searchsorted(known, np.int32(view.count))]
+    with connection.wrap_database_errors:
+        matches = "SELECT group_concat(rowid) FROM recall_passage_fts(?) WHERE rowid > ? AND rowid <= ?"
+        [ids] = _db().execute(matches, [expression, after, newest]).fetchone()
+    if ids:
+        known = np.concatenate([known, catalogue.find(np.fromstring(ids, np.int64, sep=",")).astype(np.int32)])
+    if not narrow and len(known) > NEWEST // 8:
+        catalogue.holders[hash(term)] = newest, known
+    return known
 
 
 def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observation]:
@@ -220,7 +228,12 @@ def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observat
 def warm() -> None:
     large = "SELECT agent FROM recall_passage GROUP BY agent HAVING count(*) >= ?"
     for [agent] in _db().execute(large, [LARGE]).fetchall():
-        read(Scope(agent))
+        view = read(Scope(agent, all_private=True))
+        if view.size >= LARGE:  # The commonest terms have the longest lists to read.
+            some = str(view.catalogue.ids[view.sample(2000)].tolist())
+            rows = _db().execute("SELECT terms FROM json_each(?) CROSS JOIN recall_passage p ON p.id = value", [some])
+            for term, _ in Counter(term for [terms] in rows for term in terms.split()).most_common(400):
+                _holders(view, term)
 
 
 def purge() -> None:
