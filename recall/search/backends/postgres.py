@@ -106,7 +106,7 @@ def read(scope: Scope) -> Reader:
     catalogue.append(table)
     catalogue.set_vectors(np.arange(len(table)), vectors)
     sessions = catalogue.shelves["session"]
-    catalogue.shelves["denied"] = np.isin(sessions, denied_sessions(scope, f"s.id = ANY({array(sessions)})"))
+    catalogue.shelves["denied"] = np.isin(sessions, denied_sessions(f"s.id = ANY({array(sessions)})"))
     return View(catalogue, scope, _small_postings)
 
 
