@@ -44,6 +44,9 @@ document.addEventListener("submit", (event) => {
   if ("autosubmit" in event.target.dataset) event.target.reset();
 });
 
+// On a phone, the field that was refused may be far down the page.
+document.addEventListener("DOMContentLoaded", () => document.querySelector('[aria-invalid="true"]')?.focus());
+
 // data-key="j" makes that key focus a field, or press a link or button.
 document.addEventListener("keydown", (event) => {
   if (event.metaKey || event.ctrlKey || event.altKey || event.target.closest("input, textarea, select")) return;

@@ -37,7 +37,7 @@ def respond(hidden: str) -> Response:
     if context.UNAVAILABLE_NOTE in hidden:
         return Response("I could not search my memory this time.", [], [])
     if context.NO_INTENT_NOTE in hidden:
-        return Response("Noted. I had no need to look anything up.", [], [])
+        return Response("I had no need to look anything up.", [], [])
     return Response("I was given no memories to go on.", [], [])
 
 
