@@ -28,6 +28,6 @@ urlpatterns = [
 ]
 
 websocket_urlpatterns: list[Any] = [
-    path("ws/live/", LiveConsumer.as_asgi()),
-    path("ws/playground/", PlaygroundConsumer.as_asgi()),
+    path("ws/live/", LiveConsumer.as_asgi()),  # type: ignore[arg-type]
+    path("ws/playground/", PlaygroundConsumer.as_asgi()),  # type: ignore[arg-type]
 ]

@@ -17,8 +17,8 @@ from recall.record import INJECTED, Record
 
 router = Router(auth=AdminKey(), tags=["Admin"])
 
-AgentInPath = Annotated[AgentName, Path()]  # type: ignore[misc]
-Changes = Annotated[dict[str, Any], Body(description="Any of the policy's fields.")]  # type: ignore[misc]
+AgentInPath = Annotated[AgentName, Path()]
+Changes = Annotated[dict[str, Any], Body(description="Any of the policy's fields.")]
 
 
 @router.get("/agents/{agent}/policy", response=Policy)
