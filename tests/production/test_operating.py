@@ -31,7 +31,7 @@ def console(tmp_path_factory, model):
     settings = {"MODEL_URL": model.url, "MAX_IN_FLIGHT": 4, "RATE_LIMIT": 150, "MAX_UPLOAD_MB": 8, "LOG_LEVEL": "info"}
     with Console(tmp_path_factory.mktemp("operating") / "data", METRICS_KEY=METRICS_KEY, **settings) as console:
         console.api.tell("The aubergine is in the shed")
-        console.api.policy(timeout_ms=3000)
+        console.api.policy(timeout_ms=3000, circuit_breaker_max_timeouts=20)
         console.browser = signed_in(console)
         yield console
 
