@@ -38,7 +38,7 @@ class Scope:
     without: frozenset[int] = frozenset()  # Messages that the model still has.
     before_id: int | None = None  # For replay: only what was stored before this observation.
     as_of: datetime | None = None  # For replay: memories read as they did then. See `rewound`.
-    edited_since: tuple[Weighed, ...] = ()  # For replay: see recall.rewind.
+    edited_since: tuple[Weighed, ...] = ()  # For replay: see recall.search.rewind.
     flipped: frozenset[int] = frozenset()  # For replay: the chats whose `denied` a draft reverses.
 
     def observations(self, *, muted: bool = False) -> QuerySet[Observation]:
