@@ -1,7 +1,8 @@
 """Many rows at a time, several times faster than the ORM. The SQL is the same on SQLite and PostgreSQL."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC
+from functools import cache
 from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -38,15 +39,12 @@ def make_room() -> None:
         with connection.cursor() as cursor:
             cursor.execute("PRAGMA cache_size = -64000")
             cursor.execute("PRAGMA temp_store = MEMORY")
-            cursor.execute("PRAGMA wal_autocheckpoint = 8000")
 
 
 def insert(model: type[M], rows: Sequence[M]) -> None:
     """Save new rows, and give them their ids."""
-    connection, meta = connections["default"], model._meta
-    quote, fields = connection.ops.quote_name, [field for field in meta.concrete_fields if not field.primary_key]
-    into = f"INSERT INTO {quote(meta.db_table)} ({', '.join(quote(field.column) for field in fields)})"
-    values_of = attrgetter(*(field.attname for field in fields))
+    connection = connections["default"]
+    into, fields, values_of = _plan(model)
     always_sent = next(field for field in fields if not field.null)  # PostgreSQL takes a column of NULLs for text.
     for start in range(0, len(rows), _ROWS):
         some = rows[start : start + _ROWS]
@@ -68,6 +66,14 @@ def insert(model: type[M], rows: Sequence[M]) -> None:
             row.id = pk  # type: ignore[attr-defined]
             if not isinstance(row, Light):
                 row._state.adding, row._state.db = False, "default"
+
+
+@cache
+def _plan(model: type[models.Model]) -> tuple[str, list[Any], Callable[[Any], tuple]]:
+    quote, meta = connections["default"].ops.quote_name, model._meta
+    fields = [field for field in meta.concrete_fields if not field.primary_key]
+    into = f"INSERT INTO {quote(meta.db_table)} ({', '.join(quote(field.column) for field in fields)})"
+    return into, fields, attrgetter(*(field.attname for field in fields))
 
 
 def matching(model: type[models.Model], by: str, wanted: Collection[tuple], select: str) -> Iterator[tuple[Any, Any]]:

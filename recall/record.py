@@ -4,6 +4,7 @@ import time
 import uuid
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cache
 
 from django.db import transaction
 from django.dispatch import Signal
@@ -12,7 +13,7 @@ from django.utils import timezone
 from policies.gate import Reason
 from policies.models import Chat
 from policies.prepared import Prepared, given
-from recall import capture
+from recall import bulk, capture
 from recall.caller import Caller
 from recall.models import Lane, Observation, Outcome, Recalled, Turn
 from recall.trace import Trace
@@ -98,10 +99,10 @@ def save(record: Record, caller: Caller, message: Message) -> Record:
         _drop_if_erased(record)
         turn.agent, turn.chat, turn.session = caller.agent, session.chat, session
         turn.policy_version = caller.agent.version
-        turn.save()
+        bulk.insert(Turn, [turn])
         for each in record.recalled:
             each.turn = turn
-        Recalled.objects.bulk_create(record.recalled)
+        bulk.insert(Recalled, record.recalled)
         if turn.recorded_at - session.chat.last_seen > timedelta(seconds=10):
             Chat.objects.filter(pk=session.chat_id).update(last_seen=turn.recorded_at)
     turn_recorded.send(Turn, turn=turn)
@@ -138,7 +139,14 @@ def _recorded(caller: Caller, message: Message) -> Turn | None:
 def _drop_if_erased(record: Record) -> None:
     """A memory that was erased while this turn ran must not live on in its record or its answer."""
     ids = {each.observation_id for each in record.recalled}
-    if ids and len(Observation.objects.select_for_update(no_key=True).filter(pk__in=ids).values("pk")) < len(ids):
+    if ids and len(_held(len(ids)).rows(**{f"id{n}": pk for n, pk in enumerate(ids)})) < len(ids):
         record.recalled = []
         record.turn.context, record.turn.erased = "", True
         record.turn.detail |= {"summary": "", "steps": []}
+
+
+@cache
+def _held(count: int) -> Prepared[Observation]:
+    """Those of so many observations that are still there, locked until the commit."""
+    rows = Observation.objects.filter(pk__in=[given(f"id{n}") for n in range(count)])
+    return Prepared(rows.select_for_update(no_key=True).values("pk"))

@@ -60,6 +60,10 @@ def recover() -> None:
     connection.pool.drain()  # type: ignore[attr-defined]
 
 
+def checkpoint() -> None:
+    """PostgreSQL sees to this itself."""
+
+
 def finish() -> None:
     connection.close()
     connection.close_pool()  # type: ignore[attr-defined]

@@ -34,6 +34,12 @@ def recover() -> None:
         connection.close()
 
 
+def checkpoint() -> None:
+    """Copy the log into the file, so that this seldom falls to the commit of a turn."""
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
 def finish() -> None:
     """Leave everything in the one file, for whoever copies it next."""
     with connection.cursor() as cursor:

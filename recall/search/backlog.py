@@ -32,6 +32,11 @@ def embed_some() -> int:
     return len(ids)
 
 
+def catch_up() -> bool:
+    """Embed a batch, and say whether more wait. A trickle is left to gather, since each batch takes the write lock."""
+    return embed_some() >= BATCH // 2
+
+
 def _waiting() -> list[QuerySet[Passage]]:
     """New passages, then those of another model. Each is a range of one index."""
     model, rows = embedding.model_code(), Passage.objects
