@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -23,7 +23,16 @@ _INCOGNITO = re.compile(r"(?:^|:)incognito-")
 _SUBTHREAD = re.compile(r":(?:topic|thread):.*")
 
 
-class Address(BaseModel):
+class Sent(BaseModel):
+    """What a client sends. Many write null for a field that they leave out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        return {name: value for name, value in given.items() if value is not None} if type(given) is dict else given
+
+
+class Address(Sent):
     """Which chat a call speaks for."""
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)

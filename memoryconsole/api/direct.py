@@ -43,4 +43,11 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
 
 
 def _respond(scope: dict[str, Any], body: BytesIO) -> HttpResponseBase:
-    return _handler.get_response(ASGIRequest(scope, body))
+    response = _handler.get_response(ASGIRequest(scope, body))
+    if response.status_code in (404, 405) and "json" not in response["Content-Type"]:
+        allowed = response.get("Allow")
+        cause = f"method: this path takes {allowed}" if allowed else "path: no such call; see /api/v1/openapi.json"
+        response = limits.refusal(response.status_code, cause)
+        if allowed:
+            response["Allow"] = allowed
+    return response

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from policies.chats import Address, ResolvedChat
+from policies.chats import Address, ResolvedChat, Sent
 from policies.policy import Name
 from recall.models import Observation, Recalled
 from recall.record import Record
@@ -18,11 +18,11 @@ def _moment(at: datetime) -> datetime:
 
 
 Moment = Annotated[datetime, AfterValidator(_moment), Field(description="ISO 8601. Without a zone it is UTC.")]
-Id = Annotated[Name, Field(min_length=1, coerce_numbers_to_str=True)]
+Id = Annotated[Name, Field(min_length=1), BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 RowId = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class Call(BaseModel):
+class Call(Sent):
     chat: Address
 
 
@@ -62,7 +62,7 @@ class NoteIn(Call):
     model_config = ConfigDict(str_strip_whitespace=True)
 
     type: Annotated[Name, Field(min_length=1, max_length=64)]
-    title: str = Field(max_length=2000)
+    title: str = Field("", max_length=2000)
     content: str = Field(min_length=1)
     topic_key: Name | None = None
     project: Name | None = None

@@ -56,3 +56,16 @@ def test_concurrent_retries_of_one_turn_store_it_once(console):
         turns = list(pool.map(lambda _: console.api.turn("I keep an axolotl", where, turn_id="t1"), range(8)))
     assert len({turn["id"] for turn in turns}) == 1
     assert len(console.api.search("axolotl", where)) == 1
+
+
+@pytest.mark.parametrize(("path", "status", "named"), [("/turn", 404, "path"), ("/turns", 405, "POST")])
+def test_a_wrong_path_or_method_gets_the_same_shape_of_error(console, path, status, named):
+    response = console.http.get(f"/api/v1{path}")
+    assert response.status_code == status and named in response.json()["detail"]
+
+
+def test_ids_may_be_numbers_and_null_means_left_out(api):
+    where = chat(origin=None)
+    api.turn("I keep an axolotl", where, turn_id=7, history_length=None, dry_run=None)
+    assert api.tell("The same message", where, message_id="7", role=None) == api.search("axolotl", limit=None)[0]["id"]
+    assert api.reply("A fine pet", 7, where)
