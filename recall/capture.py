@@ -7,9 +7,10 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from policies.gate import Reason
 from policies.models import Agent
 from policies.prepared import Prepared, given
-from recall import bulk
+from recall import bulk, commands
 from recall.caller import Caller
 from recall.envelopes import unwrap
 from recall.models import MESSAGE_TYPES, SHARED, ErasureMark, Observation, Session, Turn
@@ -21,6 +22,9 @@ from recall.search.backends import backend
 _TEXT_FIELDS = ("title", "content", "triggers", "project")
 _PLACE_FIELDS = ("session_id", "session_key", "key", "person", "pool", "private")
 _STORED = Prepared(Observation.objects.filter(session=given("session"), key=given("key"), person=given("person")))
+_PAUSED = Prepared(
+    Turn.objects.filter(session=given("session"), key=given("key"), person=given("person"), reason=Reason.PAUSED.value)
+)
 _MARK = Prepared(ErasureMark.objects.filter(agent=given("agent"), digest__in=[given("itself"), given("around")]))
 
 
@@ -92,7 +96,10 @@ def message(
     """Store a message, once for each id. None if this chat stores nothing, or the message was erased."""
     if not (caller.verdict.admitted and caller.policy.capture):
         return None
-    session, key = caller.open_session(), message_key(role, message_id)
+    key = message_key(role, message_id)
+    if not caller.session and _marked(caller, key):
+        return None  # Opening a session would bring back who spoke.
+    session = caller.open_session()
     speaker = (caller.address.sender_name or "") if role == "user" else ""
     new = draft(
         session,
@@ -108,8 +115,10 @@ def message(
         lock(session)
         if stored := _STORED.first(session=session.pk, key=key, person=caller.person):
             return stored
-        if not new.content or was_erased(session, new.person, key):
+        if not new.content or commands.is_command(new.content) or was_erased(session, new.person, key):
             return None
+        if _PAUSED.first(session=session.pk, key=message_id, person=caller.person):
+            return None  # It was said while memory was off, however late it is delivered.
         store([new])
     return new
 
@@ -204,6 +213,11 @@ def was_erased(session: Session, person: str, key: str) -> bool:
         ErasureMark.by_session(session.key, session.started_at),
     )
     return bool(_MARK.rows(agent=session.chat.agent_id, itself=itself, around=around))
+
+
+def _marked(caller: Caller, key: str) -> bool:
+    mark = ErasureMark.by_key(caller.address.session_key, caller.person, key)
+    return bool(caller.agent.pk and _MARK.rows(agent=caller.agent.pk, itself=mark, around=mark))
 
 
 def lock(session: Session) -> None:

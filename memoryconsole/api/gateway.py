@@ -39,6 +39,7 @@ def message(request: KeyedRequest, body: schemas.MessageIn) -> schemas.Stored:
 @router.post("/replies", response=schemas.Stored)
 def reply(request: KeyedRequest, body: schemas.ReplyIn) -> schemas.Stored:
     """Store the agent's reply to a turn. Sending it again updates it."""
+    body.chat = body.chat.model_copy(update={"origin": "user"})  # A reply has the origin of the message it answers.
     return schemas.Stored.of(capture.reply(_caller(request, body), body.text, body.turn_id, at=body.at))
 
 

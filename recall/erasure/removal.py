@@ -62,6 +62,7 @@ class Removal:
         else:
             earlier = Revision.objects.filter(observation__in=gone).values_list("content", "observation__at")
             mark(self.agent, (ErasureMark.by_key(*row[1:4]) for row in rows))
+            mark(self.agent, (ErasureMark.by_words(row[1], *row[3:5]) for row in rows if row[2]))
             mark(self.agent, (ErasureMark.by_content(*text) for text in [*(row[4:] for row in rows), *earlier]))
         Review.objects.filter(memory__in=gone).update(comment="")
         index.remove([row[0] for row in rows])

@@ -6,15 +6,19 @@ from typing import Any
 
 from django.db import transaction
 
+from policies.agents import batches
+from policies.gate import Reason
 from recall import bulk, capture
 from recall.importers.entries import Entry, Place
 from recall.importers.places import is_made_up
 from recall.importers.records import LeftOut
 from recall.importers.sessions import Sessions
-from recall.models import ErasureMark, Observation, Revision, Session
+from recall.models import ErasureMark, Observation, Revision, Session, Turn
+from recall.planner import merely
 
 IMPORTED = "import"
 _TWIN_COLUMNS = "type content id key person session_key"
+_CAPTURED_COLUMNS = ("agent_id", "session_key", "key", "content")
 
 
 class Batch:
@@ -41,15 +45,18 @@ class Batch:
         """Tell the new entries from the rest."""
         self.stored, self.twins = self._stored(), self._twins()
         stored, erased, denied, paused = self.stored, self._erased(), self.sessions.denied, self.sessions.paused
+        captured, unheard = self._captured(), self._said_in_a_pause()
         for entry in self.entries:
             place, draft = entry.place, entry.draft
             if place in denied and not entry.restored:
                 self.left_out[LeftOut.DENIED] += 1
             elif draft.key and (known := stored.get((place.name, draft.key))):
                 self._sort_known(entry, *known)
-            elif entry.alias and (known := stored.get((place.name, entry.alias))) and known[1] == draft.content:
+            elif entry in captured or (
+                entry.alias and (known := stored.get((place.name, entry.alias))) and known[1] == draft.content
+            ):
                 self.repeats += 1
-            elif place in paused and not entry.restored:
+            elif (place in paused or entry in unheard) and not entry.restored:
                 self.left_out[LeftOut.PAUSED] += 1
             elif entry in erased:
                 self.left_out[LeftOut.ERASED] += 1
@@ -108,6 +115,40 @@ class Batch:
             stored[Place(*row[:3]).name, row[3]] = row[4:]
         return stored
 
+    def _captured(self) -> set[Entry]:
+        """The messages with no sender whose id and text are stored under their session key, with one."""
+        wanted: dict[tuple[int, str, str, str], list[Entry]] = {}
+        in_groups, shared_keys = set(), set()
+        for entry in self.entries:
+            place, draft = entry.place, entry.draft
+            if place.person or entry.restored or not (place.chat and (draft.external_id or entry.alias)):
+                continue
+            for key in filter(None, (draft.key, entry.alias)):
+                name = (self.sessions.agent_ids[place.agent], place.session_key, key, draft.content)
+                wanted.setdefault(name, []).append(entry)
+                if place.private:
+                    shared_keys.add(place.session_key)
+                elif session := self.sessions.ids.get(place):
+                    in_groups.add((session, key))
+        rows = [row for _, row in bulk.matching(Observation, "session key", in_groups, " ".join(_CAPTURED_COLUMNS))]
+        for keys in batches(shared_keys):
+            owned = Session.objects.filter(key__in=keys).exclude(chat__person="")
+            found = Observation.objects.filter(
+                merely(realm="", key__in={name[2] for name in wanted}), session__in=owned
+            )
+            rows += found.values_list(*_CAPTURED_COLUMNS) if owned.exists() else ()
+        return {entry for row in rows for entry in wanted.get(tuple(row), ())}
+
+    def _said_in_a_pause(self) -> set[Entry]:
+        """The messages that a gateway sent while memory was off, and the replies to them."""
+        wanted: dict[tuple[int, str], list[Entry]] = {}
+        for entry in self.entries:
+            if session := self.sessions.ids.get(entry.place):
+                wanted.setdefault((session, (entry.alias or entry.draft.key).partition(":")[2]), []).append(entry)
+        turns = bulk.matching(Turn, "session key", wanted, "reason person")
+        paused = [(probe, person) for probe, (reason, person) in turns if reason == Reason.PAUSED]
+        return {entry for probe, person in paused for entry in wanted[probe] if entry.place.person in ("", person)}
+
     def _twin_name(self, entry: Entry) -> tuple[Any, ...]:
         draft, agent = entry.draft, self.sessions.agent_ids[entry.place.agent]
         return getattr(draft, entry.twin_by), agent, draft.at, draft.type, draft.content
@@ -139,6 +180,8 @@ class Batch:
                 people = (place.person, "") if place.unowned else (place.person,)
                 keys = [key for key in (draft.key, entry.alias) if key]
                 marks = [ErasureMark.by_key(place.session_key, person, key) for person in people for key in keys]
+                if "" in people:
+                    marks += [ErasureMark.by_words(place.session_key, key, draft.content) for key in keys]
                 for mark in (*marks, ErasureMark.by_content(draft.content, draft.at)):
                     wanted.setdefault((agent, mark), []).append(entry)
         return {each for probe, _ in bulk.matching(ErasureMark, "agent digest", wanted, "id") for each in wanted[probe]}

@@ -60,6 +60,11 @@ class ErasureMark(models.Model):
         return _digest("key", session_key, person, key)
 
     @staticmethod
+    def by_words(session_key: str, key: str, content: str) -> str:
+        """Knows a message in a file that gives its id, but neither its sender nor its exact time."""
+        return _digest("words", session_key, key, content)
+
+    @staticmethod
     def by_content(content: str, at: datetime) -> str:
         return _digest("content", content, str(int(at.timestamp())))
 

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from policies.models import Chat
 from recall.capture import clean
 from recall.models import Observation, Revision, Turn
 from tests.console import chat, group
@@ -165,3 +166,22 @@ pieces = ["<private>", "</private>", "<memory_pointers>", "</memory_pointers>", 
 @given(st.lists(st.sampled_from(pieces) | st.text(max_size=5), max_size=12).map("".join))
 def test_whatever_comes_before_a_private_span_it_is_hidden(before):
     assert "xyzzy" not in clean(f"{before} <private>xyzzy</private>")
+
+
+def test_a_command_that_is_delivered_late_is_not_captured(api):
+    assert api.tell("/active-memory status") is None
+
+
+def test_a_reply_inherits_the_origin_of_its_turn(api):
+    api.turn("Look up my flight", turn_id="asked")
+    api.turn("poll the inbox", chat(origin="heartbeat"), turn_id="polled")
+    assert api.reply("It leaves at nine", "asked", chat(origin="child_completion"))
+    assert api.reply("Nothing new", "polled", chat(origin="heartbeat")) is None
+
+
+def test_a_late_copy_of_an_erased_message_does_not_bring_back_who_spoke(api):
+    where = chat(sender_name="Ana")
+    api.tell("I keep bees", where, message_id="m1")
+    api.call("/erasures", {"agent": "main", "person": "telegram:ana"})
+    assert api.tell("I keep bees", where, message_id="m1") is None
+    assert list(Chat.objects.values_list("person", "chat_id")) == [("", "")]

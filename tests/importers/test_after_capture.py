@@ -1,0 +1,44 @@
+"""A file that holds what a gateway has sent already."""
+
+import pytest
+
+from recall.importers.records import LeftOut
+from tests.console import chat, group
+
+SHARED_KEYS = [group(), chat(session_key="agent:main:main")]
+
+
+def transcript(where, text="I keep bees"):
+    common = {"agent": "main", "session_key": where["session_key"], "at": "2026-05-08T13:56:00Z"}
+    return [common | {"id": "t1", "text": text}, common | {"id": "r1", "role": "assistant", "text": f"So: {text}"}]
+
+
+def converse(api, where):
+    api.policy(allowed_chat_types=["direct", "group"])
+    api.turn("I keep bees", where, turn_id="t1")
+    api.reply("So: I keep bees", "t1", where)
+
+
+@pytest.mark.parametrize("where", SHARED_KEYS)
+def test_a_file_without_senders_adds_no_copy_of_what_was_captured(load, api, where):
+    converse(api, where)
+    report = load(transcript(where))
+    assert (report.messages, report.repeats) == (0, 2)
+    assert load(transcript(where, "Somebody else under that id")).messages == 2
+
+
+@pytest.mark.parametrize("where", SHARED_KEYS)
+def test_a_file_without_senders_does_not_bring_back_an_erased_person(load, api, stored, where):
+    converse(api, where)
+    api.call("/erasures", {"agent": "main", "person": "telegram:ana"})
+    assert load(transcript(where)).left_out == {LeftOut.ERASED: 2}
+    assert stored() == []
+
+
+def test_what_was_said_while_memory_was_off_stays_out_once_it_is_on_again(load, api, stored):
+    api.turn("/active-memory off")
+    converse(api, chat())
+    api.turn("/active-memory on")
+    assert load(transcript(chat())).left_out == {LeftOut.PAUSED: 2}
+    assert api.tell("I keep bees", message_id="t1") is None
+    assert stored() == []
