@@ -13,7 +13,7 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.layers import get_channel_layer
 from django.dispatch import receiver
 
-from memoryconsole import metrics
+from memoryconsole import admission, metrics
 from memoryconsole.roles import Role, role_of
 from recall.models import Turn
 from recall.record import turn_recorded
@@ -21,7 +21,8 @@ from recall.record import turn_recorded
 log = logging.getLogger(__name__)
 
 GROUP = "turns"
-PAGES_A_SECOND = 5  # Each page that is told fetches itself again, which must leave time for the turns.
+# Each page that is told fetches itself again. So they are told one by one, and more slowly while turns are queued.
+GAP_SECONDS, BUSY_GAP_SECONDS, BUSY_REQUESTS = 0.2, 0.7, 8
 _news_for_pages, _news_for_others = threading.Event(), threading.Event()
 _pages: set["LiveConsumer"] = set()
 
@@ -55,7 +56,7 @@ async def announce_forever() -> None:
             for page in list(_pages):
                 with suppress(Exception):  # It closed a moment ago.
                     await page.send("<!-- news -->")
-                await asyncio.sleep(1 / PAGES_A_SECOND)
+                await asyncio.sleep(BUSY_GAP_SECONDS if admission.in_flight.total() > BUSY_REQUESTS else GAP_SECONDS)
 
 
 async def exchange_forever() -> None:
