@@ -5,7 +5,7 @@ BIN := .venv/bin
 .PHONY: run test lint bench
 
 run: | $(UV)
-	$(UV) sync --quiet --frozen --no-dev --inexact --python $(PYTHON)
+	$(UV) sync --quiet --frozen --compile-bytecode --no-dev --inexact --python $(PYTHON)
 	$(BIN)/memoryconsole serve --demo
 
 test: .venv/.dev
@@ -21,7 +21,7 @@ bench: .venv/.dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 .venv/.dev: uv.lock | $(UV)
-	$(UV) sync --quiet --frozen --all-extras --python $(PYTHON)
+	$(UV) sync --quiet --frozen --compile-bytecode --all-extras --python $(PYTHON)
 	touch $@
 
 $(UV):

@@ -1,8 +1,9 @@
 import hashlib
 import secrets
+from contextlib import suppress
 
 from django.conf import settings
-from django.db import models
+from django.db import OperationalError, models
 from django.utils import timezone
 
 from policies.prepared import Prepared, given
@@ -40,7 +41,8 @@ class ApiKey(models.Model):
     def accept(cls, token: str) -> "ApiKey | None":
         key, now = _LIVE_KEY.first(digest=digest_of(token)), timezone.now()
         if key and (key.last_used_at is None or (now - key.last_used_at).total_seconds() > 60):
-            cls.objects.filter(pk=key.pk).update(last_used_at=now)
+            with suppress(OperationalError):  # On a full disk, reads go on.
+                cls.objects.filter(pk=key.pk).update(last_used_at=now)
         return key
 
 
