@@ -9,5 +9,5 @@ def install(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("recall", "0004_tally")]
+    dependencies = [("recall", "0001_initial")]
     operations = [migrations.RunPython(install)]
