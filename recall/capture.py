@@ -156,6 +156,8 @@ def note(
         return None
     session = caller.open_session()
     new = draft(session, person=caller.person, type=type, topic_key=topic_key, project=project, **fields)
+    if not new.content:
+        return None  # It held only injected memory, and must not blank the note under its topic key.
     with transaction.atomic():
         lock(session)
         stored = writable(caller).filter(*among, topic_key=topic_key, project=new.project).last() if topic_key else None
