@@ -1,0 +1,61 @@
+"""What each released format holds opens whole. The folders are never rewritten: a change needs a migration."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+
+from tests import databases
+from tests.console import Console, chat, group
+
+RELEASED = sorted(Path(__file__).parent.glob("v[0-9]*"))
+
+
+def within(old, new):
+    """Whether `new` has all of `old`. A later release may add fields."""
+    if isinstance(old, dict):
+        return isinstance(new, dict) and all(within(value, new.get(name)) for name, value in old.items())
+    return old == new
+
+
+def assert_whole(console, released):
+    api = console.api
+    now = [json.loads(line) for line in console.run("export").stdout.splitlines()]
+    for line in (released / "export.jsonl").read_text().splitlines()[1:]:
+        assert any(within(json.loads(line), each) for each in now), line
+    assert "backups" in api.turn("Why did we reject Coolify?", chat(session="s3"))["context"]
+    assert "Fly.io" in api.search("京都")[0]["snippet"]
+    assert api.search("standup", group())[0]["snippet"] == "The standup moves to ten"
+    assert api.turn("Book a flight")["outcome"] == "trigger_hit"
+    assert api.turn("Hello", chat("tom"))["reason"] == "paused"
+    assert api.turn("Hello", group("hr"))["reason"] == "chat_denied"
+    assert api.tell("My salary is 61k", chat("eve"), message_id="salary") is None
+
+
+@pytest.mark.parametrize("released", RELEASED, ids=lambda folder: folder.name)
+def test_a_released_store_opens_whole(released, tmp_path):
+    store = tmp_path / "data" / "memory.sqlite3"
+    store.parent.mkdir()
+    store.write_bytes(gzip.decompress((released / "memory.sqlite3.gz").read_bytes()))
+    console = Console(store.parent)
+    if databases.POSTGRES_URL:
+        console.run("move")
+    with console:
+        assert_whole(console, released)
+        record = console.api.record({"id": 2})
+        assert (record["text"], record["outcome"]) == ("Why did we reject Coolify?", "deep_hit")
+        assert "backups" in record["context"]
+
+
+@pytest.mark.parametrize("released", RELEASED, ids=lambda folder: folder.name)
+def test_a_released_export_imports_whole(released, tmp_path):
+    console = Console(tmp_path / "data")
+    console.run("import", released / "export.jsonl", "--no-embed")
+    with console:
+        assert_whole(console, released)
+
+
+def test_the_models_have_their_migrations(db):
+    call_command("makemigrations", check=True, dry_run=True)
