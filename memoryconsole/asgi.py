@@ -10,8 +10,8 @@ pages = get_asgi_application()
 from channels.auth import AuthMiddlewareStack  # noqa: E402
 from channels.routing import URLRouter  # noqa: E402
 
-from memoryconsole import admission, sockets  # noqa: E402
 from memoryconsole.api import direct, mcp  # noqa: E402
+from memoryconsole.serving import admission, sockets  # noqa: E402
 from memoryconsole.urls import websocket_urlpatterns  # noqa: E402
 
 websockets = sockets.same_origin(AuthMiddlewareStack(sockets.signed_in(URLRouter(websocket_urlpatterns))))

@@ -95,8 +95,8 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
-    "memoryconsole.headers.Middleware",
-    "memoryconsole.outages.Middleware",
+    "memoryconsole.serving.headers.Middleware",
+    "memoryconsole.serving.outages.Middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -154,7 +154,7 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"discreet": {"()": "memoryconsole.logs.Formatter"}},
+    "formatters": {"discreet": {"()": "memoryconsole.serving.logs.Formatter"}},
     "filters": {"faults": {"()": "django.utils.log.CallbackFilter", "callback": lambda record: record.exc_info}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "discreet"}},
     "root": {"handlers": ["console"], "level": "ERROR" if ENV.LOG_LEVEL == "error" else "WARNING"},

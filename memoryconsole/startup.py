@@ -10,8 +10,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import DatabaseError, connection
 
-from memoryconsole import databases, outages
+from memoryconsole import databases
 from memoryconsole.cli import Refusal
+from memoryconsole.serving import outages
 
 
 @contextmanager

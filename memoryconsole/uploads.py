@@ -26,8 +26,8 @@ import orjson
 from django.conf import settings
 from django.core.files import File
 
-from memoryconsole import outages
 from memoryconsole.models import Activity, ApiKey
+from memoryconsole.serving import outages
 from recall.importers.records import Options
 from recall.importers.run import Import
 

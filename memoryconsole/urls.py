@@ -3,12 +3,12 @@ from typing import Any
 from django.contrib import admin
 from django.urls import include, path
 
-from memoryconsole import metrics
 from memoryconsole.api.engram import routes as engram
 from memoryconsole.api.routes import api, health
-from memoryconsole.live import LiveConsumer
 from memoryconsole.pages.frame import home
 from memoryconsole.playground.consumer import PlaygroundConsumer
+from memoryconsole.serving import metrics
+from memoryconsole.serving.live import LiveConsumer
 
 urlpatterns = [
     path("api/v1/", api.urls),

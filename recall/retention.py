@@ -13,10 +13,11 @@ from django.utils import timezone
 from policies.agents import batches
 from policies.models import Agent
 from policies.policy import Policy
-from recall import erasure, statistics
+from recall import erasure
+from recall.audit.planner import merely
 from recall.erasure.removal import Removal, paced
 from recall.models import MESSAGE_TYPES, Erasure, Observation, Turn
-from recall.planner import merely
+from recall.rollout import statistics
 
 ROUND = 20_000  # The most rows of each kind between two looks at the other agents.
 

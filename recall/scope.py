@@ -13,8 +13,8 @@ from policies.models import Agent
 from policies.people import identities
 from policies.policy import Policy
 from policies.prepared import Prepared, given
+from recall.audit.planner import merely
 from recall.models import SHARED, Observation
-from recall.planner import merely
 
 
 class Weighed(NamedTuple):

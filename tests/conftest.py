@@ -7,8 +7,8 @@ from django.contrib.auth.models import User
 from django.test import Client
 from hypothesis import HealthCheck, settings
 
+from memoryconsole.access.roles import Role, assign
 from memoryconsole.models import ApiKey
-from memoryconsole.roles import Role, assign
 from recall.search import backlog, embedding, index
 from tests.browser import Browser
 from tests.console import Api, Console

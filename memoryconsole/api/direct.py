@@ -8,7 +8,7 @@ from django.core.handlers.base import BaseHandler
 from django.core.handlers.exception import convert_exception_to_response
 from django.http import HttpResponseBase
 
-from memoryconsole import admission, limits, outages, workers
+from memoryconsole.serving import admission, limits, outages, workers
 from recall.slots import Overloaded
 
 

@@ -15,8 +15,8 @@ from policies.agents import default_policy, standing_of
 from policies.edits import Difference
 from policies.models import Agent, Shutoff
 from policies.policy import Policy
-from recall.preview import MOVES, preview
-from recall.visibility import Exposure, Move
+from recall.rollout.preview import MOVES, preview
+from recall.rollout.visibility import Exposure, Move
 
 router = Router(auth=AdminKey(), tags=["Admin"])
 

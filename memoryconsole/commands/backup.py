@@ -6,8 +6,8 @@ from django.conf import settings
 from django.db import OperationalError
 from django.utils import timezone
 
-from memoryconsole import backups
 from memoryconsole.cli import Refusal
+from memoryconsole.databases import backups
 from memoryconsole.models import Activity
 
 

@@ -2,7 +2,7 @@ from argparse import Namespace
 
 from django.contrib.auth.models import User
 
-from memoryconsole import links
+from memoryconsole.access import links
 from memoryconsole.cli import Refusal
 
 

@@ -3,9 +3,8 @@ from argparse import Namespace
 from django.conf import settings
 from django.db import connection
 
-from memoryconsole import backups
 from memoryconsole.cli import Refusal
-from memoryconsole.databases import sqlite
+from memoryconsole.databases import backups, sqlite
 from memoryconsole.models import Activity
 from recall.models import Observation, Turn
 

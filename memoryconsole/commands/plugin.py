@@ -2,7 +2,8 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from memoryconsole import connections, links
+from memoryconsole import connections
+from memoryconsole.access import links
 from memoryconsole.cli import Refusal
 from memoryconsole.models import Activity, ApiKey
 

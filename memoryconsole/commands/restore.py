@@ -1,8 +1,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from memoryconsole import backups
 from memoryconsole.cli import Refusal
+from memoryconsole.databases import backups
 from memoryconsole.models import Activity
 from recall.models import Observation, Turn
 

@@ -10,10 +10,12 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import DatabaseError, connection
 
-from memoryconsole import background, databases, links, live, server, sockets
+from memoryconsole import databases
+from memoryconsole.access import links
 from memoryconsole.asgi import application
 from memoryconsole.cli import Refusal
 from memoryconsole.playground import demo
+from memoryconsole.serving import background, live, server, sockets
 
 log = logging.getLogger(__name__)
 _stopped = threading.Event()

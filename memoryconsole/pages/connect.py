@@ -11,9 +11,9 @@ from django.shortcuts import render
 from django.urls import path
 
 from memoryconsole import connections
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity, ApiKey
 from memoryconsole.pages.access.keys import KeyForm
-from memoryconsole.roles import Request, Role, requires
 from policies.models import DEFAULTS, Agent
 from recall.models import Observation, Turn
 from recall.scope import key_person

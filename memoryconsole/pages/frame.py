@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 
-from memoryconsole.roles import Request, Role, requires
+from memoryconsole.access.roles import Request, Role, requires
 from policies.models import Shutoff
 from recall.search import embedding
 

@@ -16,8 +16,8 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from memoryconsole import uploads
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity, ApiKey
-from memoryconsole.roles import Request, Role, requires
 from memoryconsole.uploads import Upload
 from policies.models import DEFAULTS, Agent
 from policies.people import identities

@@ -10,8 +10,8 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
-from memoryconsole.roles import Request, Role, requires
 from recall import llm
 from recall.llm import endpoint as endpoints
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from memoryconsole import guests
+from memoryconsole.access import guests
 from memoryconsole.models import SignInLink, digest_of
 
 

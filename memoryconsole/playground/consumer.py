@@ -9,14 +9,14 @@ from django.template.loader import render_to_string
 from django.utils import timezone
 from pydantic import Field, ValidationError
 
-from memoryconsole import limits, outages, workers
+from memoryconsole.access.roles import Role, role_of
 from memoryconsole.pages.frame import reader_zone
 from memoryconsole.playground.conversation import Run, scene_runs
 from memoryconsole.playground.exchange import Exchange
 from memoryconsole.playground.seat import Seat, count_action
 from memoryconsole.playground.setup import Refused, Setup
 from memoryconsole.playground.views import shown
-from memoryconsole.roles import Role, role_of
+from memoryconsole.serving import limits, outages, workers
 from recall.slots import Overloaded
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Order(Setup):
 
 
 class PlaygroundConsumer(AsyncWebsocketConsumer):
-    """`memoryconsole.sockets` checks the user before each message, and closes the socket once their seat is stale."""
+    """`serving.sockets` checks the user before each message, and closes the socket once their seat is stale."""
 
     channel_layer_alias = "none"  # It answers only its own socket, so it need not fail with Redis.
 

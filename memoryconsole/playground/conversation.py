@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from memoryconsole import workers
 from memoryconsole.models import Activity
 from memoryconsole.playground import demo, prompt
 from memoryconsole.playground.exchange import Answer, Exchange
 from memoryconsole.playground.seat import Seat
 from memoryconsole.playground.setup import DEMO, Refused, Setup
+from memoryconsole.serving import workers
 from recall import capture, llm
 from recall.lanes.findings import Step
 from recall.models import Lane, Recalled, Turn

@@ -7,10 +7,10 @@ from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.db.models import Q, QuerySet
 
+from memoryconsole.access.roles import Role
 from memoryconsole.playground import demo
 from memoryconsole.playground.realms import realm_of
 from memoryconsole.playground.setup import Refused, Setup
-from memoryconsole.roles import Role
 from policies.chats import Address
 from policies.models import DEFAULTS, Agent, Chat
 from recall.caller import Caller, identify

@@ -9,13 +9,13 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.inspector import inspect
 from memoryconsole.pages.rollout.wording import TYPES
 from memoryconsole.playground import demo, prompt, realms
 from memoryconsole.playground.exchange import Exchange, transcript, turns_in
 from memoryconsole.playground.seat import Seat, count_action
 from memoryconsole.playground.setup import DEMO, Refused, Setup
-from memoryconsole.roles import Request, Role, requires
 from policies.chats import Origin
 from recall import llm
 from recall.models import Lane

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 
 from policies.agents import batches
+from recall.audit.planner import merely
 from recall.capture import message_key
 from recall.erasure.subjects import Subject
 from recall.models import MESSAGE_TYPES, Lane, Observation, Recalled, Review, Revision, Turn
-from recall.planner import merely
 
 Place = tuple[int | None, str, str]  # A session, a key and a person, which hold one observation at most.
 

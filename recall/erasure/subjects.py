@@ -6,8 +6,8 @@ from django.db.models import QuerySet
 
 from policies.models import Agent, Chat
 from policies.people import identities
+from recall.audit.planner import merely
 from recall.models import Erasure, Observation, Turn
-from recall.planner import merely
 from recall.scope import is_key
 
 NO_KEY = "erased#"  # With the row's id after it, this stands in for a turn's id or a session's key.

@@ -9,12 +9,12 @@ from django.db import transaction
 from policies.agents import batches
 from policies.gate import Reason
 from recall import bulk, capture
+from recall.audit.planner import merely
 from recall.importers.entries import Entry, Place
 from recall.importers.places import is_made_up
 from recall.importers.records import LeftOut
 from recall.importers.sessions import Sessions
 from recall.models import ErasureMark, Observation, Revision, Session, Turn
-from recall.planner import merely
 
 IMPORTED = "import"
 _TWIN_COLUMNS = "type content id key person session_key"

@@ -9,7 +9,7 @@ from django.urls import get_resolver
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from memoryconsole.roles import Role
+from memoryconsole.access.roles import Role
 from memoryconsole.urls import websocket_urlpatterns
 
 PUBLIC = {"/healthz", "/api/v1/openapi.json", "/api/v1/", "/sign-in/", "/sign-in/x/", "/sign-out/", "/admin/login/"}

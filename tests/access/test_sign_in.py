@@ -5,9 +5,9 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from memoryconsole import guests
+from memoryconsole.access import guests
+from memoryconsole.access.roles import Role
 from memoryconsole.models import Activity, SignInLink
-from memoryconsole.roles import Role
 
 
 def secret(response):

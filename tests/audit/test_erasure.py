@@ -5,7 +5,8 @@ from policies import people
 from policies.agents import agent_named
 from policies.chats import Address
 from policies.models import Chat, PersonLink
-from recall import capture, corrections, erasure, record, reviews
+from recall import capture, erasure, record
+from recall.audit import corrections, reviews
 from recall.caller import identify, identify_key
 from recall.erasure import removal
 from recall.lanes import deep

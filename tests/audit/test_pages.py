@@ -9,12 +9,13 @@ from asgiref.sync import async_to_sync
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from memoryconsole.access.roles import Role
 from memoryconsole.models import Activity
 from memoryconsole.pages.audit import export
-from memoryconsole.roles import Role
 from policies.agents import agent_named
 from policies.chats import Address
-from recall import capture, erasure, reviews
+from recall import capture, erasure
+from recall.audit import reviews
 from recall.caller import identify
 from recall.models import Erasure, Observation, Review, Turn
 from recall.record import Message

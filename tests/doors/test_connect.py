@@ -3,8 +3,8 @@ import zipfile
 
 import pytest
 
+from memoryconsole.access.roles import Role
 from memoryconsole.models import ApiKey
-from memoryconsole.roles import Role
 
 
 @pytest.mark.parametrize("path", ["/connect/", "/connect/arrival/?after=0", "/connect/plugin/"])

@@ -7,8 +7,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from memoryconsole import uploads
+from memoryconsole.access.roles import Role
 from memoryconsole.models import Activity
-from memoryconsole.roles import Role
 from tests.importers.samples import jsonl, line
 
 MARKUP = "<img src=x onerror=alert(1)>"

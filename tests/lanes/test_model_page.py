@@ -1,8 +1,8 @@
 import pytest
 from django.template.loader import render_to_string
 
+from memoryconsole.access.roles import Role
 from memoryconsole.models import Activity
-from memoryconsole.roles import Role
 from recall import llm
 from recall.models import SavedEndpoint, Turn
 from tests.console import chat

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from memoryconsole.roles import Role
+from memoryconsole.access.roles import Role
 from tests.console import chat
 
 

@@ -9,9 +9,9 @@ from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.db import connection
 
+from memoryconsole.access.roles import Role
 from memoryconsole.asgi import application
 from memoryconsole.playground import demo
-from memoryconsole.roles import Role
 from recall import slots
 from tests.model_server import ModelServer
 

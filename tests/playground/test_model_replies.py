@@ -5,7 +5,7 @@ import json
 import pytest
 from django.utils.html import escape
 
-from memoryconsole.roles import Role
+from memoryconsole.access.roles import Role
 from policies.models import Chat
 from recall.models import Observation, Recalled, Turn
 from tests.console import wait_for

@@ -4,10 +4,10 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from memoryconsole.access.roles import Role
 from memoryconsole.playground import demo
 from memoryconsole.playground.conversation import scene_runs
 from memoryconsole.playground.seat import Seat
-from memoryconsole.roles import Role
 from policies.agents import publish
 from recall import capture
 from recall.search import embedding

@@ -1,9 +1,9 @@
 import pytest
 from django.contrib.auth.models import User
 
+from memoryconsole.access.roles import Role, assign
 from memoryconsole.models import Activity
 from memoryconsole.playground import seat
-from memoryconsole.roles import Role, assign
 from policies.models import Agent, Chat
 from recall import capture
 from recall.models import Observation, Passage, Session, Turn

@@ -8,8 +8,8 @@ import httpx
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from memoryconsole import limits, logs
-from memoryconsole.roles import Role
+from memoryconsole.access.roles import Role
+from memoryconsole.serving import limits, logs
 from recall.slots import Line
 from tests.console import Console, chat, wait_for
 from tests.model_server import ModelServer, silence

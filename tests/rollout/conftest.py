@@ -3,7 +3,7 @@ from html import unescape
 
 import pytest
 
-from memoryconsole.roles import Role
+from memoryconsole.access.roles import Role
 
 
 class Desk:

@@ -6,8 +6,9 @@ import pytest
 from django.utils import timezone
 
 from policies.models import Agent
-from recall import capture, retention, statistics
+from recall import capture, retention
 from recall.models import Tally, Turn
+from recall.rollout import statistics
 from tests.console import chat, group
 from tests.rollout.conftest import words
 

@@ -1,8 +1,8 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from memoryconsole.access.roles import Role
 from memoryconsole.models import Activity
-from memoryconsole.roles import Role
 from policies.agents import LISTS
 from policies.models import Draft, PolicyVersion
 from policies.policy import Policy

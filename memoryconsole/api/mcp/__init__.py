@@ -10,8 +10,8 @@ from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 from ninja.errors import HttpError
 
-from memoryconsole import admission, limits, outages, workers
 from memoryconsole.api.keys import holder_of
+from memoryconsole.serving import admission, limits, outages, workers
 from recall.slots import Overloaded
 
 T = TypeVar("T")

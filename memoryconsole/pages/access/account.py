@@ -4,8 +4,8 @@ from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
-from memoryconsole.roles import Request, Role, requires
 
 
 @requires(Role.SUPPORT)

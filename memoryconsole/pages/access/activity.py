@@ -2,9 +2,9 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.paging import paginate
-from memoryconsole.roles import Request, Role, requires
 
 
 @requires(Role.OPERATOR)

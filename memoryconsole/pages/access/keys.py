@@ -9,9 +9,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity, ApiKey
 from memoryconsole.pages.paging import paginate
-from memoryconsole.roles import Request, Role, requires
 from policies import people
 from policies.agents import agent_named
 from policies.chats import AGENT_NAME

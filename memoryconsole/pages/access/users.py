@@ -13,10 +13,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from memoryconsole import guests, links
+from memoryconsole.access import guests, links
+from memoryconsole.access.roles import Request, Role, assign, requires, role_of
 from memoryconsole.models import Activity, SignInLink
 from memoryconsole.pages.paging import paginate
-from memoryconsole.roles import Request, Role, assign, requires, role_of
 
 
 class RoleForm(forms.Form):

@@ -9,11 +9,11 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.erasures import log
 from memoryconsole.pages.audit.filters import agent_field, row_id
 from memoryconsole.pages.audit.rows import loaded, memory_rows
 from memoryconsole.pages.paging import paginate
-from memoryconsole.roles import Request, Role, requires
 from policies.models import Chat
 from recall import erasure as erasing
 from recall.erasure import reach

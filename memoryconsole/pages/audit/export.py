@@ -14,9 +14,9 @@ from django.http import HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.audit.filters import TurnFilters
-from memoryconsole.roles import Request, Role, requires
 from recall.models import Recalled, Turn
 from recall.record import INJECTED
 

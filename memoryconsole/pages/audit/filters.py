@@ -10,8 +10,8 @@ from django.db.models.functions import Coalesce
 from policies.gate import Reason
 from policies.models import DEFAULTS, Agent, Chat
 from policies.people import identities
+from recall.audit.planner import merely
 from recall.models import MESSAGE_TYPES, SHARED, Lane, Observation, Outcome, Recalled, Review, Session, Turn
-from recall.planner import merely
 from recall.search import index
 
 

@@ -6,13 +6,13 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.filters import Filters, MemoryFilters
 from memoryconsole.pages.audit.rows import first, memory_rows, session_rows, turn_rows
-from memoryconsole.roles import Request, Role, requires
 from policies.models import Chat, ChatName
-from recall import directory
+from recall.audit import directory
+from recall.audit.planner import merely
 from recall.models import Erasure, Observation, Session, Turn
-from recall.planner import merely
 
 SHOWN = 8
 

@@ -9,14 +9,15 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.audit.filters import MemoryFilters, agent_field
 from memoryconsole.pages.audit.rows import first, loaded, memory_rows, page_of, turn_rows
 from memoryconsole.pages.paging import paginate
-from memoryconsole.roles import Request, Role, requires
-from recall import capture, corrections
+from recall import capture
+from recall.audit import corrections
+from recall.audit.planner import merely
 from recall.models import MESSAGE_TYPES, SHARED, Lane, Observation, Turn
-from recall.planner import merely
 
 SHOWN = 20  # Revisions and earlier texts.
 

@@ -7,15 +7,15 @@ from django.db.models import Count, Max
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.filters import Filters, TurnFilters, agent_field
 from memoryconsole.pages.audit.rows import first, memory_rows, turn_rows
 from memoryconsole.pages.paging import paginate
-from memoryconsole.roles import Request, Role, requires
 from policies.models import Chat
-from recall import directory, exposure
+from recall.audit import directory, exposure
+from recall.audit.planner import merely
 from recall.erasure.subjects import BadSubject, subject_of, written_by
 from recall.models import MESSAGE_TYPES, Erasure, Observation, Turn
-from recall.planner import merely
 
 SHOWN = 10
 LATELY = 2000  # A group in which nothing of theirs is stored is listed if they wrote there within this many turns.

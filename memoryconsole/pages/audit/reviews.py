@@ -10,10 +10,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.filters import agent_field, choice, row_id
 from memoryconsole.pages.paging import paginate
-from memoryconsole.roles import Request, Role, requires
-from recall import reviews as verdicts
+from recall.audit import reviews as verdicts
 from recall.models import Observation, Review, Turn
 
 

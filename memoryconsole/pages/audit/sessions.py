@@ -5,9 +5,9 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.filters import SessionFilters
 from memoryconsole.pages.audit.rows import page_of, session_rows
-from memoryconsole.roles import Request, Role, requires
 from recall.models import Observation, Session, Turn
 
 PAGE = 50

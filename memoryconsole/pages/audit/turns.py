@@ -6,14 +6,14 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.filters import TurnFilters
 from memoryconsole.pages.audit.reviews import ReviewForm
 from memoryconsole.pages.audit.rows import page_of, turn_rows
 from memoryconsole.pages.inspector import inspect
-from memoryconsole.roles import Request, Role, requires
+from recall.audit.why_not import Inquiry
 from recall.models import Lane, Observation, Turn
 from recall.record import Record
-from recall.why_not import Inquiry
 
 MOST_WORDS = 300
 

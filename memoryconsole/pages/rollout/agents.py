@@ -8,14 +8,14 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout.workspace import real_agents, typed
-from memoryconsole.roles import Request, Role, requires
 from policies.agents import LIVE, agent_named
 from policies.chats import AGENT_NAME
 from policies.models import Draft, PolicyVersion, Shutoff
-from recall import roster
+from recall.rollout import roster
 
 
 @requires(Role.SUPPORT)

@@ -5,14 +5,14 @@ from collections import Counter
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.rows import turn_rows
 from memoryconsole.pages.rollout import charts
 from memoryconsole.pages.rollout.explain import finding
-from memoryconsole.roles import Request, Role, requires
 from policies.gate import rollout_bucket
 from policies.models import Chat
-from recall import roster, statistics
 from recall.models import Turn
+from recall.rollout import roster, statistics
 
 CHARTED = 3000  # The latest turns, which are counted on the spot.
 DAYS = 30

@@ -5,15 +5,15 @@ from django.db.models.functions import Coalesce, Lower, NullIf
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout.wording import TYPES
 from memoryconsole.pages.rollout.workspace import real_agents, typed
-from memoryconsole.roles import Request, Role, requires
 from policies.agents import LIVE, SHADOW
 from policies.gate import Reason
 from policies.models import Chat, ChatName, Shutoff
-from recall import roster
 from recall.models import Turn
+from recall.rollout import roster
 
 RECENT_TURNS = 100  # A group's people are counted among these.
 STATUSES = {

@@ -9,16 +9,16 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.rollout import wording
 from memoryconsole.pages.rollout.replay import SIZES
 from memoryconsole.pages.rollout.workspace import Workspace, attachment, cause, typed
-from memoryconsole.roles import Request, Role, requires
 from policies import drafts
 from policies.agents import Conflict
 from policies.edits import differences
 from policies.models import Draft
 from recall import llm
-from recall.preview import MOVES, preview
+from recall.rollout.preview import MOVES, preview
 
 
 @requires(Role.OPERATOR)

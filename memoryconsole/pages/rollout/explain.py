@@ -8,18 +8,18 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from pydantic import ValidationError
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.rollout import wording
 from memoryconsole.pages.rollout.workspace import Workspace, cause, real_agents, typed
-from memoryconsole.roles import Request, Role, requires
 from policies.agents import default_policy
 from policies.chats import ResolvedChat, is_incognito
 from policies.edits import Edit, differences
 from policies.explain import imagine, remedy
 from policies.gate import Reason, Verdict, decide
 from policies.models import Agent, Chat, ChatName, Shutoff
-from recall import roster
+from recall.audit.planner import merely
 from recall.models import Session
-from recall.planner import merely
+from recall.rollout import roster
 
 MOST = 10
 PATHS = {"trigger": "trigger notes", "advanced": "its chat type", "remember": "remembering across private chats"}

@@ -9,17 +9,17 @@ from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 from pydantic import ValidationError
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout.chats import matching
 from memoryconsole.pages.rollout.uploads import given_text
 from memoryconsole.pages.rollout.workspace import Workspace, attachment, cause, typed, whole_number
-from memoryconsole.roles import Request, Role, requires
 from policies import explain, list_files, lists
 from policies.chats import PRIVATE_TYPES
 from policies.edits import Edit, without
 from policies.list_files import Entry, Unreadable
-from recall import roster
+from recall.rollout import roster
 
 KINDS = {"allowed": "allowed_chat_ids", "denied": "denied_chat_ids", "shadow": "shadow_chat_ids"}
 

@@ -5,11 +5,11 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.rollout import wording
 from memoryconsole.pages.rollout.uploads import given_text
 from memoryconsole.pages.rollout.workspace import Workspace, attachment
-from memoryconsole.roles import Request, Role, requires
 from policies import lists, openclaw, snippet
 from policies.agents import agent_named
 from policies.edits import Edit, differences

@@ -6,12 +6,12 @@ from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.rows import memory_rows
 from memoryconsole.pages.rollout.charts import Plot
 from memoryconsole.pages.rollout.workspace import real_agents, typed
-from memoryconsole.roles import Request, Role, requires
-from recall import statistics
 from recall.models import Observation, Outcome, Turn
+from recall.rollout import statistics
 
 SPANS = {"1": "24 hours", "7": "7 days", "30": "30 days", "90": "90 days"}
 

@@ -7,15 +7,15 @@ from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout.workspace import Workspace, typed
-from memoryconsole.roles import Request, Role, requires
 from policies import people
 from policies.models import Agent
-from recall import roster
+from recall.audit.planner import merely
 from recall.models import Observation
-from recall.planner import merely
+from recall.rollout import roster
 from recall.scope import is_key
 
 

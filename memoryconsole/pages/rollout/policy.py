@@ -5,14 +5,14 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.rollout.policy_form import PolicyForm
 from memoryconsole.pages.rollout.workspace import Workspace, typed
-from memoryconsole.roles import Request, Role, requires
 from policies.agents import publish
 from policies.chats import PRIVATE_TYPES
 from policies.edits import Edit
 from policies.models import Agent
-from recall import roster
+from recall.rollout import roster
 
 
 @requires(Role.SUPPORT)

@@ -10,11 +10,11 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.rollout.workspace import Workspace, typed, whole_number
-from memoryconsole.roles import Request, Role, requires
 from policies import drafts
 from recall.models import Turn
-from recall.replay import Replayed, replay, replayable
+from recall.rollout.replay import Replayed, replay, replayable
 
 SIZES = (100, 1000, 5000)
 STEP_TURNS = 100

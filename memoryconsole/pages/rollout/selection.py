@@ -13,18 +13,18 @@ from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.rollout import wording
 from memoryconsole.pages.rollout.workspace import Workspace, cause, typed, whole_number
-from memoryconsole.roles import Request, Role, requires
 from policies import explain, lists
 from policies.agents import Conflict, publish
 from policies.chats import ResolvedChat
 from policies.edits import Edit, without
 from policies.models import Agent, Chat
 from policies.policy import Policy
-from recall import roster
-from recall.preview import preview
+from recall.rollout import roster
+from recall.rollout.preview import preview
 
 EDITS: dict[str, Callable[[Policy, list[ResolvedChat]], Edit]] = {
     "allow": explain.allowing,

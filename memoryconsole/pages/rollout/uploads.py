@@ -1,6 +1,6 @@
 """Text that was pasted into a form, or uploaded with it."""
 
-from memoryconsole.roles import Request
+from memoryconsole.access.roles import Request
 from policies.list_files import Unreadable, decode
 
 

@@ -5,10 +5,10 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
+from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout import wording
 from memoryconsole.pages.rollout.workspace import Workspace, typed, whole_number
-from memoryconsole.roles import Request, Role, requires
 from policies.agents import Conflict, publish
 from policies.edits import Edit, differences
 from policies.models import PolicyVersion

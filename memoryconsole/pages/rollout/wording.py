@@ -5,8 +5,8 @@ from typing import Any
 
 from policies.edits import Difference
 from policies.gate import Verdict
-from recall.preview import MOVES, Preview
-from recall.visibility import Exposure, Move
+from recall.rollout.preview import MOVES, Preview
+from recall.rollout.visibility import Exposure, Move
 
 CHOICES = {
     "remember_across": {

@@ -14,8 +14,8 @@ from django.urls import reverse
 from django.utils.html import format_html
 from pydantic import ValidationError
 
+from memoryconsole.access.roles import Request, Role
 from memoryconsole.models import Activity
-from memoryconsole.roles import Request, Role
 from policies import drafts
 from policies.agents import agent_named
 from policies.chats import AGENT_NAME

@@ -7,8 +7,8 @@ from django.db.models import F, Max, Q
 from django.db.models.functions import Substr
 
 from policies.models import Agent, Chat
+from recall.audit.planner import merely
 from recall.models import Observation, Turn
-from recall.planner import merely
 
 RECENT = 50_000  # Speakers in groups are found by name among this many of the newest memories, and always by id.
 

@@ -12,7 +12,7 @@ from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 from twisted.internet import defer
 
-from memoryconsole import admission, limits, outages
+from memoryconsole.serving import admission, limits, outages
 
 STOP_SECONDS = 125  # A little over the longest deadline that a policy can give a turn.
 LINGER_SECONDS = 5

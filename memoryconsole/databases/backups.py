@@ -16,8 +16,8 @@ from django.db import connection, connections
 from django.db.migrations.loader import MigrationLoader
 from django.db.utils import ConnectionHandler
 
-from memoryconsole import databases, transfer
-from memoryconsole.databases import sqlite
+from memoryconsole import databases
+from memoryconsole.databases import sqlite, transfer
 from memoryconsole.models import ApiKey
 from policies.models import Agent
 

@@ -8,8 +8,8 @@ from django.contrib.auth.models import User
 from django.urls import reverse
 from django.utils import timezone
 
+from memoryconsole.access.roles import Role, assign
 from memoryconsole.models import SignInLink, digest_of
-from memoryconsole.roles import Role, assign
 
 
 def first_admin() -> User:

@@ -8,14 +8,14 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from policies.people import identities
-from recall import corrections
+from recall.audit import corrections
+from recall.audit.planner import merely
+from recall.audit.why_not import gaps, lanes, rules
+from recall.audit.why_not.causes import Answer, Cause
 from recall.models import Lane, Observation, Outcome, Revision, Turn
-from recall.planner import merely
 from recall.scope import Scope, scope_of
 from recall.search import index, search
 from recall.search.words import keywords, split
-from recall.why_not import gaps, lanes, rules
-from recall.why_not.causes import Answer, Cause
 
 MOST = 4
 SEARCH_DEPTH = 200

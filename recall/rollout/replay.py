@@ -13,7 +13,7 @@ from policies.chats import Address
 from policies.gate import Reason, decide
 from policies.models import Agent
 from policies.policy import Policy
-from recall import reviews
+from recall.audit import reviews
 from recall.caller import Caller, identify
 from recall.models import Lane, Observation, Outcome, Review, Turn
 from recall.record import INJECTED, Message, Record

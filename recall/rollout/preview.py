@@ -10,9 +10,10 @@ from policies.edits import Difference, differences
 from policies.gate import Verdict, decide, rollout_bucket
 from policies.models import Agent
 from policies.policy import Policy
-from recall import retention, roster
+from recall import retention
 from recall.retention import Expiring
-from recall.visibility import Exposure, Move, exposures
+from recall.rollout import roster
+from recall.rollout.visibility import Exposure, Move, exposures
 
 MOVES = {
     "lost": "Would lose memory",

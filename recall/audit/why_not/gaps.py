@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 from django.db.models import Count, Q, QuerySet
 
 from policies.gate import Reason
+from recall.audit.planner import merely
+from recall.audit.why_not.causes import Answer, Cause
 from recall.models import Erasure, Observation, Outcome, Turn
-from recall.planner import merely
 from recall.redaction import REDACTED
-from recall.why_not.causes import Answer, Cause
 
 
 def gaps(turn: Turn, people: list[str], theirs: QuerySet[Observation]) -> Iterator[Answer]:

@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpResponse
 
-from memoryconsole import limits, metrics
+from memoryconsole.serving import limits, metrics
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from channels.layers import get_channel_layer
 from django.dispatch import receiver
 
-from memoryconsole import admission, metrics
-from memoryconsole.roles import Role, role_of
+from memoryconsole.access.roles import Role, role_of
+from memoryconsole.serving import admission, metrics
 from recall.models import Turn
 from recall.record import turn_recorded
 

@@ -7,9 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from memoryconsole import databases, guests, metrics, outages, uploads
-from recall import erasure, llm, retention, slots, statistics
+from memoryconsole import databases, uploads
+from memoryconsole.access import guests
+from memoryconsole.serving import metrics, outages
+from recall import erasure, llm, retention, slots
 from recall.lanes.intent import grammar
+from recall.rollout import statistics
 from recall.search import backlog, embedding
 from recall.search.backends import backend
 

@@ -12,8 +12,8 @@ from django.db import DatabaseError
 from django.http.request import split_domain_port, validate_host
 from django.utils import timezone
 
-from memoryconsole import metrics
-from memoryconsole.roles import Role, role_of
+from memoryconsole.access.roles import Role, role_of
+from memoryconsole.serving import metrics
 from recall import slots
 
 MAX_OPEN = 2000

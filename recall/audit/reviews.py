@@ -7,9 +7,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from policies.models import Agent
+from recall.audit.planner import merely
 from recall.capture import clean
 from recall.models import Observation, Recalled, Review, Turn
-from recall.planner import merely
 from recall.record import INJECTED
 
 

@@ -10,8 +10,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Counter, Gauge, Histogram, generate_latest
 
-from memoryconsole import limits
 from memoryconsole.models import ApiKey
+from memoryconsole.serving import limits
 from recall.models import Turn
 from recall.record import turn_recorded
 from recall.search import backlog, embedding

@@ -3,9 +3,9 @@
 from typing import Any
 
 from policies.policy import Policy
+from recall.audit.why_not.causes import Answer, Cause
 from recall.models import Outcome, Turn
 from recall.search.results import Cut
-from recall.why_not.causes import Answer, Cause
 
 AS_NOTE = "To have it come up for sure, make it a trusted note with a trigger phrase."
 

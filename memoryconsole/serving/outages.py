@@ -10,7 +10,8 @@ from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
-from memoryconsole import databases, limits
+from memoryconsole import databases
+from memoryconsole.serving import limits
 
 log = logging.getLogger(__name__)
 

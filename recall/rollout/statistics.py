@@ -16,8 +16,8 @@ from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from policies.models import Agent
+from recall.audit.planner import merely
 from recall.models import Outcome, Recalled, Tally, Turn
-from recall.planner import merely
 
 BATCH = 1000
 SETTLED = timedelta(minutes=1)  # After this, no turn with a lower id is still waiting to be committed.

@@ -5,9 +5,9 @@ from typing import Any
 from django.db.models import Count, Max, Q, QuerySet
 from django.db.models.expressions import F
 
+from recall.audit.planner import merely
 from recall.erasure.subjects import Subject, written_by
 from recall.models import Lane, Recalled
-from recall.planner import merely
 
 
 def beyond(person: Subject) -> QuerySet[Recalled, dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""The server process: what every request passes, its threads and its jobs."""

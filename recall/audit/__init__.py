@@ -1,0 +1,1 @@
+"""What support asks of the records, and an operator's corrections."""

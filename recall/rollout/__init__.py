@@ -1,0 +1,1 @@
+"""What a policy does to chats, before and after it is published."""
