@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from policies.models import Agent, Chat
 from policies.people import identities
 from recall.audit.planner import merely
-from recall.models import Erasure, Observation, Turn
+from recall.models import Erasure, Observation, Session, Turn
 from recall.scope import is_key
 
 NO_KEY = "erased#"  # With the row's id after it, this stands in for a turn's id or a session's key.
@@ -56,6 +56,7 @@ def subject_of(agent: Agent, kind: str, name: str) -> Subject:
     if not _known(agent, name) and _known(agent, name.lower()):
         name = name.lower()
     people = identities(agent, name)
+    people += [each for each in _known_by_key(chats, people) if each not in people]
     return Subject(agent, kind, name, people, list(chats.filter(person__in=people)))
 
 
@@ -70,9 +71,21 @@ def written_by(agent: Agent, people: list[str]) -> QuerySet[Observation]:
     return Observation.objects.filter(merely(agent=agent, realm=""), person__in=people).exclude(person="")
 
 
+def _known_by_key(chats: QuerySet[Chat], people: list[str]) -> set[str]:
+    """The same people in lower case, where a file or a save gave only the session key that names them."""
+    cased = chats.filter(person__in=[each for each in people if each != each.lower()])
+    found = set()
+    for person, key in Session.objects.filter(chat__in=cased).values_list("chat__person", "key"):
+        named = f":{person.lower().partition(':')[2]}:" in f"{key.lower()}:"
+        if named and Session.objects.filter(key=key, chat__in=chats.filter(person=person.lower())).exists():
+            found.add(person.lower())
+    return found
+
+
 def _known(agent: Agent, person: str) -> bool:
     turns = Turn.objects.filter(merely(agent=agent, realm=""), person=person)
-    places = [written_by(agent, [person]), turns, agent.links.filter(identity=person)]
+    chats = Chat.objects.filter(merely(agent=agent, realm=""), person=person)  # All that is left while it is erased.
+    places = [written_by(agent, [person]), turns, chats, agent.links.filter(identity=person)]
     return bool(person) and any(rows.exists() for rows in places)
 
 

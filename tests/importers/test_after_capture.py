@@ -2,6 +2,7 @@
 
 import pytest
 
+from policies.models import Chat
 from recall.importers.records import LeftOut
 from tests.console import chat, group
 
@@ -42,3 +43,19 @@ def test_what_was_said_while_memory_was_off_stays_out_once_it_is_on_again(load, 
     assert load(transcript(chat())).left_out == {LeftOut.PAUSED: 2}
     assert api.tell("I keep bees", message_id="t1") is None
     assert stored() == []
+
+
+def test_erasing_a_sender_with_capitals_reaches_what_a_file_gave_only_their_key_for(load, api, stored):
+    where = chat("U0AB", sender_name="Ana")
+    converse(api, where)
+    load(transcript(where, "I keep goats"))
+    api.call("/erasures", {"agent": "main", "person": "telegram:U0AB"})
+    assert stored() == [] and not Chat.objects.exclude(person="")
+
+
+@pytest.mark.parametrize("key", [{}, {"session_key": "agent:main:main"}])
+def test_erasing_a_sender_spares_another_whose_id_differs_only_in_case(api, stored, key):
+    api.tell("I keep bees", chat("AB", **key))
+    api.tell("I keep goats", chat("ab", **key))
+    api.call("/erasures", {"agent": "main", "person": "telegram:AB"})
+    assert stored() == ["I keep goats"]
