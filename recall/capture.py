@@ -155,6 +155,7 @@ def note(
     if not caller.verdict.admitted:
         return None
     session = caller.open_session()
+    topic_key = redact(topic_key)
     new = draft(session, person=caller.person, type=type, topic_key=topic_key, project=project, **fields)
     if not new.content:
         return None  # It held only injected memory, and must not blank the note under its topic key.

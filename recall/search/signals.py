@@ -47,13 +47,14 @@ def gather(
     query = parse(message, at, zone, set(usual["speaker"].tolist()))
     asking = embedding.begin(query.meaning) if meaning and embedding.understands(query.meaning) else None
     keywords, sense = Keywords(reader, query, float(usual["length"].mean()) if len(usual) else 10), None
+    by_words = keywords.best(breadth)  # Before waiting for the question's vector.
     if asking:
         embedded = unit(reader.vectors(sample))
         embedded = embedded[embedded.any(axis=1)]
         if len(embedded) * 2 > len(sample):  # Else most of the scope still waits, and keywords alone rank better.
             sense = Meaning(reader, asking.result()[0], embedded)
 
-    best = [keywords.best(breadth), sense.nearest(breadth) if sense else sample[:0]]
+    best = [by_words, sense.nearest(breadth) if sense else sample[:0]]
     if query.span:
         dated = reader.between(query.span.start, query.span.stop + 2 * DAY, 1000)
         best.append(dated[np.argsort(-reader.facts(dated)["length"], kind="stable")[: breadth // 2]])

@@ -155,7 +155,7 @@ def test_secrets_are_redacted_from_messages_notes_and_records(api, template, sec
     text = template.format(secret)
     turn = api.turn(text, turn_id="t1")
     api.reply(text, "t1")
-    api.save(text, title=text)
+    api.save(text, title=text, topic_key=text)
     kept = str([*Observation.objects.values(), api.record(turn)])
     assert secret not in kept and "[REDACTED]" in kept
 
