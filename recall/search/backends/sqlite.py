@@ -230,9 +230,9 @@ def warm() -> None:
     for [agent] in _db().execute(large, [LARGE]).fetchall():
         view = read(Scope(agent, all_private=True))
         if view.size >= LARGE:  # The commonest terms have the longest lists to read.
-            some = str(view.catalogue.ids[view.sample(2000)].tolist())
+            some = str(view.catalogue.ids[view.sample(5000)].tolist())
             rows = _db().execute("SELECT terms FROM json_each(?) CROSS JOIN recall_passage p ON p.id = value", [some])
-            for term, _ in Counter(term for [terms] in rows for term in terms.split()).most_common(400):
+            for term, _ in Counter(term for [terms] in rows for term in terms.split()).most_common(2000):
                 _holders(view, term)
 
 
