@@ -74,8 +74,8 @@ class Scope:
 
     def rewound(self, memory: Observation) -> Observation:
         """`memory` with the words that it had at `as_of`. It must not be saved."""
-        if self.as_of and memory.edited_at and memory.edited_at > self.as_of:
-            then = memory.revisions.filter(replaced_at__gt=self.as_of).order_by("pk").first() or memory
+        if self.as_of:
+            then = memory.version_at(self.as_of)
             memory.title, memory.content = then.title, then.content
         return memory
 

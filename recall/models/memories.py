@@ -72,12 +72,14 @@ class Observation(models.Model):
         """A key for something that is never a repeat."""
         return f"n:{uuid.uuid4().hex}"
 
-    def text_at(self, moment: datetime) -> str:
-        """The content as it stood then."""
+    def version_at(self, moment: datetime) -> "Observation | Revision":
+        """Whichever holds the title and content as they stood then."""
         if self.edited_at is None or self.edited_at <= moment:
-            return self.content
-        revision = self.revisions.filter(replaced_at__gt=moment).order_by("pk").first()
-        return revision.content if revision else self.content
+            return self
+        return self.revisions.filter(replaced_at__gt=moment).order_by("pk").first() or self
+
+    def text_at(self, moment: datetime) -> str:
+        return self.version_at(moment).content
 
     @property
     def is_message(self) -> bool:

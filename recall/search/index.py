@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from django.db.models import Q, QuerySet
 
+from policies.agents import batches
 from recall.models import Observation, Passage
 from recall.search import passages, words
 from recall.search.backends import backend
@@ -19,8 +20,8 @@ def add(observations: Sequence[Observation]) -> None:
 
 def remove(ids: Sequence[int]) -> None:
     """Take observations out of the index, before they are changed or deleted."""
-    for start in range(0, len(ids), 10_000):
-        Passage.objects.filter(observation_id__in=ids[start : start + 10_000]).delete()
+    for batch in batches(ids, 10_000):
+        Passage.objects.filter(observation_id__in=batch).delete()
 
 
 def purge() -> None:
