@@ -110,11 +110,12 @@ def ballast(disk):
 
 def disk_full(folder, disk=None, database_url=""):
     with Console(folder, DATABASE_URL=database_url) as console:
+        key = console.api.tell("The shed key is under the pot")
         with Writers(console, padding=" and more" * 20) as writers:
             writers.progress()
             with ballast(disk) if disk else file_size_limit(console):
                 wait_for(lambda: len(writers.refusals) > 16)
-                assert console.api.search("parcel", chat("writer0")), "reading goes on"
+                assert [hit["id"] for hit in console.api.search("shed key")] == [key], "reading goes on"
             seconds = writers.progress()
         assert all("disk is full" in cause for cause in writers.causes), writers.causes
         return f"503 naming the disk, searches go on; back after {seconds:.1f} s; {writers.verify()}"
@@ -170,9 +171,10 @@ def model_is_missing(folder, model_files):
     model.mkdir()
     with Console(folder, EMBEDDING_MODEL=model) as console:
         wait_for(lambda: console.health()["semantic"] == "unavailable")
+        key = console.api.tell("The shed key is under the pot")
         with Writers(console, count=2) as writers:
             writers.progress()
-        assert not writers.refusals and console.api.search("parcel", chat("writer0"))
+        assert not writers.refusals and [hit["id"] for hit in console.api.search("shed key")] == [key]
         started = time.monotonic()
         for name, file in model_files.items():
             (model / name).symlink_to(file)
