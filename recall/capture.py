@@ -7,11 +7,12 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from policies.chats import sender_of
 from policies.gate import Reason
-from policies.models import Agent
+from policies.models import Agent, Chat
 from policies.prepared import Prepared, given
 from recall import bulk, commands
-from recall.caller import Caller
+from recall.caller import Caller, identify
 from recall.envelopes import unwrap
 from recall.models import MESSAGE_TYPES, SHARED, ErasureMark, Observation, Session, Turn
 from recall.redaction import redact
@@ -125,17 +126,16 @@ def message(
 
 def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None) -> Observation | None:
     """Store the answer to a captured message. The last one for a turn wins."""
-    session = caller.session
-    if not (session and caller.verdict.admitted and caller.policy.capture):
+    if not (asker := caller if sender_of(caller.address) else _asker(caller, turn_id)):
+        return None
+    session = asker.session
+    if not (session and asker.verdict.admitted and asker.policy.capture):
         return None
     with transaction.atomic():
         lock(session)
-        asked = session.observations.filter(key=message_key("user", turn_id))
-        # A gateway may not say whom a group's reply is for. That is fine as long as only one person used the id.
-        prompts = list((asked.filter(person=caller.person) if caller.person else asked).order_by("person")[:2])
-        if not prompts or (prompts[0].person and len(prompts) > 1):
+        if not (prompt := _STORED.first(session=session.pk, key=message_key("user", turn_id), person=asker.person)):
             return None
-        prompt, key = prompts[0], message_key("assistant", turn_id)
+        key = message_key("assistant", turn_id)
         at = at or max(prompt.at, timezone.now())
         answer = draft(session, person=prompt.person, key=key, type=MESSAGE_TYPES["assistant"], content=text, at=at)
         if not answer.content or was_erased(session, answer.person, key):
@@ -146,6 +146,23 @@ def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None
             store([answer])
         Turn.objects.filter(message=prompt).update(reply=answer)
     return answer
+
+
+def _asker(caller: Caller, turn_id: str) -> Caller | None:
+    """Whom a reply that names no sender answers: the one person in its chat who used that id, stored or not."""
+    address = caller.address
+    chats = {"chat__agent": caller.agent.pk, "chat__realm": caller.realm, "chat__provider": caller.chat.provider}
+    sessions = Session.objects.filter(key=address.session_key, chat__chat_id=caller.chat.chat_id, **chats)
+    stored = Observation.objects.filter(session__in=sessions, key=message_key("user", turn_id))
+    recorded = Turn.objects.filter(session__in=sessions, key=turn_id)
+    askers = list(stored.values_list("session", "person").union(recorded.values_list("session", "person")))
+    if caller.session and (caller.session.pk, caller.person) in askers:
+        return caller
+    if len(askers) != 1:
+        return None
+    [(session, person)] = askers
+    named = address.model_copy(update={"provider": person.partition(":")[0], "sender_id": person.partition(":")[2]})
+    return identify(named, realm=caller.realm, policy=caller.policy, chat=Chat.objects.get(sessions=session).resolved)
 
 
 def note(
