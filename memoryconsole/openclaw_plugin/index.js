@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const DEFAULTS = { timeoutMs: 17_000, queueSize: 1000 }; // Just over a policy's default deadline for deep recall.
 const PATIENCE_MS = 2500;
+const STOPPING_MS = 4000; // OpenClaw gives a plugin five seconds to stop.
 const QUEUE_CHARS = 20_000_000;
 const MINUTE = 60_000;
 const NEVER_SENT = /(^|:)incognito-|:active-memory:/i;
@@ -89,6 +90,16 @@ async function deliver() {
     state.down = false;
     if (state.queue[0] === item) state.queue.shift();
   }
+}
+
+/** The queue's last chance. Its text is not redacted yet, so it cannot wait on disk. */
+async function gatewayStop() {
+  const deadline = Date.now() + Math.min(STOPPING_MS, state.timeoutMs);
+  while (state.queue.length && Date.now() < deadline) {
+    drain();
+    await sleep(100);
+  }
+  if (state.queue.length) warn(`captures and pauses that are lost if the gateway ends now: ${state.queue.length}`);
 }
 
 // Who is speaking
@@ -311,6 +322,7 @@ export default {
     api.on("before_prompt_build", beforePromptBuild, { timeoutMs: config.timeoutMs + 1000 });
     api.on("agent_end", agentEnd);
     api.on("llm_output", llmOutput);
+    api.on("gateway_stop", gatewayStop);
     api.registerCommand({
       name: "active-memory",
       description: "Switch memory on or off for this session, or show its status.",

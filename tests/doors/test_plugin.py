@@ -178,6 +178,17 @@ def test_captures_wait_in_order_and_the_oldest_go_when_the_queue_is_full(host, k
     assert "Message" not in str(host.call("warnings"))
 
 
+def test_a_stopping_gateway_delivers_its_queue_or_says_what_is_left(host, kept, ana):
+    host.register(url=f"http://127.0.0.1:{free_port()}", timeoutMs=100)
+    host.turn("I row on Tuesdays.", run(ana))
+    host.call("hook", "gateway_stop", {}, {})
+    assert host.call("warnings")[-1].endswith("lost if the gateway ends now: 2")
+    host.register()
+    host.call("hook", "gateway_stop", {}, {})
+    assert host.call("queued") == 0
+    assert kept(chat(ana)) == ["I row on Tuesdays.", "Noted."]
+
+
 def test_a_console_that_never_answers_does_not_hold_up_the_reply(host, kept, ana):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         host.register(url=f"http://127.0.0.1:{silent.getsockname()[1]}", timeoutMs=100)
