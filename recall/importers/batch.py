@@ -142,7 +142,7 @@ class Batch:
     def _said_in_a_pause(self) -> set[Entry]:
         """The messages that a gateway sent while memory was off, and the replies to them."""
         wanted: dict[tuple[int, str], list[Entry]] = {}
-        for entry in self.entries:
+        for entry in self.entries if Turn.objects.filter(agent__in=self.sessions.agent_ids.values()).exists() else ():
             if session := self.sessions.ids.get(entry.place):
                 wanted.setdefault((session, (entry.alias or entry.draft.key).partition(":")[2]), []).append(entry)
         turns = bulk.matching(Turn, "session key", wanted, "reason person")

@@ -2,7 +2,6 @@
 
 import gc
 import hashlib
-import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -26,8 +25,7 @@ from recall.importers.report import Report
 from recall.models import MESSAGE_TYPES
 from recall.scope import is_key
 
-# One transaction takes this many passages, or the second number while others are writing too.
-BATCH, POLITE_BATCH = 2000, 200
+BATCH = 6000  # Passages in a parcel. The more, the less often each of many interleaved sessions is looked up.
 LARGE_FILES = 2 * 10**6
 SAMPLE = 8
 
@@ -194,18 +192,17 @@ class Import:
         return self.report
 
     def _store_entries(self, entries: list[Entry], pace: Pace) -> None:
-        polite = not self.dry_run and pace.busy()
-        step = max(len(entries) * POLITE_BATCH // sum(entry.size for entry in entries), 1) if polite else len(entries)
-        for start in range(0, len(entries), step):
-            began, some = time.monotonic(), entries[start : start + step]
+        start, size = 0, sum(entry.size for entry in entries)
+        while start < len(entries):
+            room = None if self.dry_run else pace.room()
+            step = max(len(entries) * room // size, 1) if room else len(entries)
+            some, start = entries[start : start + step], start + step
             try:
                 batch = Batch(some).store(dry_run=self.dry_run)
             except IntegrityError:  # On PostgreSQL, a gateway may store one of them between the look-up and the write.
                 batch = Batch(some).store(dry_run=self.dry_run)
             self._count(batch)
             pace.wrote([] if self.dry_run else [entry.draft.pk for entry in batch.new])
-            if polite and len(entries) > step:
-                time.sleep(min(time.monotonic() - began, 0.02))
 
     def _count(self, batch: Batch) -> None:
         report = self.report
