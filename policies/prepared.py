@@ -1,13 +1,30 @@
 """Queries that run on every turn. The ORM takes ten times longer to build one than the database to answer it."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import Any, Generic, TypeVar
 
-from django.db import connection
+from django.db import connections
 from django.db.models import Expression, Field, Model, QuerySet
+from django.db.models.base import ModelState
 
 M = TypeVar("M", bound=Model)
+
+
+def fetch(sql: str, params: Sequence[Any] = ()) -> list[Any]:
+    """Every row of a statement. On SQLite, Django's cursor would cost more than the statement does."""
+    database = connections["default"]
+    if database.vendor != "sqlite" or database.connection is None or database.queries_logged:
+        with database.cursor() as cursor:
+            cursor.execute(sql, params)
+            return cursor.fetchall()
+    with database.wrap_database_errors:
+        return database.connection.execute(_with_question_marks(sql), params).fetchall()
+
+
+@lru_cache(maxsize=256)
+def _with_question_marks(sql: str) -> str:
+    return sql % (("?",) * sql.count("%s"))
 
 
 class _Placeholder(Expression):
@@ -31,35 +48,36 @@ class Prepared(Generic[M]):
         self._queryset = queryset
 
     def first(self, **values: object) -> M | None:
-        return next(self.all(**values), None)
+        return found[0] if (found := self.all(**values)) else None
 
-    def all(self, **values: object) -> Iterator[M]:
-        compiler, converters, names, annotations = self._columns
-        for row in compiler.apply_converters(self.rows(**values), converters):  # type: ignore[arg-type]
-            found = self._queryset.model.from_db("default", names, row[: len(names)])
-            found.__dict__.update(zip(annotations, row[len(names) :], strict=True))
-            yield found
+    def all(self, **values: object) -> list[M]:
+        """The models, filled as unpickling fills them: `__init__` would set each field through its descriptor."""
+        if not (rows := self.rows(**values)):  # type: ignore[arg-type]
+            return []
+        compiler, converters, names = self._columns
+        found = []
+        for row in compiler.apply_converters(rows, converters):
+            each, state = object.__new__(self._queryset.model), ModelState()
+            state.adding, state.db = False, "default"
+            each.__dict__.update(zip(names, row, strict=True), _state=state)
+            found.append(each)
+        return found
 
     def rows(self, *, limit: int | None = None, **values: object) -> list[tuple[Any, ...]]:
         """The columns as the database gives them."""
-        sql, params = self._bound(values)
-        with connection.cursor() as cursor:
-            cursor.execute(sql if limit is None else f"{sql} LIMIT {limit:d}", params)
-            return cursor.fetchall()
+        sql, params = self._compiled
+        params = [values[each.name] if type(each) is _Placeholder else each for each in params]
+        return fetch(sql if limit is None else f"{sql} LIMIT {limit:d}", params)
 
     @cached_property
-    def _columns(self) -> tuple[Any, Any, list[str], list[str]]:
+    def _columns(self) -> tuple[Any, Any, list[str]]:
         """What it takes to make a model of a row."""
         compiler: Any = self._queryset.query.chain().get_compiler("default")
         compiler.setup_query()
         converters = compiler.get_converters([column[0] for column in compiler.select])
         names = [field.attname for field in self._queryset.model._meta.concrete_fields]
-        return compiler, converters, names, list(compiler.annotation_col_map)
+        return compiler, converters, [*names, *compiler.annotation_col_map]
 
     @cached_property
     def _compiled(self) -> tuple[str, Any]:
         return self._queryset.query.sql_with_params()
-
-    def _bound(self, values: dict[str, object]) -> tuple[str, list[Any]]:
-        sql, params = self._compiled
-        return sql, [values[each.name] if isinstance(each, _Placeholder) else each for each in params]

@@ -5,14 +5,20 @@ from datetime import UTC
 from functools import cache
 from itertools import chain
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from django.db import connections, models
+
+from policies.prepared import fetch
 
 M = TypeVar("M", bound=models.Model)
 
 _ROWS = 1000  # In one statement. SQLite takes 32,766 values.
-_PLAIN = (models.TextField, models.CharField, models.IntegerField, models.ForeignKey, models.BooleanField)
+_FEW = 8
+_PLAIN = (
+    *(models.TextField, models.CharField, models.ForeignKey),
+    *(models.IntegerField, models.FloatField, models.BooleanField),
+)
 
 
 class Light:
@@ -43,37 +49,56 @@ def make_room() -> None:
 
 def insert(model: type[M], rows: Sequence[M]) -> None:
     """Save new rows, and give them their ids."""
-    connection = connections["default"]
-    into, fields, values_of = _plan(model)
-    always_sent = next(field for field in fields if not field.null)  # PostgreSQL takes a column of NULLs for text.
     for start in range(0, len(rows), _ROWS):
         some = rows[start : start + _ROWS]
-        # Most columns hold one value throughout, which is then sent just once.
-        same: list[Any] = []
-        selected, varying = [], []
-        for field, column in zip(fields, zip(*map(values_of, some), strict=True), strict=True):
-            if column.count(column[0]) == len(column) and field is not always_sent:
-                selected.append("%s")
-                same += _adapted(field, column[:1])
-            else:
-                varying.append(_adapted(field, column))
-                selected.append(f"v.column{len(varying)}")
-        table, values = _values(varying)
-        with connection.cursor() as cursor:
-            cursor.execute(f"{into} SELECT {', '.join(selected)} FROM {table} RETURNING id", same + values)
-            ids = sorted(cursor.fetchall())
-        for row, (pk,) in zip(some, ids, strict=True):
+        ids = (_insert_few if len(some) <= _FEW else _insert_many)(_plan(model), some)
+        for row, (pk,) in zip(some, sorted(ids), strict=True):
             row.id = pk  # type: ignore[attr-defined]
             if not isinstance(row, Light):
                 row._state.adding, row._state.db = False, "default"
 
 
+class _Plan(NamedTuple):
+    into: str
+    fields: list[Any]
+    values_of: Callable[[Any], tuple]
+    to_adapt: list[int]
+
+
 @cache
-def _plan(model: type[models.Model]) -> tuple[str, list[Any], Callable[[Any], tuple]]:
+def _plan(model: type[models.Model]) -> _Plan:
     quote, meta = connections["default"].ops.quote_name, model._meta
     fields = [field for field in meta.concrete_fields if not field.primary_key]
     into = f"INSERT INTO {quote(meta.db_table)} ({', '.join(quote(field.column) for field in fields)})"
-    return into, fields, attrgetter(*(field.attname for field in fields))
+    to_adapt = [number for number, field in enumerate(fields) if not isinstance(field, _PLAIN)]
+    return _Plan(into, fields, attrgetter(*(field.attname for field in fields)), to_adapt)
+
+
+def _insert_few(plan: _Plan, rows: Sequence[Any]) -> list[tuple[int]]:
+    """The statement is the same from turn to turn, so SQLite compiles it once."""
+    values, width = list(chain.from_iterable(map(plan.values_of, rows))), len(plan.fields)
+    for number in plan.to_adapt:
+        if any(value is not None for value in values[number::width]):
+            values[number::width] = _adapted(plan.fields[number], values[number::width])
+    return fetch(f"{plan.into} {_marks(width, len(rows))} RETURNING id", values)
+
+
+def _insert_many(plan: _Plan, rows: Sequence[Any]) -> list[tuple[int]]:
+    """Most columns hold one value throughout, which is then sent just once."""
+    always_sent = next(field for field in plan.fields if not field.null)  # PostgreSQL takes all NULLs for text.
+    same: list[Any] = []
+    selected, varying = [], []
+    for field, column in zip(plan.fields, zip(*map(plan.values_of, rows), strict=True), strict=True):
+        if column.count(column[0]) == len(column) and field is not always_sent:
+            selected.append("%s")
+            same += _adapted(field, column[:1])
+        else:
+            varying.append(_adapted(field, column))
+            selected.append(f"v.column{len(varying)}")
+    table, values = _values(varying)
+    with connections["default"].cursor() as cursor:
+        cursor.execute(f"{plan.into} SELECT {', '.join(selected)} FROM {table} RETURNING id", same + values)
+        return cursor.fetchall()
 
 
 def matching(model: type[models.Model], by: str, wanted: Collection[tuple], select: str) -> Iterator[tuple[Any, Any]]:
@@ -111,8 +136,11 @@ def _tables(fields: list[Any], rows: list[tuple]) -> Iterator[tuple[str, list[An
 
 def _values(columns: list[Sequence[Any]]) -> tuple[str, list[Any]]:
     """A table `v` of these columns, which both databases name column1, column2 and so on, and its parameters."""
-    row = f"({','.join(['%s'] * len(columns))})"
-    return f"(VALUES {','.join([row] * len(columns[0]))}) AS v", list(chain.from_iterable(zip(*columns, strict=True)))
+    return f"({_marks(len(columns), len(columns[0]))}) AS v", list(chain.from_iterable(zip(*columns, strict=True)))
+
+
+def _marks(columns: int, rows: int) -> str:
+    return "VALUES " + ",".join([f"({','.join(['%s'] * columns)})"] * rows)
 
 
 def _adapted(field: Any, column: Sequence[Any]) -> Sequence[Any]:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 from django.db.models import Exists, OuterRef, QuerySet, TextField, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Concat
@@ -257,8 +257,9 @@ def reset() -> None:
 
 def _db() -> sqlite3.Connection:
     """Django's connection without its cursor wrapper, which costs more than most of these statements."""
-    connection.ensure_connection()
-    return connection.connection
+    if (database := connections["default"]).connection is None:
+        database.ensure_connection()
+    return database.connection
 
 
 def _marks(values: Sequence[object]) -> str:
