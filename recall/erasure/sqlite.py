@@ -14,6 +14,7 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
+from sqlite3 import Connection
 from typing import BinaryIO
 
 HEADER_SIZES = {2: 12, 5: 12, 10: 8, 13: 8}  # By a b-tree page's first byte.
@@ -27,70 +28,104 @@ def flush(database: str | Path) -> None:
 
 
 def _main(path: str) -> None:
-    # Writers are held up while a checkpoint waits for readers, so it waits briefly and often.
     with (
+        _connect(Path(path).with_name("erasure.lock"), 86_400) as turn,
         Path(path).open("r+b", buffering=0) as file,
-        closing(sqlite3.connect(path, timeout=0.1, isolation_level=None)) as log,
-        closing(sqlite3.connect(path, timeout=600, isolation_level=None)) as writer,
+        _connect(path, 0.1) as log,  # Writers are held up while a checkpoint waits, so it waits briefly and often.
+        _connect(path, 600) as writer,
+        _connect(path, 600) as reader,
     ):
+        turn.execute("BEGIN EXCLUSIVE")  # Two at once would each wait for the other's reader.
         _empty(log)
-        size, count = _pragma(writer, "page_size"), _pragma(writer, "page_count")
-        if count >= MOST_PAGES or _pragma(writer, "auto_vacuum"):  # Its pages cannot be told apart by their first byte.
+        # In such a file, pages cannot be told apart by their first byte.
+        if _pragma(writer, "page_count") >= MOST_PAGES or _pragma(writer, "auto_vacuum"):
             writer.execute("VACUUM")
-        elif stale := _stale_pages(file, size):
-            for start in range(0, len(stale), PAGES_AT_ONCE):
-                _lock(writer, log)
-                locked = time.monotonic()
-                _zero(file, size, stale[start : start + PAGES_AT_ONCE])
-                # A commit makes every other connection drop its cache, from which it could write the old bytes back.
-                writer.execute(f"PRAGMA user_version={_pragma(writer, 'user_version')}")
-                writer.execute("COMMIT")
-                time.sleep(time.monotonic() - locked)
+        else:
+            _clear_gaps(file, log, writer, reader)
             os.fsync(file.fileno())
         _empty(log)
 
 
-def _pragma(connection: sqlite3.Connection, name: str) -> int:
+def _clear_gaps(file: BinaryIO, log: Connection, writer: Connection, reader: Connection) -> None:
+    """A write can give a page, gap and all, another number. So each page written since the scan is cleared too."""
+    size = _pragma(writer, "page_size")
+    _keep_log(reader)
+    stale, written, done = _stale_pages(file, size), set[int](), False
+    while not done:
+        writer.execute("BEGIN IMMEDIATE")
+        locked = time.monotonic()
+        written |= _logged_pages(Path(f"{file.name}-wal"), size)
+        reader.execute("ROLLBACK")
+        if _copy_log(log):
+            _zero(file, size, written.union(stale[:PAGES_AT_ONCE]))
+            stale, written = stale[PAGES_AT_ONCE:], set()
+            done = not stale
+            # A commit makes every other connection drop its cache, from which it could write the old bytes back.
+            writer.execute(f"PRAGMA user_version={_pragma(writer, 'user_version')}")
+        if not done:
+            _keep_log(reader)
+        writer.execute("COMMIT")
+        time.sleep(time.monotonic() - locked)
+
+
+def _connect(path: str | Path, seconds: float) -> closing[Connection]:
+    return closing(sqlite3.connect(path, timeout=seconds, isolation_level=None))
+
+
+def _pragma(connection: Connection, name: str) -> int:
     return connection.execute(f"PRAGMA {name}").fetchone()[0]
 
 
-def _empty(log: sqlite3.Connection) -> None:
+def _empty(log: Connection) -> None:
     while _pragma(log, "wal_checkpoint(TRUNCATE)"):
         time.sleep(0.1)
 
 
-def _lock(writer: sqlite3.Connection, log: sqlite3.Connection) -> None:
-    """Take the write lock with the whole log copied to the file, so that nothing else can write to the file."""
-    while True:
-        writer.execute("BEGIN IMMEDIATE")
-        for _ in range(20):
-            busy, frames, copied = log.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
-            if not busy and frames == copied:
-                return
-            time.sleep(0.005)
-        writer.execute("ROLLBACK")
-        time.sleep(0.1)
+def _keep_log(reader: Connection) -> None:
+    """While a read is open, whatever is written stays in the log."""
+    reader.executescript("BEGIN; PRAGMA user_version")
+
+
+def _copy_log(log: Connection) -> bool:
+    """Whether the whole log is in the file. If so, nothing else can write to the file while we hold the write lock."""
+    for _ in range(20):
+        busy, frames, copied = log.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+        if not busy and frames == copied:
+            return True
+        time.sleep(0.005)
+    return False
+
+
+def _logged_pages(path: Path, size: int) -> set[int]:
+    """Each frame starts with its page's number. See https://sqlite.org/fileformat2.html#wal_file_format"""
+    with path.open("rb", buffering=0) as wal:
+        return {int.from_bytes(_read(wal, start, 4)) for start in range(32, path.stat().st_size, 24 + size)}
 
 
 def _stale_pages(file: BinaryIO, size: int) -> list[int]:
-    """Where the pages start whose gap holds something. The first page has only the schema."""
-    found, offset, zeros = [], file.seek(size), bytes(size)
-    while block := file.read(256 * size):
-        for start in range(0, len(block) - size + 1, size):
-            low, high = _gap(block, start, size)
-            if not block.startswith(zeros[: high - low], start + low):
-                found.append(offset + start)
-        offset += len(block)
+    """The numbers of the pages whose gap holds something. The first page has only the schema."""
+    found, first, zeros = [], 2, bytes(size)
+    while pages := len(block := _read(file, (first - 1) * size, 256 * size)) // size:
+        for index in range(pages):
+            low, high = _gap(block, index * size, size)
+            if not block.startswith(zeros[: high - low], index * size + low):
+                found.append(first + index)
+        first += pages
     return found
 
 
-def _zero(file: BinaryIO, size: int, offsets: list[int]) -> None:
-    for offset in offsets:
-        file.seek(offset)
-        if len(page := file.read(size)) == size:
+def _zero(file: BinaryIO, size: int, numbers: set[int]) -> None:
+    for offset in sorted((number - 1) * size for number in numbers if number > 1):
+        if len(page := _read(file, offset, size)) == size:
             low, high = _gap(page, 0, size)
-            file.seek(offset + low)
-            file.write(bytes(high - low))
+            if page[low:high] != (zeros := bytes(high - low)):
+                file.seek(offset + low)
+                file.write(zeros)
+
+
+def _read(file: BinaryIO, offset: int, size: int) -> bytes:
+    file.seek(offset)
+    return file.read(size)
 
 
 def _gap(data: bytes, start: int, size: int) -> tuple[int, int]:
