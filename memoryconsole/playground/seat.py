@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.contrib.auth.models import User
 from django.core.cache import cache
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from memoryconsole.access.roles import Role
 from memoryconsole.playground import demo
@@ -14,7 +14,8 @@ from memoryconsole.playground.setup import Refused, Setup
 from policies.chats import Address
 from policies.models import DEFAULTS, Agent, Chat
 from recall.caller import Caller, identify
-from recall.models import SHARED, Observation
+from recall.models import Observation
+from recall.scope import Scope
 
 ACTIONS_A_MINUTE = 60
 
@@ -56,8 +57,11 @@ class Seat:
 
     def memories(self) -> QuerySet[Observation]:
         """The user's own pretend memories and the shared notes. Support and up read real ones too, as on any page."""
-        real = Q(realm="") if self.role >= Role.SUPPORT else Q(realm="", pool=SHARED, muted=False)
-        return Observation.objects.filter(real | Q(realm=self.realm), agent__in=self.agents())
+        if self.role >= Role.SUPPORT:
+            return Observation.objects.filter(realm__in=["", self.realm], agent__in=self.agents())
+        demo_agent = self.agents().values_list("pk", flat=True).first()
+        shared = Scope(demo_agent).observations()
+        return shared | Observation.objects.filter(realm=self.realm, agent=demo_agent)
 
 
 def count_action(user_id: int) -> None:

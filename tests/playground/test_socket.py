@@ -6,7 +6,7 @@ from memoryconsole.models import Activity
 from memoryconsole.playground import seat
 from policies.models import Agent, Chat
 from recall import capture
-from recall.models import Observation, Passage, Session, Turn
+from recall.models import SHARED, Observation, Passage, Session, Turn
 from tests.console import chat
 
 FACT, QUESTION = "My locker code at the climbing gym is 4417.", "What did I tell you about my locker code?"
@@ -55,6 +55,17 @@ def test_a_guest_gets_only_the_demo_agent(visit, api):
     assert guest.client.get(f"/playground/memories/{note.pk}/").status_code == 404
     assert guest.client.post("/playground/agents/main/reset/").status_code == 404
     assert not Turn.objects.exists()
+
+
+def test_a_guest_reads_a_shared_note_but_not_which_real_chat_it_came_from(visit, api):
+    note = Observation.objects.get(pk=api.save("Deploy on Tuesdays", chat("4915112345", agent="demo")))
+    guest, support, url = visit(), visit(Role.SUPPORT), f"/playground/memories/{note.pk}/"
+    assert guest.client.get(url).status_code == 404
+    capture.revise(note, pool=SHARED)
+    assert "Deploy on Tuesdays" in (shown := guest.client.get(url).text) and "4915112345" not in shown
+    assert "4915112345" in support.client.get(url).text
+    capture.revise(note, muted=True)
+    assert guest.client.get(url).status_code == 404
 
 
 def test_posing_is_a_logged_dry_run_commands_included(visit, api):
