@@ -22,6 +22,7 @@ def listed(desk, **filters):
 
 def test_chats_are_searched_filtered_and_sorted(desk, api, seen):
     api.turn("/active-memory off", chat("tom"))
+    assert '<option value="-name" selected>' in desk.get("/chats/?sort=-name").text  # A phone has no column heads.
     assert listed(desk, sort="name") == ["ana", "ops", "ops:topic:7", "tom"]
     assert listed(desk, status="live") == listed(desk, status="capturing") == listed(desk, q="ANA") == ["ana"]
     assert listed(desk, status="paused") == ["tom"]

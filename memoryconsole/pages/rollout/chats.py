@@ -29,6 +29,11 @@ SORTS = {
     "type": Lower("type"),
     "status": Lower("standing"),
 }
+ORDERS = {
+    "": "Latest first",
+    "oldest": "Oldest first",
+    **{sign + name: f"By {name}, {way}" for name in SORTS for sign, way in (("", "A to Z"), ("-", "Z to A"))},
+}
 _ADMITTED = (LIVE, SHADOW, Reason.ROLLOUT_HOLDOUT)
 
 
@@ -56,6 +61,7 @@ def chats(request: Request) -> HttpResponse:
         .distinct()[:50],
         "types": TYPES,
         "statuses": STATUSES,
+        "orders": ORDERS,
     }
     return render(request, "rollout/chats.html", context)
 
