@@ -1,6 +1,7 @@
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=30_000)
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 class Browser:
@@ -12,9 +13,9 @@ class Browser:
     def __enter__(self):
         self.playwright = sync_playwright().start()
         self.chromium = self.playwright.chromium.launch(executable_path=self.executable)
-        self.page = self.chromium.new_context(
-            base_url=self.base_url, viewport={"width": 1440, "height": 900}
-        ).new_page()
+        context = self.chromium.new_context(base_url=self.base_url, viewport={"width": 1440, "height": 900})
+        context.set_default_timeout(PATIENCE_MS)
+        self.page = context.new_page()
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
         return self

@@ -2,10 +2,12 @@
 
 import os
 import re
+import secrets
 import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -15,10 +17,23 @@ from tests import databases
 COMMAND = str(Path(sys.executable).with_name("memoryconsole"))
 
 
+_claims = []
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays free, also while its server restarts.
+
+    The system gives out none this low by itself, and other test processes see the claim on its UDP twin.
+    """
+    for _ in range(100):
+        address, claim = ("127.0.0.1", 12_000 + secrets.randbelow(12_000)), socket.socket(type=socket.SOCK_DGRAM)
+        with suppress(OSError), socket.socket() as probe:
+            claim.bind(address)
+            probe.bind(address)
+            _claims.append(claim)
+            return address[1]
+        claim.close()
+    raise AssertionError("no loopback port is free")
 
 
 def wait_for(condition, seconds=90):

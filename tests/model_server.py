@@ -9,11 +9,14 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def says(text, *, pause=0, finish="stop"):
-    """Streams `text` word by word. `finish` may also be "length", "break" (drop the line) or "hang"."""
+def says(text, *, pause=0, finish="stop", hold=None):
+    """Streams `text` word by word. `finish` may also be "length", "break" (drop the line) or "hang".
+
+    The last word waits for the event `hold`.
+    """
 
     def answer(wire):
-        wire.stream([{"content": word} for word in re.findall(r"\s*\S+\s*", text)], finish, pause)
+        wire.stream([{"content": word} for word in re.findall(r"\s*\S+\s*", text)], finish, pause, hold)
 
     return answer
 
@@ -108,9 +111,11 @@ class Wire(BaseHTTPRequestHandler):
             self.send_header(name.replace("_", "-"), value)
         self.end_headers()
 
-    def stream(self, deltas, finish, pause=0):
+    def stream(self, deltas, finish, pause=0, hold=None):
         self.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
         for delta in [{"role": "assistant"}, *deltas]:
+            if hold and delta is deltas[-1]:
+                hold.wait(120)
             self.event(choices=[{"index": 0, "delta": delta, "finish_reason": None}])
             time.sleep(pause)
         if finish == "hang":

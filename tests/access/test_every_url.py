@@ -71,7 +71,7 @@ def test_signing_in_opens_nothing_that_needs_a_key(signed_in):
 
 
 def test_mcp_needs_a_key(console):
-    assert httpx.post(f"{console.url}/mcp", json={}).status_code == 401
+    assert httpx.post(f"{console.url}/mcp", json={}, timeout=60).status_code == 401
 
 
 @pytest.mark.parametrize("role", [None, *Role])
@@ -80,7 +80,9 @@ def test_a_socket_opens_from_its_role_up(console, role):
     cookies = {"Cookie": f"sessionid={_session(console, role)}"} if role else {}
     for path, least in SOCKETS.items():
         try:
-            with connect(f"ws{console.url[4:]}/{path}", origin=console.url, additional_headers=cookies):
+            with connect(
+                f"ws{console.url[4:]}/{path}", origin=console.url, additional_headers=cookies, open_timeout=60
+            ):
                 opened = True
         except InvalidStatus:
             opened = False
@@ -88,8 +90,8 @@ def test_a_socket_opens_from_its_role_up(console, role):
 
 
 def _session(console, role):
-    with httpx.Client(base_url=console.url) as admin:
+    with httpx.Client(base_url=console.url, timeout=60) as admin:
         admin.get(console.sign_in_link())
         form = {"username": role.label, "role": role.value, "csrfmiddlewaretoken": admin.cookies["csrftoken"]}
         link = re.search(r'id="secret">([^<]+)', admin.post("/users/", data=form).text)[1]
-    return httpx.get(link).cookies["sessionid"]
+    return httpx.get(link, timeout=60).cookies["sessionid"]

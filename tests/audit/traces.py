@@ -1,5 +1,6 @@
 """Looking for words wherever they could be left."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from django.apps import apps
@@ -18,7 +19,7 @@ def in_files(folder, *words):
     """The files whose bytes hold any of the words, in any letter case."""
     found = set()
     for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("rb") as file:
+        with suppress(FileNotFoundError), path.open("rb") as file:  # A lock file may go meanwhile.
             data = b""
             while piece := file.read(2**24):
                 data = data[-100:] + piece.lower()

@@ -30,7 +30,7 @@ def test_a_bad_call_names_its_cause_and_stores_nothing(console, body, status, na
 
 def test_a_key_is_held_to_its_role_and_agent(console):
     key = console.run("key", "create", "bot", "--role", "gateway", "--agent", "shop").stdout.strip()
-    with httpx.Client(base_url=console.url, headers={"Authorization": f"Bearer {key}"}) as bot:
+    with httpx.Client(base_url=console.url, headers={"Authorization": f"Bearer {key}"}, timeout=60) as bot:
         assert bot.post("/api/v1/turns", json={"chat": chat(agent="shop"), "text": "hi"}).status_code == 200
         assert bot.post("/api/v1/turns", json={"chat": chat(), "text": "hi"}).status_code == 403
         assert bot.get("/api/v1/agents/shop/policy").status_code == 403
@@ -46,8 +46,8 @@ def test_a_bad_policy_is_refused_by_field(console, changes):
 
 
 def test_health_and_the_openapi_document_need_no_key(console):
-    assert httpx.get(f"{console.url}/healthz").json()["status"] == "ok"
-    assert "/api/v1/turns" in httpx.get(f"{console.url}/api/v1/openapi.json").json()["paths"]
+    assert httpx.get(f"{console.url}/healthz", timeout=60).json()["status"] == "ok"
+    assert "/api/v1/turns" in httpx.get(f"{console.url}/api/v1/openapi.json", timeout=60).json()["paths"]
 
 
 def test_concurrent_retries_of_one_turn_store_it_once(console):

@@ -22,6 +22,7 @@ const actions = {
   command: async (ctx) => (await command(ctx)).text,
   warnings: () => warnings,
   queued: () => globalThis[Symbol.for("memory-console")].queue.length,
+  attempted: () => globalThis[Symbol.for("memory-console")].draining,
   async timed(name, event, ctx) {
     const started = performance.now();
     await hooks[name](event, ctx);

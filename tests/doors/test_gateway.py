@@ -8,7 +8,7 @@ import pytest
 
 from tests.console import Console, chat, group, wait_for
 from tests.doors.openclaw import TOOLS, Gateway
-from tests.model_server import ModelServer, calls, fails
+from tests.model_server import ModelServer, calls, depending, fails
 
 pytestmark = pytest.mark.skipif(
     not TOOLS, reason='Needs Node 24 and OpenClaw. Install them, with micromamba, by: eval "$(.ci/openclaw)"'
@@ -123,7 +123,7 @@ def test_a_message_sent_during_a_turn_is_stored_once(gateway, console, model):
     go_on.set()
 
     wait_for(lambda: stored(console, "window seat", on_main(61)))
-    model.script("The end.")
+    model.script(depending(lambda body: "The end." if "That is all." in str(body) else "Fine."))
     gateway.telegram.write("That is all.", 61)
     wait_for(lambda: gateway.telegram.answers.get(timeout=180) == "The end.")
     assert len(stored(console, "window seat", on_main(61))) == 1

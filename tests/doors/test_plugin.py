@@ -17,7 +17,8 @@ QUESTION = "Do you remember what my cat is called?"
 
 @pytest.fixture(scope="module")
 def console(tmp_path_factory):
-    with Console(tmp_path_factory.mktemp("console") / "data") as running:
+    """Without an embedding model, so that what is recalled does not depend on how far it has come."""
+    with Console(tmp_path_factory.mktemp("console") / "data", EMBEDDING_MODEL=os.devnull) as running:
         running.api.policy(allowed_chat_types=["direct", "group"])
         yield running
 
@@ -173,6 +174,7 @@ def test_captures_wait_in_order_and_the_oldest_go_when_the_queue_is_full(host, k
         assert host.turn(f"Message {number}.", run(ana), f"Reply {number}.") == ""
     assert host.call("queued") == 4
     host.register()
+    host.settle()
     host.turn("Message 4 \ud83d", run(ana), "Reply 4.")
     assert kept(chat(ana)) == ["Message 2.", "Reply 2.", "Message 3.", "Reply 3.", "Message 4 \ufffd", "Reply 4."]
     assert "Message" not in str(host.call("warnings"))
@@ -209,6 +211,7 @@ def test_a_pause_made_while_the_console_is_down_holds_for_what_follows(host, kep
     host.turn("Before the pause.", run(ana))
     assert "queued" in host.command("off", run(ana))
     host.turn("During the pause.", run(ana))
+    host.call("attempted")  # Or the next call could wait for a delivery that is still aimed at the old address.
     host.register()
     assert "Memory is off" in host.command("status", run(ana))
     assert "Memory is on" in host.command("on", run(ana))

@@ -140,5 +140,6 @@ def test_connect_makes_a_key_and_shows_the_first_turn_and_the_first_memory(conso
     page.get_by_role("button", name="Create key").click()
     expect(page.locator("#settings")).to_contain_text("/engram/mck_")
     [entry] = json.loads(page.locator("#settings").inner_text())["plugins"]["entries"].values()
-    httpx.post(f"{entry['config']['url']}/observations", json={"session_id": "s", "title": "t", "content": "It works."})
+    note = {"session_id": "s", "title": "t", "content": "It works."}
+    httpx.post(f"{entry['config']['url']}/observations", json=note, timeout=60)
     expect(page.locator("#arrival")).to_contain_text("It works.")

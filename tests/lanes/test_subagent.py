@@ -156,9 +156,10 @@ def test_a_server_that_does_not_stream_works_too(api, model, memory):
 @pytest.mark.parametrize("answer", [silence, says(SUMMARY, finish="hang"), says("slow " * 500, pause=0.05)])
 def test_at_the_deadline_the_request_is_cancelled(api, model, memory, answer):
     assert api.turn(QUESTION)["outcome"] == "none"  # What loads on first use must not eat the short deadline.
-    api.policy(timeout_ms=700)
+    api.policy(timeout_ms=700, circuit_breaker_max_timeouts=20)
     model.script(answer)
-    turn = api.turn(QUESTION)
+    # On a busy machine, a turn's time can run out before its request has arrived.
+    turn = wait_for(lambda: (taken := api.turn(QUESTION)) and model.requests and steps(taken, "model") and taken)
     assert turn["outcome"] == "unavailable" and "deadline" in steps(turn, "failure")[0]["why"]
     wait_for(lambda: model.hung_up)
 
@@ -167,7 +168,10 @@ def test_the_breaker_opens_for_one_agent_and_model_and_closes_after_its_rest(api
     assert api.turn(QUESTION)["outcome"] == "none"
     api.policy(timeout_ms=700, circuit_breaker_max_timeouts=2)
     model.script(silence)
-    assert [len(steps(api.turn(QUESTION), "model")) for _ in range(3)] == [1, 1, 0]
+    for _ in range(2):  # A turn whose time ran out before it could ask does not count.
+        wait_for(lambda: steps(api.turn(QUESTION), "model"))
+    spared = api.turn(QUESTION)
+    assert not steps(spared, "model") and "left alone" in steps(spared, "failure")[0]["why"]
     api.policy(timeout_ms=15_000)
     model.script(SUMMARY)
     resting = api.turn(QUESTION)

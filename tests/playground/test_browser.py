@@ -16,6 +16,7 @@ def test_a_fact_is_told_recalled_in_a_new_session_and_skipped_once_the_chat_is_d
     panel = page.locator(".panel:visible")
     page.get_by_label("Chat id", exact=True).fill("gym-42")
     say(page, "My locker code at the climbing gym is 4417.")
+    console.settle()
     page.get_by_role("button", name="New session").click()
     say(page, QUESTION)
     expect(panel.locator(".hidden-context")).to_contain_text("4417")
@@ -41,17 +42,22 @@ def test_a_fact_is_told_recalled_in_a_new_session_and_skipped_once_the_chat_is_d
     expect(page.get_by_role("heading", name="Watch an agent remember")).to_be_visible()
 
 
-def test_a_scene_plays_a_memory_opens_and_a_dropped_socket_comes_back(page):
-    sockets = []
+def test_a_scene_plays_a_memory_opens_and_a_dropped_socket_comes_back(page, console):
+    sockets, checks = [], []
     page.route_web_socket("**/ws/playground/", lambda socket: (sockets.append(socket), socket.connect_to_server()))
     page.reload()
+    console.settle()
     page.get_by_role("button", name="Why we said no").click()
+    expect(page.locator(".said:not(.pending)")).to_have_count(1)
     page.locator(".panel:visible .weighed", has_text="patch the server").get_by_role("link").click()
     expect(page.get_by_role("dialog")).to_contain_text("nobody wants to be on call")
     page.keyboard.press("Escape")
 
+    # Before it reconnects, the page checks that it is signed in. Holding that keeps it offline for long enough to see.
+    page.route(lambda url: url == page.url, lambda route: checks.append(route), times=1)
     sockets[0].close()
-    expect(page.locator("#offline")).to_be_visible()
+    wait_for(lambda: page.locator("#offline").is_visible() and checks)
+    checks[0].continue_()
     say(page, "I’m about to deploy to production.")
     expect(page.locator(".answer").last).to_contain_text("database snapshot")
     expect(page.locator("#offline")).to_be_hidden()

@@ -1,6 +1,7 @@
 """Replies from a model. Mode "off" keeps the sub-agent away from the scripted server, and still gives pointers."""
 
 import json
+import threading
 
 import pytest
 from django.utils.html import escape
@@ -20,9 +21,11 @@ def guest(visit, model):
 
 
 def test_a_reply_streams_is_stored_and_becomes_history_in_its_session_only(guest, model):
-    model.script(says("One two **three**", pause=0.2), "Again")
-    assert "<strong>three</strong>" in guest.say("Count, please. My password is Tr0ub4dor", mode="off")
-    assert any("One" in frame and "three" not in frame for frame in guest.frames)
+    model.script(says("One two **three**", hold=(seen := threading.Event())), "Again")
+    guest.send(action="say", text="Count, please. My password is Tr0ub4dor", mode="off")
+    assert "three" not in guest.until("One two")
+    seen.set()
+    assert "<strong>three</strong>" in guest.end()
     assert "<strong>three</strong>" in guest.page()
     guest.say("Once more", mode="off")
     guest.say("And now?", mode="off", session="two")
@@ -99,7 +102,7 @@ def test_the_sub_agents_steps_show_while_it_is_still_at_work(guest, model):
     assert "Stopped during recall" in guest.end()
     model.script(fails(401))
     model.closing = True
-    wait_for(Turn.objects.exists)
+    wait_for(Turn.objects.filter(detail__has_key="playground").exists)  # The last that its thread writes.
 
 
 def test_a_posed_reply_and_what_it_opens_leave_no_trace(visit, model, api):

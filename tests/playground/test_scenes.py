@@ -57,6 +57,7 @@ def test_every_scene_comes_out_right_and_again_in_reverse_order(seat, meaning, r
 
 
 def test_the_history_still_ends_yesterday_when_the_presenter_comes_back_days_later(seat):
+    today = timezone.now().date()
     agent = demo.install()
     count = agent.observations.count()
     for memory in agent.observations.all():
@@ -64,7 +65,7 @@ def test_the_history_still_ends_yesterday_when_the_presenter_comes_back_days_lat
     check(seat, "yesterday")
     history = agent.observations.filter(key__startswith="demo:")
     assert history.count() == count
-    assert history.latest("at").at.date() == timezone.now().date() - timedelta(days=1)
+    assert history.latest("at").at.date() + timedelta(days=1) in (today, timezone.now().date())
 
 
 def test_a_scene_obeys_the_policy_and_says_that_it_went_off_script(seat):

@@ -55,7 +55,8 @@ def test_a_person_signs_in_watches_and_signs_out_through_tls(proxied):
         assert all("Secure" in cookie for cookie in entered.headers.get_list("Set-Cookie"))
         assert "max-age" in browser.get("/turns/").headers["Strict-Transport-Security"]
         url, cookie = f"wss{proxied.public[5:]}/ws/live/", {"Cookie": f"sessionid={browser.cookies['sessionid']}"}
-        with connect(url, ssl=proxied.tls, origin=proxied.public, additional_headers=cookie, proxy=None) as page:
+        options = {"ssl": proxied.tls, "origin": proxied.public, "proxy": None, "open_timeout": 60}
+        with connect(url, additional_headers=cookie, **options) as page:
             assert hears(page, proxied)
         form = {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}
         assert browser.post("/sign-out/", data=form, headers={"Origin": "https://elsewhere.example"}).status_code == 403

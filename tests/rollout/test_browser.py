@@ -11,6 +11,7 @@ def test_an_operator_shadows_allows_two_groups_previews_replays_publishes_and_re
     api.policy("team", allowed_chat_types=["direct", "group"])
 
     def ask(where):
+        console.settle()
         return api.turn(QUESTION, where, history_length=0)
 
     def publish(note):
@@ -39,6 +40,7 @@ def test_an_operator_shadows_allows_two_groups_previews_replays_publishes_and_re
     expect(page.locator("#gained-team tbody a")).to_have_count(2)
     expect(page.locator("#stop_capturing-team tbody a")).to_have_text(["sales"])
 
+    console.settle()
     page.get_by_role("button", name="Run replay").click()
     expect(page.get_by_text("Replayed 3 turns.")).to_be_visible()
     expect(page.get_by_role("row", name="Recalled, in shadow Recalled 2")).to_be_visible()
