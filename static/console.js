@@ -62,5 +62,9 @@ const FAILURES = {
   413: "That is too large to send.",
   503: "The server cannot do that now. Try again in a moment.",
 };
-document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => toast(FAILURES[xhr.status] ?? `That did not work (error ${xhr.status}).`));
+document.addEventListener("htmx:configRequest", ({ detail }) => (detail.headers.Accept = "text/html"));
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const cause = new DOMParser().parseFromString(xhr.responseText, "text/html").getElementById("cause");
+  toast(cause?.textContent ?? FAILURES[xhr.status] ?? `That did not work (error ${xhr.status}).`);
+});
 document.addEventListener("htmx:sendError", () => toast("The server cannot be reached."));

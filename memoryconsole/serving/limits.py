@@ -5,6 +5,9 @@ from collections import Counter
 
 from django.conf import settings
 from django.http import HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+
+from memoryconsole.serving import headers
 
 MB = 2**20
 OVERLOADED = "server: it has more work than it can take. Try again"
@@ -25,9 +28,11 @@ def too_large(limit: int) -> str:
 
 
 def refusal(status: int, detail: str, *, retry_after: int = 0, accept: str = "") -> HttpResponse:
-    """The API's shape of error, or plain words for a browser. It needs neither the database nor a template."""
+    """The API's shape of error, or a page for a browser. It needs no database."""
     if "text/html" in accept:
-        response = HttpResponse(detail, "text/plain; charset=utf-8", status)
+        subject, _, cause = detail.partition(": ")
+        page = render_to_string("refused.html", {"status": status, "subject": subject, "cause": cause})
+        response = HttpResponse(page, status=status, headers={"Content-Security-Policy": headers.POLICY})
     else:
         response = JsonResponse({"detail": detail}, status=status)
     if retry_after:

@@ -3,16 +3,18 @@ import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from memoryconsole.access.roles import Role
-from memoryconsole.serving import limits, logs
+from memoryconsole.serving import limits, logs, outages
 from recall.slots import Line
 from tests.console import Console, chat, wait_for
-from tests.model_server import ModelServer, silence
+from tests.model_server import ModelServer, fails
 from tests.production import fuzzing, services
 from tests.production.services import metric, signed_in
 
@@ -22,7 +24,7 @@ QUESTION = {"chat": chat(session="later"), "text": "What did I say about the aub
 
 @pytest.fixture(scope="module")
 def model():
-    with ModelServer(silence) as server:
+    with ModelServer() as server:
         yield server
 
 
@@ -31,9 +33,23 @@ def console(tmp_path_factory, model):
     settings = {"MODEL_URL": model.url, "MAX_IN_FLIGHT": 4, "RATE_LIMIT": 150, "MAX_UPLOAD_MB": 8, "LOG_LEVEL": "info"}
     with Console(tmp_path_factory.mktemp("operating") / "data", METRICS_KEY=METRICS_KEY, **settings) as console:
         console.api.tell("The aubergine is in the shed")
-        console.api.policy(timeout_ms=3000, circuit_breaker_max_timeouts=20)
+        console.api.policy(timeout_ms=120_000)
         console.browser = signed_in(console)
         yield console
+
+
+@contextmanager
+def held_turns(console, model, count):
+    """Turns that wait for the model until the block ends. Then it fails them."""
+    released = threading.Event()
+    model.script(lambda wire: released.wait(120) and wire.answer(fails(401)))
+    with ThreadPoolExecutor(count) as pool:
+        turns = [pool.submit(console.api.call, "/turns", QUESTION) for _ in range(count)]
+        try:
+            wait_for(lambda: len(model.requests) == count)
+            yield turns
+        finally:
+            released.set()
 
 
 def bearer(key):
@@ -45,7 +61,7 @@ def test_metrics_take_a_key_and_count_turns(console):
     gateway = console.run("key", "create", "gateway", "--role", "gateway").stdout.strip()
     answers = [console.http.get("/metrics", headers=bearer(key)) for key in ("nope", gateway, METRICS_KEY)]
     assert [answer.status_code for answer in answers] == [401, 403, 200]
-    assert httpx.get(f"{console.url}/metrics").status_code == 401
+    assert httpx.get(f"{console.url}/metrics", timeout=60).status_code == 401
     assert 'memoryconsole_turns_total{outcome="command"} 1.0' in answers[2].text
 
 
@@ -81,18 +97,43 @@ def test_a_huge_body_is_refused_before_it_is_sent(console, path, limit):
     assert answer.startswith("HTTP/1.1 413") and f"limit of {limit} MB" in answer
 
 
+@pytest.mark.parametrize(
+    ("status", "detail", "words"),
+    [
+        (503, limits.OVERLOADED, "The server has more work than it can take."),
+        (503, outages.LOST, "The database cannot be reached just now."),
+        (503, outages.BUSY, "The database is too busy just now."),
+        (503, outages.FULL, "The disk is full."),
+        (429, "rate: more than the limit of 5 requests a minute", "has sent more than the limit of 5 requests"),
+    ],
+)
+def test_a_browser_is_refused_with_a_page_that_needs_no_database(status, detail, words):
+    assert words in limits.refusal(status, detail, accept="text/html,*/*").text
+
+
+def test_a_form_and_htmx_both_show_why_they_were_refused(console, page):
+    tab = page.context.new_page()  # Apart, because the browser logs a refusal as an error.
+    tab.goto("/connect/?client=curl")
+    too_much = "form => form.elements.csrfmiddlewaretoken.value = 'x'.repeat(2 ** 21)"
+    tab.locator("#steps form").evaluate(too_much)
+    tab.get_by_role("button", name="Create key").click()
+    expect(tab.locator("#toast")).to_have_text("What you sent is larger than the limit of 2 MB.")
+    tab.locator("#steps form").evaluate("form => form.submit()")
+    expect(tab.locator(".card")).to_contain_text("larger than the limit of 2 MB")
+    expect(tab.locator(".card")).to_have_css("border-top-style", "solid")
+
+
 def test_a_body_of_no_stated_length_is_held_to_the_limit_too(console):
     assert console.http.post("/api/v1/turns", content=iter([b" " * 2**20] * 3)).status_code == 413
     assert console.http.post("/api/v1/turns", content="[" * 100_000).status_code == 422
 
 
-def test_overload_is_a_503_at_once_and_spares_the_other_doors(console):
-    with ThreadPoolExecutor(4) as pool:
-        slow = [pool.submit(console.http.post, "/api/v1/turns", json=QUESTION) for _ in range(4)]
+def test_overload_is_a_503_at_once_and_spares_the_other_doors(console, model):
+    with held_turns(console, model, 4) as slow:
         wait_for(lambda: metric(console, "memoryconsole_requests_in_flight") == 5)
         refused = console.http.post("/api/v1/turns", json=QUESTION)
         assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
-        assert [each.result().json()["outcome"] for each in slow] == ["unavailable"] * 4
+    assert [each.result()["outcome"] for each in slow] == ["unavailable"] * 4
     assert console.api.search("aubergine")
 
 
@@ -152,12 +193,11 @@ def test_a_removed_user_loses_an_open_socket(console):
     assert closed.value.rcvd.code == 4403
 
 
-def test_a_stop_finishes_the_turn_in_flight(console):
-    with ThreadPoolExecutor(1) as pool:
-        turn = pool.submit(console.api.call, "/turns", QUESTION)
-        wait_for(lambda: metric(console, "memoryconsole_requests_in_flight") == 2)
+def test_a_stop_finishes_the_turn_in_flight(console, model):
+    with held_turns(console, model, 1) as [turn]:
         console.process.terminate()
-        assert turn.result()["outcome"] == "unavailable"
+        wait_for(lambda: "status" not in (console.health() or {}))
+    assert turn.result()["outcome"] == "unavailable"
     assert console.process.wait(60) == 0 and "Traceback" not in console.log.read_text()
     assert console.start().api.record(turn.result())["text"] == QUESTION["text"]
 
