@@ -9,8 +9,9 @@ _TOKEN = "|".join(
     [
         r"sk-(?=[\w-]{0,200}[\dA-Z])[\w-]{16,}",
         r"[sr]k_(?:live|test)_\w{12,}",
-        r"(?:gh[pousr]|github_pat|npm|hf|whsec|gsk|dop_v1|shpat|mck)_(?=\w{0,200}[\dA-Z])[\w-]{20,}",
-        r"(?:glpat|xox[abeprs]|xapp|pypi|xai)-(?=[\w-]{0,200}[\dA-Z])[\w-]{10,}",
+        r"(?:gh[pousr]|github_pat|whsec|gsk|dop_v1|shpat|mck)_(?=\w{0,200}[\dA-Z])[\w-]{20,}",
+        r"(?:glpat|xox[abeprs]|xapp|tskey|GOCSPX|AGE-SECRET-KEY)-(?=[\w-]{0,200}[\dA-Z])[\w-]{10,}",
+        r"(?:hf_|npm_|xai-|pypi-)(?=[\w-]{0,200}[\dA-Z])[^\W_]{16}[\w-]*",
         r"(?:AKIA|ASIA)[A-Z0-9]{16}",
         r"AIza[\w-]{30,}",
         r"(?:ya29|SG)\.[\w.-]{30,}",
@@ -18,53 +19,89 @@ _TOKEN = "|".join(
         r"\d{8,10}:AA[\w-]{30,}",
     ]
 )
+_WORD_START = r"(?<![\w-](?<!\\n)(?<!%\w\w)(?<!/bot))"  # Also after an escape, and in Telegram's URLs.
+
+# What names a secret.
 _PASSWORD = (
-    r"pass(?:word|wd|phrase|code|wort)|pwd|kennwort|wachtwoord|contraseña|mot de passe|密码|密碼|パスワード|비밀번호"
+    r"pass(?:word|wd|phrase|code|wort)|pwd(?![:=] ?/)|kennwort|wachtwoord|contraseña|mot de passe|\bsenha|пароль"
+    r"|密码|密碼|パスワード|비밀번호"
 )
-_KEY = r"(?:api|access|secret|private|account)[ _-]?(?:key|token)|client[ _-]?secret"
+_KEY = r"(?:api|access|secret|private|account)[ _-]?(?:key|token)(?:_base)?|client[ _-]?secret"
+
+# What comes between the name and the value. Quotes and Markdown may close the name.
+_WHICH = r"(?: (?:for|to|of|on|at|für)(?: [\w.@'-]{1,40}){1,3}?| \([^()\n]{1,40}\))?"
+_SIGN = r"""(?>[\\"'*]{0,3}[^\S\n]{0,8}(?::=|=>|={1,3}|[:：])(?:\*\*(?=\s))?[^\S\n]{0,40})"""
+_IS = r"(?>\s(?:is|was|ist|lautet|es|è|é|est)(?: (?:now|just|still|actually|currently|probably))?:?[^\S\n]{1,8})"
+_SAYS = rf"(?:{_WHICH}(?:{_SIGN}|{_IS}))"
+# Ordinary words follow these too, so the value has to look like a secret.
+_NEAR = rf"s?(?:{_SAYS}\n\s{{0,16}}(?:```\w*\n)?|{_SAYS}|(?: to| are| [-–|→]|`:) |[ \t>])"
+_ARGUMENTS = r"(?:(?: \\\n *+| )[^\s|;&]{1,300}+){0,12}?(?: \\\n *+| )"  # Of a command, before the one that matters.
+
+# The value.
 _NOT_A_VALUE = (
-    r"(?:not|no|none|too|very|so|the|an?|in|on|at|still|now|also|being|wrong|incorrect|invalid|expired|expiring|weak"
-    r"|strong|good|bad|fine|safe|secure|required|missing|empty|stored|saved|correct|reset|changed|revoked|long|short"
-    r"|same|different|what|working|zu|nicht|falsch)\b"
+    r"(?:not|no|none|too|very|so|the|an?|in|on|at|also|being|wrong|incorrect|invalid|expired|expiring|weak|strong"
+    r"|good|bad|fine|safe|secure|required|missing|empty|stored|saved|correct|reset|changed|revoked|long|short|same"
+    r"|different|what|working|hard|easy|something|leaked|sent|hashed|encrypted|case-sensitive|str|string"
+    r"|zu|nicht|falsch|abgelaufen)[.,;:!?)]{0,3}(?!\S)"
 )
 _MIXED = r"(?=\S{5})(?=\S{0,40}\d)(?=\S{0,40}[a-z])"  # Letters with digits are no ordinary word.
-_QUOTED = r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|`[^`\n]{1,200}`|“[^”\n]{1,200}”)"""
+_RANDOM = r"(?=[\w+/=%.~-]{16})(?=[\w+/=%.~-]{0,40}\d)(?=[\w+/=%.~-]{0,40}[^\W_]{12})"
+_QUOTED = r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|`[^`\n]{1,200}`|[“„][^“”\n]{1,200}[“”])"""
 # Up to the next space or script without spaces, less a closing comma, stop or semicolon.
 _BARE = r"[^\s\u2e80-\uffef]*[^\s\u2e80-\uffef,.;]"
-_IS = r"(?:(?: (?:for|to|of|on|at|für)(?: [\w.@'-]{1,40}){1,3}?)? (?:is|was|ist|lautet|es|è|est)(?: now)?:? +)"
-_EQUALS = r"""(?:["']?[ \t]{0,8}(?:=>|[:=：])[ \t]{0,8})"""
+_VALUE = rf"(?!\[REDACTED])(?:{_QUOTED}|{_BARE})"
 
 # Each pattern comes with words of which a text must hold one, since most hold none. Group 1 is kept.
 _SECRETS = [
     (hints, re.compile(pattern))
     for hints, pattern in [
         (("private key",), r"(?s)()-----BEGIN [A-Z ]{0,40}PRIVATE KEY.*?(?:-----END [A-Z ]{0,60}-----|\Z)"),
-        (("://",), r"(://)[^\s/:@]{0,200}:[^\s/]{1,200}(?=@)"),
-        (("hooks",), r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]+"),
-        (("bearer ", "basic "), r"(?i)(\bbearer |\bauthorization: ?basic )(?=[a-z]{0,200}[\d=_.-]\S)[\w.~+/=-]{12,}"),
-        (("-", "_", "akia", "asia", "aiza", "eyj", ":aa", "ya29", "sg."), rf"(?a)()(?<![\w-])(?:{_TOKEN})"),
         (
-            ("pass", "pwd", "kennwort", "wachtwoord", "contraseña", "密", "パス", "비밀"),
-            rf"(?i)((?:{_PASSWORD})(?:(?:{_EQUALS}|{_IS}|'s )(?!{_NOT_A_VALUE})| ?[是为は는] ?| (?:to )?{_MIXED}))"
-            rf"(?:{_QUOTED}|{_BARE})",
+            ("://",),
+            r"""(://)(?:[^\s/:@[]{0,200}:(?!\d{1,5}[/?#])(?:[^\s/]{1,200}|[^\s@"]{1,200})|[^\W_]{20,200})(?=@)""",
+        ),
+        (("://",), rf"(?i)([?&](?:key|sig|(?:x-\w{{1,8}}-)?signature)=){_RANDOM}[\w+/=%.~-]+"),
+        (("hooks",), r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]+"),
+        (
+            ("bearer", "authorization"),
+            rf"(?i)(\bbearer[ \t]|\bauthorization{_SIGN}[\"']?(?:basic |token |bot |{_RANDOM}))"
+            r"(?=[a-z]{0,200}[\d=_.-]\S)[\w.~+/=-]{12,}",
+        ),
+        (("cookie:",), r"""(?i)(\bcookie: ?)[\w.-]{1,60}=[^\s;"']*(?:; ?[\w.-]{1,60}=[^\s;"']*)*"""),
+        (
+            ("curl ", "mysql", "sshpass"),
+            rf"(\bcurl{_ARGUMENTS}(?:-u|--user)[ =][^\s:]{{1,200}}:|\bmysql\w*{_ARGUMENTS}-p(?!\d{{4}}:)"
+            rf"|\bsshpass -p ?+){_VALUE}",
+        ),
+        (("-", "_", "akia", "asia", "aiza", "eyj", ":aa", "ya29", "sg."), rf"(?a)(){_WORD_START}(?:{_TOKEN})"),
+        (("passphrase",), r"(?i)(passphrase(?:: | is ))(?!(?:not|too|very|an?|the|in|\w+ed) )\w+(?: \w+){3,}"),
+        (
+            ("pass", "pw", "kennwort", "wachtwoord", "contraseña", "senha", "пароль", "密", "パス", "비밀"),
+            rf"(?i)((?:{_PASSWORD})(?:(?:{_SIGN}|{_WHICH}{_IS}|['’]s )(?!{_NOT_A_VALUE})| ?[是为は는] ?+"
+            rf"|{_NEAR}{_MIXED})|(?-i:_PASS|_PW){_SIGN}|(?<![a-z])(?:pass|pw){_SIGN}{_MIXED}){_VALUE}",
         ),
         (
             ("secret", "token", "key"),
-            rf"(?i)((?:{_KEY})(?:{_EQUALS}|{_IS})(?!{_NOT_A_VALUE})"
-            rf"|(?:secret|token)(?:=|(?:{_EQUALS}|{_IS})(?={_MIXED}|\S{{20}})))(?=\S{{8}})(?:{_QUOTED}|{_BARE})",
+            rf"(?i)((?:{_KEY})(?:(?:{_SIGN}|{_WHICH}{_IS})(?!{_NOT_A_VALUE})|{_NEAR}{_MIXED})"
+            rf"|(?:secret|token)(?:=(?!=)|{_SAYS}(?={_MIXED}|\S{{20}})|{_NEAR}{_RANDOM})"
+            rf"|(?-i:(?<!PUBLIC)_KEY){_SIGN}(?=[\"']?{_RANDOM}))(?=\S{{8}}){_VALUE}",
         ),
-        (("pin",), rf"(?i)(\bpin(?: code| number)?(?:{_EQUALS}|{_IS}))\d{{4,8}}\b"),
+        (("pin",), rf"(?i)(\bpin(?: code| number)?{_SAYS})\d{{4,8}}\b"),
     ]
 ]
 _BY_HINT = [(hint, pattern) for hints, pattern in _SECRETS for hint in hints]
 
 
 def redact(text: str) -> str:
-    lower = text.lower()
-    if "<private" in lower:
-        text = _without_private_spans(text)
-    for pattern in dict.fromkeys([pattern for hint, pattern in _BY_HINT if hint in lower]):
-        text = pattern.sub(rf"\1{REDACTED}", text)
+    """Redacting the result changes nothing, so that a repeat is still a repeat and an export reads back the same."""
+    for _ in range(4):  # One pass may lay bare what another pattern looks for.
+        before, lower = text, text.lower()
+        if "<private" in lower:
+            text = _without_private_spans(text)
+        for pattern in dict.fromkeys([pattern for hint, pattern in _BY_HINT if hint in lower]):
+            text = pattern.sub(rf"\1{REDACTED}", text)
+        if text == before:
+            break
     return text
 
 
