@@ -7,6 +7,8 @@ from typing import Any
 from dateutil import parser
 
 _NUMBER = re.compile(r"\d{9,}(?:\.\d+)?")
+_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")  # No Unix time after 1976.
+_ZONE_NAME = re.compile(r"(?<=[+-]\d{4}) \(.{1,60}\)$|(?<=[+-]\d\d:\d\d)\[[\w/+-]{1,60}]$")  # After an offset.
 _DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d:])(\d\d?)([/.-]) ?(\d\d?)\2 ?\d{2,4}")
 _YEAR = re.compile(r"(?<![\d:+.])(?:19|2\d)\d\d(?!\d)|\.(?:19|2\d)\d\d(?!\d)")
 _ADVICE = "write it like 2026-05-08T13:56:00Z"
@@ -19,15 +21,17 @@ def moment(value: Any) -> datetime | None:
     try:
         at = datetime.fromisoformat(value)
     except (ValueError, TypeError):
-        at = _spelled_otherwise(str(value).strip())
-    if not 1900 <= at.year <= 2200:
+        at = _spelled_otherwise(_ZONE_NAME.sub("", str(value).strip()))
+    if not 1899 <= at.year <= 2201:  # A time that was taken in one zone may be exported in another.
         raise ValueError(f"{value!r} does not lie between the years 1900 and 2200")
     return at if at.tzinfo is UTC else at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
 
 
 def _spelled_otherwise(text: str) -> datetime:
     shown = repr(text[:60])
-    if _NUMBER.fullmatch(text[:60]):
+    if _COMPACT.fullmatch(text):
+        text = f"{text[:4]}-{text[4:6]}-{text[6:8]}T{text[8:]:0<6}"
+    elif _NUMBER.fullmatch(text[:60]):
         seconds = float(text[:60])
         while seconds > 1e10:  # Milliseconds, microseconds or nanoseconds.
             seconds /= 1000

@@ -3,10 +3,11 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from recall.importers.records import Label, LeftOut, Moment, Note, Problem, Records, Text
 from recall.models import MESSAGE_TYPES
+from recall.redaction import redact
 
 _EXTRA = {"scope", "tool_name", "revision_count", "duplicate_count"}
 TOPIC_OF_SESSION = re.compile(r"session/(.+)/\w+")  # Engram's plugin saves each message under such a topic key.
@@ -38,7 +39,7 @@ class _Row(BaseModel):
     content: Text
     project: Label | None = None
     scope: Label | None = None
-    tool_name: Label | None = None
+    tool_name: Annotated[Label, AfterValidator(redact)] | None = None
     topic_key: Label | None = None
     revision_count: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     duplicate_count: Annotated[int, Field(ge=0, lt=2**31)] | None = None

@@ -13,6 +13,7 @@ from recall.importers.openclaw import Transcript
 from recall.importers.records import Notice, Options, Problem, Records, Unreadable
 
 _JSON = re.compile(r'\s*(?:\{|\[\s*[{\]])|(?:(?!```)[^\n]*\n){1,5}\{[^\n]*"(?:session_key|type|kind|sessionKey)"')
+_JSON_FIRST = re.compile(r'[\s[]*\{\s*"')
 _HTML = re.compile(r"\s*(?:<!--.{0,500}?-->\s*)?<(?:!doctype|html|head|script)", re.IGNORECASE | re.DOTALL)
 _MARKDOWN = re.compile(r"(?m)^ {0,3}(?:#{1,6}|[-*+•])\s")
 _SESSION_DATA = re.compile(r"""<script[^<>]{0,200}\bid=["']?session-data\b[^<>]{0,200}>([^<]*)""", re.IGNORECASE)
@@ -77,13 +78,14 @@ class Source:
 
     def _text(self, text: io.TextIOWrapper, head: str) -> Records:
         name = self.path.name
+        markdown = name.lower().endswith((".md", ".markdown"))
         if not head.strip() and len(head) < 1000:
             yield "", Notice(f"{name} is empty.")
-        elif _JSON.match(head := head if name.lower().endswith(".md") else values.from_first_value(head)):
+        elif _JSON_FIRST.match(head) if markdown else _JSON.match(head := values.from_first_value(head)):
             yield from self._values(values.read(text, head))
         elif _HTML.match(head):
             yield from self._values(_embedded(values.whole(text)))
-        elif "\0" not in head and (name.lower().endswith((".md", ".markdown")) or _MARKDOWN.search(head)):
+        elif "\0" not in head and (markdown or _MARKDOWN.search(head)):
             content = values.whole(text, notes.MAX_SIZE)
             self.format = "Daily notes" if notes.day_of(name, content) else "Markdown notes"
             yield from notes.read(name, content)
@@ -96,7 +98,7 @@ class Source:
             try:
                 if type(value) is not dict:
                     raise ValueError(value.cause if isinstance(value, Problem) else "it is not a JSON object")
-                if "text" in value and "session_key" in value and "kind" not in value:
+                if lines.is_message(value):
                     self.format = self.format or "JSON Lines"
                     yield place, lines.read(value, self.options)
                 else:

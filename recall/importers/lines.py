@@ -11,6 +11,10 @@ from recall.importers.records import Label, LeftOut, Message, Moment, Options, T
 
 _ROLES = {"user": "user", "human": "user", "": "user"} | dict.fromkeys(["assistant", "agent", "bot", "ai"], "assistant")
 _NO_CONVERSATION = {"system", "developer", "tool", "toolresult", "function"}
+# Any other `type` is taken for the message's own, such as "text". A group must not pass for a private chat.
+_TYPES = {name: name for name in ("direct", "group", "channel", "explicit")} | dict.fromkeys(
+    ["supergroup", "mpim", "room"], "group"
+)
 _IDS = ("id", "sender_id", "chat_id", "reply_to")
 
 
@@ -36,7 +40,11 @@ class _Line(_Required, total=False):
 
 _validate = TypeAdapter(_Line).validator.validate_python
 _FIELDS = frozenset(_Line.__annotations__)
-_OTHER_NAMES = {name.replace("_", ""): name for name in _FIELDS} | {"timestamp": "at", "createdat": "at"}
+_OTHER_NAMES = {name.replace("_", ""): name for name in _FIELDS} | {
+    "timestamp": "at",
+    "createdat": "at",
+    "chattype": "type",
+}
 
 
 def read(fields: dict[str, Any], options: Options) -> Message | LeftOut:
@@ -58,10 +66,16 @@ def read(fields: dict[str, Any], options: Options) -> Message | LeftOut:
         get("provider") or "",
         get("chat_id") or "",
         get("sender_id") or "",
-        kind if (kind := (get("type") or "").lower()) in ("direct", "group", "channel", "explicit") else "",
+        _TYPES.get((get("type") or "").lower(), ""),
     )
     speaker = get("speaker") or get("sender_name") or ""
     return Message(where, line["text"], _ROLES[role], get("id") or "", speaker, get("at"), get("reply_to") or "")
+
+
+def is_message(fields: dict[str, Any]) -> bool:
+    """Whatever other fields it has. Only an export's observations have these two as well."""
+    names = fields if "session_key" in fields else set(map(_field_named, fields))
+    return "session_key" in names and "text" in names and not (fields.get("kind") == "observation" and "pool" in names)
 
 
 @lru_cache(maxsize=256)

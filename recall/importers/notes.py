@@ -13,6 +13,7 @@ from recall.redaction import redact
 MAX_SIZE = 10 * 2**20
 _DAY = re.compile(r"(?<!\d)(\d{4})[-/.](\d\d)[-/.](\d\d)(?!\d)")
 _COMMENT = re.compile(r"<!--((?:(?!<!--).)*?)-->", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A---\n(?=[\w-]+:).*?\n---\n", re.DOTALL)
 _MARKER = re.compile(r"\s*(?:[-*+•]|\d{1,9}[.)])\s+")
 _blocks = MarkdownIt().disable(["inline", "code", "html_block", "reference"])
 
@@ -25,9 +26,11 @@ def day_of(name: str, text: str) -> datetime | None:
 
 def read(name: str, text: str) -> Records:
     day = day_of(name, text)
-    for line, heading, entry in _entries(_without_private(text)):
+    if not (entries := _entries(_without_private(text))):
+        yield "", Notice(f"{name} holds no notes. Each list item or paragraph is one, but a heading is not.")
+    for line, heading, entry in entries:
         comments = [(k.strip().lower(), v) for k, _, v in (c.partition(":") for c in _COMMENT.findall(entry))]
-        phrases = [p.strip() for k, v in comments if k in ("trigger", "triggers") for p in re.split("[,;]", v)]
+        phrases = [p.strip() for k, v in comments if k in ("trigger", "triggers") for p in re.split("[,;，；、]", v)]
         content = "\n".join(map(str.rstrip, _COMMENT.sub("", entry).strip().split("\n")))
         if not any(map(str.isalnum, content)):
             continue
@@ -62,7 +65,8 @@ def _without_private(text: str) -> str:
 
 def _entries(text: str) -> list[tuple[int, str, str]]:
     """The line number, nearest heading and source text of each top-level list item and each other block."""
-    text = re.sub(r"\A---\n.*?\n---\n", lambda front: "\n" * front[0].count("\n"), text, flags=re.DOTALL)
+    text = _FRONT_MATTER.sub(lambda front: "\n" * front[0].count("\n"), text)
+    text = _COMMENT.sub(_on_one_line, text)
     text = re.sub(r"(?m)^( {0,3})(?:•|-(?=\xa0))[ \xa0\t]", r"\1- ", text)
     lines, heading = text.split("\n"), ""
     entries: list[tuple[int, str, str]] = []
@@ -78,6 +82,11 @@ def _entries(text: str) -> list[tuple[int, str, str]]:
         elif token.map and token.level == 0 and not token.type.endswith("list_open"):
             entries.append((token.map[0] + 1, heading, "\n".join(lines[slice(*token.map)])))
     return entries
+
+
+def _on_one_line(comment: re.Match[str]) -> str:
+    """So that a list which is commented out is not read as entries. Later lines keep their numbers."""
+    return comment[0].replace("\n", " ") + "\n" * comment[0].count("\n")
 
 
 def _day(text: str) -> datetime | None:

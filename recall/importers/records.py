@@ -112,6 +112,8 @@ class Problem(NamedTuple):
             return cls(str(error))
         first = error.errors(include_input=False)[0]
         field, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        if first["type"] == "model_type":
+            cause = "it is not a JSON object"
         if first["type"] == "missing":
             return cls(f"{field} is missing")
         return cls(f"{field}: {cause}" if field else cause)

@@ -1,33 +1,57 @@
 """Whom each reply in a file of messages answers."""
 
-from collections import OrderedDict, defaultdict, deque
-from typing import Any
+import re
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
 from recall.importers.entries import Place
 from recall.importers.places import locate
 from recall.importers.records import AFTER_BAD_RECORD, Message, Problem, Records, Where
 
 _REMEMBERED = 200_000
-_CONTESTED = Problem("several people are waiting for this reply; say whom it answers with reply_to or sender_id")
+_WAITING_SESSIONS, _WAITING_MESSAGES = 20_000, 100
+_CLOCKS_DIFFER = timedelta(seconds=2)
+_NAMES_A_CHAT = re.compile(r"(?i)(?:^|:)(?:direct|dm|group|channel):").search
+_ADVICE = "say whom it answers with reply_to or sender_id"
+_CONTESTED = Problem(f"several people are waiting for this reply; {_ADVICE}")
+
+
+class _Asked(NamedTuple):
+    where: Where
+    id: str
+    at: datetime | None
+    doubts: int
+    shared: bool  # Whether other people's private chats may be on its session key.
 
 
 class Questions:
     """The latest messages that people wrote in a file, so that each reply can join the one that it answers."""
 
     def __init__(self) -> None:
-        self.latest: OrderedDict[tuple[Any, ...], tuple[Where, str, int]] = OrderedDict()
+        self.latest: OrderedDict[tuple[Any, ...], _Asked] = OrderedDict()
         self.doubts = 0
 
     def note(self, message: Message) -> None:
-        where = message.where
-        names: list[tuple[str, ...]] = [where[:2]]
+        where, shared = message.where, False
+        names: list[tuple[str, ...]] = [session := where[:2]]
         if where.sender_id or where.chat_id:
             names += [
                 (where.agent, where.session_key, kind, value)
                 for kind, value in (("id", message.id), ("sender", where.sender_id), ("chat", where.chat_id))
                 if value
             ]
-        self._keep(names, (where, message.id, self.doubts))
+            before = self.latest.get(session)
+            shared = _on_main_key(where) or bool(
+                before and (before.shared or (_audience(before.where) != _audience(where) and _may_be_shared(where)))
+            )
+        asked = _Asked(where, message.id, message.at, self.doubts, shared)
+        for name in names:
+            self.latest[name] = asked
+            self.latest.move_to_end(name)
+        while len(self.latest) > _REMEMBERED:
+            self.latest.popitem(last=False)
 
     def doubt(self) -> None:
         """After a record that could not be read, the nearest message may not be the one that a reply answers."""
@@ -38,20 +62,18 @@ class Questions:
         where, get = reply.where, self.latest.get
         session = where[:2]
         for name in (("id", reply.reply_to or reply.id), ("sender", where.sender_id), ("chat", where.chat_id)):
-            if name[1] and (asked := get(session + name)) and _may_answer(where, asked[0]):
+            if name[1] and (asked := get(session + name)) and _may_answer(where, asked.where):
                 return asked[:2]
-        if not ((asked := get(session)) and _may_answer(where, asked[0])):
+        if not ((asked := get(session)) and _may_answer(where, asked.where)):
             return where, ""
-        if asked[2] != self.doubts and (asked[0].sender_id or asked[0].chat_id) and _on_main_key(where):
-            raise ValueError(AFTER_BAD_RECORD)
+        if asked.shared:
+            if asked.doubts != self.doubts:
+                raise ValueError(AFTER_BAD_RECORD)
+            if reply.reply_to:
+                raise ValueError("reply_to names no person's message before it; give the reply its sender_id")
+            if reply.at and asked.at and reply.at < asked.at - _CLOCKS_DIFFER:
+                raise ValueError(f"this reply is older than the message before it; put the oldest first, or {_ADVICE}")
         return asked[:2]
-
-    def _keep(self, names: list[tuple[str, ...]], asked: tuple[Where, str, int]) -> None:
-        for name in names:
-            self.latest[name] = asked
-            self.latest.move_to_end(name)
-        while len(self.latest) > _REMEMBERED:
-            self.latest.popitem(last=False)
 
 
 def _may_answer(reply: Where, asked: Where) -> bool:
@@ -69,35 +91,56 @@ def _may_answer(reply: Where, asked: Where) -> bool:
     return isinstance(place, Place) and bool(place.chat and place.chat.chat_id not in ("", place.chat.provider))
 
 
+@dataclass(slots=True)
+class _Round:
+    """The messages on one session key since its last reply, and the replies that follow them."""
+
+    askers: list[tuple[Where, str]] = field(default_factory=list)
+    replies: int = 0
+    held: tuple[str, Message] | None = None  # A lone reply goes to the nearest message, so the first has to wait.
+
+
 def uncontested(records: Records) -> Records:
-    """On the main key, two people's messages and then two replies could pair either way. Such replies are refused."""
-    askers: dict[str, deque[Message]] = defaultdict(lambda: deque(maxlen=100))
-    replies: dict[str, int] = defaultdict(int)
-    held: dict[str, tuple[str, Message]] = {}  # A lone reply goes to the nearest message, so the first has to wait.
+    """On a shared key, two people's messages and then two replies could pair either way. Such replies are refused."""
+    rounds: OrderedDict[tuple[str, ...], _Round] = OrderedDict()
     for place, message in records:
-        if type(message) is not Message or message.entry_id or not _on_main_key(message.where):
+        if type(message) is not Message or message.entry_id or not _may_be_shared(message.where):
             yield place, message
             continue
-        waiting = askers[agent := message.where.agent]
+        current = rounds.get(session := message.where[:2])
         if message.role == "user":
-            if agent in held:
-                yield held.pop(agent)
-            if replies.pop(agent, 0):
-                waiting.clear()
-            waiting.append(message)
+            if current and current.held:
+                yield current.held
+            if not current or current.replies:
+                current = rounds[session] = _Round()
+            current.askers = [*current.askers[-_WAITING_MESSAGES:], (_audience(message.where), message.id)]
+            rounds.move_to_end(session)
+            if len(rounds) > _WAITING_SESSIONS and (held := rounds.popitem(last=False)[1].held):
+                yield held
             yield place, message
             continue
-        replies[agent] += 1
+        current = current or _Round()
+        current.replies += 1
         named = message.reply_to or message.where.sender_id or message.where.chat_id
-        if named or len({each.where for each in waiting}) < 2 or any(m.id and m.id == message.id for m in waiting):
+        if named or len(dict(current.askers)) < 2 or any(name and name == message.id for _, name in current.askers):
             yield place, message
-        elif replies[agent] == 1:
-            held[agent] = place, message
+        elif current.replies == 1:
+            current.held = place, message
         else:
-            if agent in held:
-                yield held.pop(agent)[0], _CONTESTED
+            if current.held:
+                yield current.held[0], _CONTESTED
+                current.held = None
             yield place, _CONTESTED
-    yield from held.values()
+    yield from (each.held for each in rounds.values() if each.held)
+
+
+def _audience(where: Where) -> Where:
+    """Who reads a reply. In a group that is everybody, whoever asked."""
+    return where._replace(sender_id="") if where.type in ("group", "channel") else where
+
+
+def _may_be_shared(where: Where) -> bool:
+    return not _NAMES_A_CHAT(where.session_key)
 
 
 def _on_main_key(where: Where) -> bool:

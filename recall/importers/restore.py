@@ -16,7 +16,7 @@ from policies.policy import Policy
 from recall import capture, export
 from recall.importers.dates import moment
 from recall.importers.entries import Entry, Place
-from recall.importers.records import Label, Moment, Text, Unreadable
+from recall.importers.records import Label, Moment, Unreadable
 from recall.importers.report import Report
 from recall.models import Erasure, ErasureMark
 from recall.scope import key_person
@@ -71,13 +71,15 @@ class PauseLine(BaseModel):
 
 
 class RevisionFields(BaseModel):
-    title: Text = ""
-    text: Text
+    title: str = ""
+    text: str
     replaced_at: Time
     replaced_by: Plain = ""
 
 
 class ObservationLine(BaseModel):
+    """Its texts have no limit: whatever was stored must come back."""
+
     kind: Literal["observation"]
     agent: AgentName
     session_key: Plain = ""
@@ -89,12 +91,12 @@ class ObservationLine(BaseModel):
     id: Label = ""
     type: Annotated[Label, Field(min_length=1, max_length=64)]
     speaker: Plain = ""
-    title: Text = ""
-    text: Text
-    project: Text = ""
+    title: str = ""
+    text: str
+    project: str = ""
     topic_key: Plain = ""
     trusted: bool = False
-    triggers: Text = ""
+    triggers: str = ""
     muted: bool = False
     at: Time
     stored_at: Time

@@ -55,13 +55,23 @@ def _lines(text: TextIO) -> Records:
             yield f"line {number}", value
 
 
+def parse(raw: bytes) -> Any:
+    """One value, read as tolerantly as a file's. Raises ValueError."""
+    try:
+        return orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        if isinstance(value := _leniently(raw.decode("utf-8-sig", "surrogateescape")), Problem):
+            raise ValueError(value.cause) from None
+        return value
+
+
 def _leniently(line: str) -> Any:
     if _RAW_BYTE.search(line):
         return Problem(NOT_UTF8)
     try:
         return _decoded(line, 0, whole_text=True)[0]
     except json.JSONDecodeError as error:
-        return Problem(f"it is not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}")
+        return Problem(f"it is not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.pos + 1}")
 
 
 def _spread(content: str) -> Records:

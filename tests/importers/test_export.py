@@ -125,3 +125,13 @@ def test_a_keys_memories_go_back_to_that_key_and_to_no_other(exported, load):
 
 def test_an_export_of_a_later_version_is_refused(load):
     assert "upgrade" in load([{"kind": "export", "version": 2}]).problems[0][1]
+
+
+def test_whatever_the_api_took_is_read_back_the_same(api, exported, load, stored):
+    api.tell('{"password": "a b","user":"bob"}', at="2200-12-31T23:00:00-10:00")
+    lines = exported()
+    before = stored("content", "at")
+    Observation.objects.all().delete()
+    assert load(lines).bad == 0 and stored("content", "at") == before
+    [memory] = [line for line in lines if line["kind"] == "observation"]
+    assert load([memory | {"key": "u:long", "text": "x" * 2_050_000}], dry_run=True).messages == 1

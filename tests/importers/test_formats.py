@@ -191,3 +191,21 @@ def test_a_later_engram_export_updates_a_note_and_an_earlier_one_does_not(load):
     desk = Observation.objects.get(topic_key="office/desk")
     assert [report.updated for report in reports] == [0, 1, 0]
     assert (desk.content, desk.revisions.get().content) == ("The desk is on floor 5", "The desk is on floor 2")
+
+
+@pytest.mark.parametrize(
+    ("text", "notes"),
+    [
+        ("- Tea\n<!--\n- Coffee\n\n- Cocoa\n-->\n- Jazz\n", ["Tea", "Jazz"]),
+        ("---\n- Tea\n---\n- Jazz\n", ["Tea", "Jazz"]),
+        ("---\ntitle: Notes\n---\n- Jazz\n", ["Jazz"]),
+        ('Config\n{"type": "x"}\n\n- Jazz\n', ['Config\n{"type": "x"}', "Jazz"]),
+    ],
+)
+def test_markdown_gives_the_notes_that_a_reader_sees(load, stored, text, notes):
+    load(text, "MEMORY.md", agent="main", shared=True)
+    assert stored() == notes
+
+
+def test_markdown_with_only_headings_says_so(load):
+    assert "no notes" in load("# Ana is vegetarian\n", "MEMORY.md", agent="main", shared=True).notices[0]

@@ -218,3 +218,43 @@ def test_no_json_ends_an_import_and_a_second_run_adds_nothing(load, values):
     count = Observation.objects.count()
     load(text, agent="main", shared=True)
     assert Observation.objects.count() == count > 0
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"), [({"at": "2026-01-01T09:01"}, "oldest first"), ({"reply_to": "from-ines"}, "reply_to")]
+)
+def test_a_reply_that_cannot_answer_the_message_before_it_is_refused(load, stored, reply, cause):
+    report = load([on_main("Hello", "tom", id="5", at="2026-01-01T09:05"), bare("61k", role="assistant", **reply)])
+    assert stored() == ["Hello"] and cause in report.problems[0][1]
+
+
+def test_replies_are_not_guessed_on_any_key_that_people_share(load, stored):
+    asked = [bare("My salary?", "support", sender_id="ines"), bare("Hello", "support", sender_id="tom")]
+    replies = [bare(text, "support", role="assistant") for text in ("61k", "Hello Tom")]
+    assert load([*asked, *replies]).bad == 2
+    assert load([asked[0], replies[0], asked[1], replies[1]]).bad == 0
+    assert stored("content", "person")[2:] == [("61k", "webchat:ines"), ("Hello Tom", "webchat:tom")]
+
+
+@pytest.mark.parametrize("kind", [{"type": "supergroup"}, {"chatType": "group"}])
+def test_a_group_by_another_name_is_not_taken_for_a_private_chat(load, stored, kind):
+    load([on_main("The offsite is in Ghent", "ana", chat_id="-42", **kind)])
+    assert stored("pool") == ["group/telegram:-42"]
+
+
+@pytest.mark.parametrize("own", [{"kind": "link"}, {"kind": "export"}, {"parentId": None}, {"type": "session"}])
+def test_a_files_own_fields_do_not_make_a_message_something_else(load, own):
+    assert load([{"agent": "main", "sessionKey": MAIN, "id": "1", "text": "Hello"} | own]).messages == 1
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        20260508115600,
+        "202605081156",
+        "Fri May 08 2026 13:56:00 GMT+0200 (Central European Summer Time)",
+        "2026-05-08T13:56:00+02:00[Europe/Berlin]",
+    ],
+)
+def test_times_as_programs_print_them(spelling):
+    assert moment(spelling) == datetime(2026, 5, 8, 11, 56, tzinfo=UTC)
