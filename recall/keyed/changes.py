@@ -17,6 +17,7 @@ from recall.redaction import redact
 REPEATS_WITHIN = timedelta(minutes=15)
 HIDDEN = Q(extra__has_key="deleted_at")  # Muted by its own client, not by an operator.
 
+_NOTHING_LEFT = "Nothing is left once injected memory and envelopes are removed"
 _HEADING = re.compile(r"#{1,6}\s")
 _LEARNINGS = re.compile(r"#{1,6}\s+(?:key learnings?|learnings?|aprendizajes(?: clave)?):?$", re.IGNORECASE)
 _ITEM = re.compile(r"(?:\d+[.)]|[-*])\s+(.+)")
@@ -48,8 +49,8 @@ def save(
     title, content, project = map(capture.clean, (title, content, project))
     check_stores(caller, type)
     if not content:
-        raise NotStored("Nothing is left once injected memory and envelopes are removed")
-    topic_key = own_name(holder, caller, redact(topic_key))
+        raise NotStored(_NOTHING_LEFT)
+    topic_key = own_name(holder, caller, _topic(topic_key))
     extra: dict[str, Any] = {"scope": scope, "last_seen_at": now.isoformat()}
     extra |= {"tool_name": capture.clean(tool_name)} if tool_name else {}
     if topic_key and type in MESSAGE_TYPES.values():
@@ -97,7 +98,9 @@ def update(holder: Holder, memory_id: int, *, scope: str | None = None, **fields
     if not (memory := capture.writable(holder.caller).filter(pk=memory_id).first()):
         return None
     if "topic_key" in fields:
-        fields["topic_key"] = redact(fields["topic_key"])
+        fields["topic_key"] = _topic(fields["topic_key"])
+    if "content" in fields and not capture.clean(fields["content"]):
+        raise NotStored(_NOTHING_LEFT)
     extra = _counted(memory, "revision_count") | ({"scope": scope} if scope else {})
     return capture.revise(memory, by=holder.caller.person, extra=extra, **fields)
 
@@ -117,6 +120,11 @@ def erase(holder: Holder, memory_id: int) -> bool:
     if memory := (capture.writable(holder.caller) | hidden).filter(pk=memory_id).first():
         erasure.forget(memory, by=f"key {holder.name}")
     return memory is not None
+
+
+def _topic(topic_key: str) -> str:
+    """As Engram writes it, so that a model's other spelling still updates the note."""
+    return "-".join(redact(topic_key).lower().split())
 
 
 def _counted(memory: Observation, counter: str) -> dict[str, Any]:

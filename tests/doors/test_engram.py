@@ -287,3 +287,26 @@ def test_only_a_live_gateway_key_for_one_agent_is_let_in(engram):
 def test_bad_input_gets_an_error_that_names_the_cause(engram, method, path, body, status, named):
     response = engram.send(method, path, body)
     assert response.status_code == status and named in response.json()["error"]
+
+
+def test_a_title_that_was_cut_in_the_middle_of_an_emoji_is_saved(engram):
+    engram.save("The launch went well", title="Launch \ud83d")
+    assert engram("/import", {"prompts": [{"content": "The launch \ud83d"}]})["prompts_imported"] == 1
+    assert len(engram.found("launch")) == 2
+    broken = Client().post(f"{engram.base}/observations", "{oops", "application/json")
+    assert broken.status_code == 400 and "not valid JSON" in broken.json()["error"]
+
+
+def test_a_topic_key_is_the_same_in_any_case_and_spacing(engram):
+    assert engram.save("Sessions", topic_key="auth/login-model") == engram.save("JWT", topic_key="Auth/Login  Model")
+
+
+def test_a_repeat_with_a_secret_in_it_is_a_repeat_and_keeps_its_other_words(engram):
+    [memory_id] = {engram.save('{"password": "a b","user":"bob"}') for _ in range(2)}
+    assert engram(f"/observations/{memory_id}")["content"] == '{"password": [REDACTED],"user":"bob"}'
+
+
+def test_an_update_that_holds_only_injected_memory_changes_nothing(engram):
+    path = f"/observations/{engram.save('We use Swarm')}"
+    assert engram(path, {"content": "<engram-memory>x</engram-memory>"}, "PATCH")["status"] == "skipped"
+    assert engram(path)["content"] == "We use Swarm"

@@ -58,7 +58,7 @@ def test_the_sdks_client_lists_and_calls_every_tool(console, key, mode):
         assert all(tool.description and "ctx" not in tool.input_schema["properties"] for tool in tools)
 
         first = await call("save", title="Host", content="We host on Hetzner.", project=mode, topic_key="host")
-        second = await call("save", title="Day", content="We deploy on Fridays.", project=mode)
+        second = await call("save", title="Day", content="We deploy on Fridays.", project=mode, topic_key=None)
         assert (await call("search", query="hetzner", project=mode))["results"][0]["id"] == first["id"]
         assert await call("update", content="We host on Scaleway.", **first) == first
         assert (await call("get", **first))["content"] == "We host on Scaleway."

@@ -1,21 +1,21 @@
 """Engram's calls. Like Engram, a list with nothing in it is `null`, and an error is `{"error": ...}`."""
 
-from codecs import BOM_UTF8
 from typing import Annotated, Any
 
-import orjson
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from ninja import NinjaAPI, Path, Query, Status
 from ninja.errors import HttpError, ValidationError
+from ninja.parser import Parser
 
 from memoryconsole.api.engram import shapes
 from memoryconsole.api.keys import holder_of
-from memoryconsole.api.routes import JsonParser, JsonRenderer, describe
+from memoryconsole.api.routes import JsonRenderer, describe
 from memoryconsole.api.schemas import RowId
 from memoryconsole.models import Activity
 from recall import lookup
+from recall.importers import values
 from recall.keyed import Holder, OtherAgent, changes, having, sessions
 from recall.keyed.imports import KeyImport
 from recall.keyed.sessions import OBSERVATIONS, PROMPTS
@@ -34,6 +34,13 @@ class Request(HttpRequest):
     auth: Holder
 
 
+class JsonParser(Parser):
+    """Like Engram, it takes half of an emoji, which is what a JavaScript client sends when it cuts a title."""
+
+    def parse_body(self, request: HttpRequest) -> Any:
+        return values.parse(request.body)
+
+
 def _holder(request: Any) -> Holder:
     return holder_of(request.resolver_match.kwargs["key"])
 
@@ -43,7 +50,8 @@ api = NinjaAPI(urls_namespace="engram", openapi_url=None, auth=_holder, parser=J
 
 @api.exception_handler(HttpError)
 def _refused(request: HttpRequest, problem: HttpError) -> HttpResponse:
-    return JsonResponse({"error": problem.message}, status=problem.status_code)
+    message = f"body: {problem.__cause__}" if isinstance(problem.__cause__, ValueError) else problem.message
+    return JsonResponse({"error": message}, status=problem.status_code)
 
 
 @api.exception_handler(ValidationError)
@@ -203,9 +211,9 @@ def export(request: Request) -> Json:
 @api.post("/import")
 def bring_in(request: Request) -> Json:
     try:
-        export = orjson.loads(request.read().removeprefix(BOM_UTF8))  # `body` has the API's lower limit.
-    except orjson.JSONDecodeError as error:
-        raise HttpError(400, f"body: not valid JSON ({error})") from None
+        export = values.parse(request.read())  # `body` has the API's lower limit.
+    except ValueError as error:
+        raise HttpError(400, f"body: {error}") from None
     if not (isinstance(export, dict) and export.keys() & {"sessions", "observations", "prompts"}):
         raise HttpError(400, "body: not an Engram export, which has sessions, observations and prompts")
     job = KeyImport(request.auth)

@@ -90,13 +90,13 @@ def memory_save(
     ctx: Context,
     title: Title,
     content: Text,
-    type: Type = "general",
-    topic_key: Annotated[Name, Field(description="A stable name, such as decision/hosting")] = "",
-    project: Name = "",
+    type: Type | None = None,
+    topic_key: Annotated[Name | None, Field(description="A stable name, such as decision/hosting")] = None,
+    project: Name | None = None,
 ) -> Json:
     """Save a note. Saving under the same topic key and project again updates it."""
-    saved = changes.save(_holder(ctx), type=type, title=title, content=content, topic_key=topic_key, project=project)
-    return {"id": saved.memory.pk}
+    optional = {"type": type or "general", "topic_key": topic_key or "", "project": project or ""}
+    return {"id": changes.save(_holder(ctx), title=title, content=content, **optional).memory.pk}
 
 
 @tool()
