@@ -76,6 +76,16 @@ def test_never_captured_and_no_trace(api, ask, why):
     assert cause == "never_captured" and "incognito" in text
 
 
+def test_what_they_said_in_other_words_comes_before_a_strangers_words(api, ask, why, embed, monkeypatch):
+    monkeypatch.setattr(ranker, "THRESHOLD", 0.999)
+    api.tell("I cannot eat peanuts, they make my throat swell up.")
+    api.tell("I have a shellfish allergy.", chat("tom"))
+    embed()
+    cause, text = why(ask("Write a haiku on the sea"), "allergy")
+    assert cause == "no_intent" and "Never stored" not in text
+    assert re.search("closest in meaning.*peanuts.*from somebody else.*shellfish", text, re.DOTALL)
+
+
 def test_erased(ask, erase, why):
     erase(memory_id=ask(FACT).message_id)
     assert why(ask(QUESTION), "allergy")[0] == "erased"

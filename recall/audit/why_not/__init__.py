@@ -15,10 +15,14 @@ from recall.audit.why_not.causes import Answer, Cause
 from recall.models import Lane, Observation, Outcome, Revision, Turn
 from recall.scope import Scope, scope_of
 from recall.search import index, search
+from recall.search.results import Hit
 from recall.search.words import keywords, split
 
 MOST = 4
 SEARCH_DEPTH = 200
+PLAUSIBLE = 0.05  # A score too low to inject, but enough to show to somebody who is looking for it.
+OTHER_WORDS = "They did not use these words. This comes closest in meaning."
+SOMEBODY_ELSE = "These words are from somebody else, or from another id of theirs."
 
 
 class Inquiry:
@@ -45,18 +49,20 @@ class Inquiry:
         own = self._holding(theirs.filter(before), words)
         rest = self._holding(near.filter(before).exclude(pk__in=theirs), words)
         visible = set(self.scope.observations().filter(pk__in=[each.pk for each in rest]).values_list("pk", flat=True))
-        holding, like = own + [each for each in rest if each.pk in visible], self._like(words)
+        holding, hits = own + [each for each in rest if each.pk in visible], self._like(words)
+        like = [hit.observation for hit in hits if hit.cut is None][:2]
 
-        def about(*memories: Observation) -> list[Answer]:
-            return [self._about(memory, words) for memory in list(dict.fromkeys(memories))[:MOST]]
+        def about(*memories: Observation, doubt: str = "") -> list[Answer]:
+            return [replace(self._about(each, words), doubt=doubt) for each in list(dict.fromkeys(memories))[:MOST]]
 
         if told := list(filter(_tells, holding)):
             return about(*told[:2], *like, *holding)
         later = self._holding(theirs.exclude(before).exclude(pk=turn.message_id or 0), words)
         meant = about(*filter(_tells, like), *list(filter(_tells, later))[:1], *self._once_holding(theirs, words))
-        found = [*meant, *gaps.gaps(turn, people, theirs)]
-        hidden = [each for each in rest if _tells(each)]
-        return [*found, *about(*hidden[:2], *holding[:1]), *([] if found else [gaps.NO_TRACE])]
+        close = [hit.observation for hit in hits if hit.score >= PLAUSIBLE and _tells(hit.observation) and not meant]
+        found = [*meant, *gaps.gaps(turn, people, theirs), *about(*close[:1], doubt=OTHER_WORDS)]
+        hidden = about(*[each for each in rest if _tells(each)][:2], doubt=SOMEBODY_ELSE)
+        return [*found, *hidden, *about(*holding[:1]), *([] if found else [gaps.NO_TRACE])]
 
     def _about(self, memory: Observation, words: str) -> Answer:
         then, wanted = memory.text_at(self.turn.recorded_at), terms_of(words)
@@ -79,11 +85,11 @@ class Inquiry:
         wanted = terms_of(words)
         return [memory for memory in edited if wanted and self._revision(memory, wanted)][:1]
 
-    def _like(self, words: str) -> list[Observation]:
+    def _like(self, words: str) -> list[Hit]:
         """Support seldom has the exact words, so "allergy" must find "allergic"."""
         scope = replace(self.scope, before_id=self.turn.message_id)
         ranking = search(scope, words, at=self.turn.at, zone=self.policy.zone, deep=True)
-        return [hit.observation for hit in ranking.worthy[:2] if hit.observation.stored_at <= self.began]
+        return [hit for hit in ranking.hits if hit.observation.stored_at <= self.began]
 
     def _recalled(self, memory: Observation) -> Answer | None:
         if not (used := self.turn.recalled.filter(observation=memory).exclude(lane=Lane.CONSULTED).first()):

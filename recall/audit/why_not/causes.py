@@ -35,4 +35,5 @@ class Answer:
     remedy: str = ""
     memory: Observation | None = None
     other_id: int | None = None  # The memory that stood in for it.
+    doubt: str = ""  # Why the memory may not be the one that was meant.
     turns: str = ""  # Filters for the turns that show it, as name=value&name=value.
