@@ -21,6 +21,11 @@ class Person:
     last_seen: datetime
 
 
+def ids_for(text: str) -> list[str]:
+    """The people that an id can stand for, with or without its provider."""
+    return [text, *(f"{provider}:{text}" for provider in Chat.objects.values_list("provider", flat=True).distinct())]
+
+
 def people(text: str = "", *, agent: Agent | None = None, limit: int = 50) -> list[Person]:
     """Those whose id or name holds `text`, the most recently seen first."""
     where = merely(realm="", **({"agent": agent} if agent else {}))
@@ -40,7 +45,7 @@ def people(text: str = "", *, agent: Agent | None = None, limit: int = 50) -> li
         .values_list("owner", "who", "name", "last")[:limit],
     ]
     if text:
-        ids = [text, *(f"{provider}:{text}" for provider in Chat.objects.values_list("provider", flat=True).distinct())]
+        ids = ids_for(text)
         written = Observation.objects.filter(where, person__in=ids).exclude(person="").values("agent", "person")
         rows += written.annotate(Max("speaker"), Max("at")).values_list("agent", "person", "speaker__max", "at__max")
         spoken = Turn.objects.filter(where, person__in=ids).order_by("-pk")[:100]

@@ -73,6 +73,9 @@ def test_turns_are_filtered_by_everything_in_the_url(api, ask, hit, support):
         ({"chat": hit.chat_id}, [hit.pk, told]),
         ({"session": hit.session_id}, [hit.pk]),
         ({"person": "telegram:tom"}, [skipped]),
+        ({"who": "tom"}, [skipped]),
+        ({"who": "Telegram:OPS"}, [skipped]),
+        ({"who": "to"}, []),
         ({"outcome": hit.outcome}, [hit.pk]),
         ({"reason": "chat_type_not_allowed"}, [skipped]),
         ({"lane": "deep"}, [hit.pk]),
@@ -103,7 +106,7 @@ def test_times_are_read_and_shown_in_the_readers_zone(hit, support):
 @pytest.mark.parametrize("value", ["\0", "9" * 30, "0001-01-01T00:00+09:00", '#² C++ "NOT', "x" * 900])
 def test_no_value_in_a_url_breaks_a_page(hit, operator, value):
     fields = {
-        "/turns/": "q agent chat person outcome memory since slower page",
+        "/turns/": "q agent chat person who outcome memory since slower page",
         "/turns/export.csv": "until",
         "/memories/": "q person kind",
         "/sessions/": "q",

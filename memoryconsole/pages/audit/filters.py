@@ -8,8 +8,9 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from policies.gate import Reason
-from policies.models import DEFAULTS, Agent, Chat
+from policies.models import DEFAULTS, Agent, Chat, ChatName
 from policies.people import identities
+from recall.audit import directory
 from recall.audit.planner import merely
 from recall.models import MESSAGE_TYPES, SHARED, Lane, Observation, Outcome, Recalled, Review, Session, Turn
 from recall.search import index
@@ -80,6 +81,7 @@ class Filters(forms.Form):
 
 
 class TurnFilters(Filters):
+    who = forms.CharField(required=False, max_length=600, label="Person or chat")
     session = row_id()
     memory = row_id()
     slower = forms.FloatField(required=False, min_value=0, label="Slower than (ms)", widget=forms.HiddenInput)
@@ -113,6 +115,8 @@ class TurnFilters(Filters):
         found = [Q(**{name: given[name]}) for name in ("session", "chat") if name in given]
         if "person" in given:
             found.append(Q(person__in=self._people()))
+        if "who" in given:
+            found.append(_named(given["who"]))
         if "verdict" in given:
             found.append(Q(pk__in=Review.objects.filter(verdict=given["verdict"]).values("turn")))
         if "memory" in given:
@@ -125,6 +129,14 @@ class TurnFilters(Filters):
         if "lane" in given and "memory" not in given:
             found.append(Q(pk__in=Recalled.objects.filter(lane=given["lane"]).values("turn")))
         return found
+
+
+def _named(text: str) -> Q:
+    """The turns of the people and chats that have exactly this id or name."""
+    by_id = Q(pk__in=ChatName.objects.filter(name=text.lower()).values("chat"))
+    chats = list(Chat.objects.filter(merely(by_id | Q(name__iexact=text), realm="")).values_list("pk", "person"))
+    people = {*directory.ids_for(text), *(person for _, person in chats if person)}
+    return Q(chat__in=[pk for pk, _ in chats]) | Q(person__in=people)
 
 
 _NOTES = ~Q(type__in=list(MESSAGE_TYPES.values()))
