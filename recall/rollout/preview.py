@@ -7,7 +7,7 @@ from typing import NamedTuple
 from policies.agents import GATE_FIELDS
 from policies.chats import ResolvedChat
 from policies.edits import Difference, differences
-from policies.gate import Verdict, decide, rollout_bucket
+from policies.gate import Reason, Verdict, decide, rollout_bucket
 from policies.models import Agent
 from policies.policy import Policy
 from recall import retention
@@ -25,6 +25,7 @@ MOVES = {
     "enter_shadow": "Would run in shadow",
     "leave_shadow": "Would no longer run in shadow",
 }
+_UNLISTED = (Reason.CHAT_ID_NOT_ALLOWED, Reason.CHAT_ID_UNKNOWN)
 
 
 @dataclass
@@ -43,6 +44,12 @@ class Preview:
     visible: list[Exposure] = field(default_factory=list)
     hidden: list[Exposure] = field(default_factory=list)
     expiring: Expiring | None = None
+
+    @property
+    def shut_out(self) -> list[Move]:
+        """The chats that the allowlist would take memory from, also those that only store for now."""
+        moves = {move.pk: move for move in (*self.lost, *self.stop_capturing)}
+        return [move for move in moves.values() if move.after.reason in _UNLISTED]
 
 
 def preview(agent: Agent, before: Policy, after: Policy) -> Preview:

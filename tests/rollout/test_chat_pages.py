@@ -43,6 +43,17 @@ def test_allowing_a_chat_first_shows_whom_it_shuts_out(desk, api, seen):
     ]
 
 
+@pytest.mark.parametrize("shadow", [False, True])
+def test_a_group_is_allowed_without_taking_memory_from_the_direct_chats(desk, api, seen, shadow):
+    api.policy(shadow=shadow)
+    form = {"action": "allow", "chat": seen["ops"]}
+    assert "Allow them too" in words(desk.post("/chats/change/", **form))
+    assert "shut out" not in words(desk.post("/chats/change/", **form, sparing=""))
+    desk.post("/chats/change/", **form, sparing="", then="now")
+    reasons = [api.turn("hello", where)["reason"] for where in (group("ops"), chat("ana"), chat("tom"), group("dev"))]
+    assert reasons == [None, None, None, "chat_id_not_allowed"]
+
+
 def test_a_selection_is_not_applied_over_a_version_that_was_not_previewed(desk, api, seen, published):
     version = {f"version-{Chat.objects.first().agent_id}": 1}
     api.policy(mode="off")

@@ -58,9 +58,16 @@ def change(request: Request) -> HttpResponse:
             return back
         return render(request, "rollout/selection.html", context | {"related": _related(chats, action == "pause")})
     edits = {agent: EDITS[action](agent.policy, [chat.resolved for chat in own]) for agent, own in by_agent.items()}
+    names = {agent: {explain.entry_for(chat.resolved): chat.name for chat in own} for agent, own in by_agent.items()}
+    context["sparing"] = action == "allow" and "sparing" in request.POST
     try:
+        for agent, edit in edits.items() if context["sparing"] else ():
+            others = preview(agent, agent.policy, edit.applied(agent.policy)).shut_out
+            spared = {entry: move.name for move in others if (entry := explain.entry_for(move.chat))}
+            edit.added["allowed_chat_ids"] += spared
+            names[agent] |= spared
         if then:
-            return _make(request, edits, by_agent, note=title, staged=then == "draft") or back
+            return _make(request, edits, names, note=title, staged=then == "draft") or back
         previews = [_previewed(agent, edits[agent], own) for agent, own in by_agent.items()]
     except ValidationError as error:
         messages.error(request, cause(error))
@@ -79,7 +86,7 @@ def _previewed(agent: Agent, edit: Edit, chosen: list[Chat]) -> dict[str, Any]:
 
 
 def _make(
-    request: Request, edits: dict[Agent, Edit], chats: dict[Agent, list[Chat]], *, note: str, staged: bool
+    request: Request, edits: dict[Agent, Edit], names: dict[Agent, dict[str, str]], *, note: str, staged: bool
 ) -> HttpResponse | None:
     """Publish the edits, all or none, or put them in drafts and give the way to the last."""
     published = []
@@ -91,10 +98,9 @@ def _make(
             else:
                 changes = edit.changes(agent.policy)
                 published.append((space, publish(agent.name, changes, author=space.author, note=note, based_on=seen)))
-            names = {explain.entry_for(chat.resolved): chat.name for chat in chats[agent]}
             for field, added in edit.added.items():
                 new = without(added, getattr(agent.policy, field))
-                lists.label(agent, field, {entry: names[entry] for entry in new if names[entry]})
+                lists.label(agent, field, {entry: name for entry in new if (name := names[agent][entry])})
     for each, version in published:
         each.announce(version)
     return space.to_preview() if staged else None

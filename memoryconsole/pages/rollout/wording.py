@@ -62,7 +62,7 @@ def effects(result: Preview) -> dict[str, Any]:
         "result": result,
         "changes": changes(result.differences, SHOWN),
         "groups": groups,
-        "shut_out": sum(move.after.reason in ("chat_id_not_allowed", "chat_id_unknown") for move in result.lost),
+        "shut_out": len(result.shut_out),
         "first_allowed": any(each.field == "allowed_chat_ids" and not each.before for each in result.differences),
         "last_allowed": any(each.field == "allowed_chat_ids" and not each.after for each in result.differences),
         "sights": [
