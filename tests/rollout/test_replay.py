@@ -90,6 +90,13 @@ def test_reviews_say_what_a_draft_would_lose_or_mend(desk, recalled, verdict, to
     assert told in words(desk.replay()[-1])
 
 
+def test_a_turn_that_is_skipped_either_way_is_counted_but_not_listed(desk, api):
+    api.turn("hello", group("ops"))
+    desk.post("/agents/main/lists/denied/", text="ops")
+    shown = words(desk.replay()[-1])
+    assert "1 different" in shown and "Skipped: the chat is denied 1" in shown and "in ops" not in shown
+
+
 def test_a_replay_stops_when_its_draft_changes(desk, recalled):
     desk.edit(mode="off")
     stamp = desk.stamp()

@@ -51,7 +51,7 @@ def step(request: Request, name: str) -> HttpResponse:
         "counts": dict(counts),
         "shifts": [(*shift.split("|"), times) for shift, times in shifts.most_common()],
         "checked": [result for result in results if result.check],
-        "differing": [result for result in results if result.differs and not result.check],
+        "differing": [result for result in results if result.differs and not result.check and _ran(result)],
         "unrun": [result.old.turn for result in results if result.new is None],
     }
     return render(request, "rollout/replay.html#step", context)
@@ -73,6 +73,11 @@ def _resumed(request: Request) -> dict[str, Any]:
 
 def _kind(result: Replayed) -> str:
     return "unrun" if result.new is None else "differing" if result.differs else "same"
+
+
+def _ran(result: Replayed) -> bool:
+    """A turn that is skipped either way has no context to compare, and forty of those would bury the rest."""
+    return not (result.old.turn.reason and result.new and result.new.turn.reason)
 
 
 def _label(turn: Turn) -> str:
