@@ -53,7 +53,8 @@ class Caller:
         if self.session is None:
             self.agent = self.agent if self.agent.pk else agent_named(self.agent.name)
             name = self.address.chat_name or (self.address.sender_name if self.chat.private else "")
-            chat = chat_row(self.agent, self.chat, realm=self.realm, name=name or "")
+            chat = _CHAT.first(agent=self.agent.pk, realm=self.realm, digest=self.chat.digest)
+            chat = chat or chat_row(self.agent, self.chat, realm=self.realm, name=name or "")
             self.session = chat.sessions.get_or_create(key=self.address.session_key)[0]
             self.__dict__.pop("reach", None)
         return self.session

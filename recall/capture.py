@@ -11,7 +11,7 @@ from policies.chats import sender_of
 from policies.gate import Reason
 from policies.models import Agent, Chat
 from policies.prepared import Prepared, given
-from recall import bulk, commands
+from recall import bulk, commands, slots
 from recall.caller import Caller, identify
 from recall.envelopes import unwrap
 from recall.models import MESSAGE_TYPES, SHARED, ErasureMark, Observation, Session, Turn
@@ -25,6 +25,14 @@ _PLACE_FIELDS = ("session_id", "session_key", "key", "person", "pool", "private"
 _STORED = Prepared(Observation.objects.filter(session=given("session"), key=given("key"), person=given("person")))
 _PAUSED = Prepared(
     Turn.objects.filter(session=given("session"), key=given("key"), person=given("person"), reason=Reason.PAUSED.value)
+)
+_SESSIONS = Session.objects.filter(
+    key=given("session_key"), **{f"chat__{name}": given(name) for name in ("agent", "realm", "provider", "chat_id")}
+)
+_ASKERS = Prepared(
+    Observation.objects.filter(session__in=_SESSIONS, key=given("stored"))
+    .values_list("session", "person")
+    .union(Turn.objects.filter(session__in=_SESSIONS, key=given("turn")).values_list("session", "person"))
 )
 _MARK = Prepared(ErasureMark.objects.filter(agent=given("agent"), digest__in=[given("itself"), given("around")]))
 
@@ -112,7 +120,7 @@ def message(
         content=text,
         at=at or timezone.now(),
     )
-    with transaction.atomic(savepoint=False):
+    with slots.sole_writer(), transaction.atomic(savepoint=False):
         lock(session)
         if stored := _STORED.first(session=session.pk, key=key, person=caller.person):
             return stored
@@ -131,7 +139,7 @@ def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None
     session = asker.session
     if not (session and asker.verdict.admitted and asker.policy.capture):
         return None
-    with transaction.atomic():
+    with slots.sole_writer(), transaction.atomic():
         lock(session)
         if not (prompt := _STORED.first(session=session.pk, key=message_key("user", turn_id), person=asker.person)):
             return None
@@ -151,11 +159,9 @@ def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None
 def _asker(caller: Caller, turn_id: str) -> Caller | None:
     """Whom a reply that names no sender answers: the one person in its chat who used that id, stored or not."""
     address = caller.address
-    chats = {"chat__agent": caller.agent.pk, "chat__realm": caller.realm, "chat__provider": caller.chat.provider}
-    sessions = Session.objects.filter(key=address.session_key, chat__chat_id=caller.chat.chat_id, **chats)
-    stored = Observation.objects.filter(session__in=sessions, key=message_key("user", turn_id))
-    recorded = Turn.objects.filter(session__in=sessions, key=turn_id)
-    askers = list(stored.values_list("session", "person").union(recorded.values_list("session", "person")))
+    where = {"agent": caller.agent.pk, "realm": caller.realm, "session_key": address.session_key}
+    where |= {"provider": caller.chat.provider, "chat_id": caller.chat.chat_id}
+    askers = _ASKERS.rows(**where, stored=message_key("user", turn_id), turn=turn_id)
     if caller.session and (caller.session.pk, caller.person) in askers:
         return caller
     if len(askers) != 1:
@@ -176,7 +182,7 @@ def note(
     new = draft(session, person=caller.person, type=type, topic_key=topic_key, project=project, **fields)
     if not new.content:
         return None  # It held only injected memory, and must not blank the note under its topic key.
-    with transaction.atomic():
+    with slots.sole_writer(), transaction.atomic():
         lock(session)
         stored = writable(caller).filter(*among, topic_key=topic_key, project=new.project).last() if topic_key else None
         if stored is None:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from policies.gate import Reason
 from policies.models import Chat
 from policies.prepared import Prepared, given
-from recall import bulk, capture
+from recall import bulk, capture, slots
 from recall.caller import Caller
 from recall.models import Lane, Observation, Outcome, Recalled, Turn
 from recall.trace import Trace
@@ -85,7 +85,7 @@ def save(record: Record, caller: Caller, message: Message) -> Record:
     turn = record.turn
     if turn.reason == Reason.INCOGNITO:
         return record
-    with transaction.atomic():
+    with slots.sole_writer(), transaction.atomic():
         session = caller.open_session()
         capture.lock(session)
         if first := _recorded(caller, message):

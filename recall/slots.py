@@ -1,11 +1,11 @@
-"""Lets a few turns compute at once, in the order that they came, while any number wait for a model."""
+"""Lets a few turns compute at once, and one write, in the order that they came. Any number may wait for a model."""
 
 import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import connection
+from django.db import connection, connections
 
 
 class Overloaded(Exception):
@@ -45,6 +45,7 @@ class Line:
 
 # More threads than this only fight over the interpreter and the database's write lock.
 _slots = Line(3)
+_writers = Line(1)
 _thread = threading.local()
 
 
@@ -71,6 +72,19 @@ def waiting() -> Iterator[None]:
     finally:
         _slots.enter()
         _thread.has_slot = True
+
+
+@contextmanager
+def sole_writer() -> Iterator[None]:
+    """Line up with this process's other writers. SQLite's lock has no queue: whoever finds it taken sleeps."""
+    database = connections["default"]
+    # After a second, something outside this line holds the lock, and SQLite's own time-out should decide.
+    in_line = database.vendor == "sqlite" and not database.in_atomic_block and _writers.enter(1)
+    try:
+        yield
+    finally:
+        if in_line:
+            _writers.leave()
 
 
 def return_connection() -> None:

@@ -7,6 +7,8 @@ from django.conf import settings
 from django.db import connection
 from filelock import FileLock, Timeout
 
+from recall import slots
+
 
 class Lock:
     """Held by one process at a time, and let go when that process dies."""
@@ -38,6 +40,8 @@ def checkpoint() -> None:
     """Copy the log into the file, so that this seldom falls to the commit of a turn."""
     with connection.cursor() as cursor:
         cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        with slots.sole_writer():  # Only a log that was copied to its end is reused, and growing it slows commits.
+            cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def finish() -> None:
