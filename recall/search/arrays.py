@@ -19,7 +19,7 @@ def shapes_of(facts: np.ndarray) -> np.ndarray:
 
 def repeats(shapes: np.ndarray, allowed: int = 3) -> np.ndarray:
     """Which come after the first few of their shape."""
-    order = np.argsort(shapes, kind="stable")
+    order = shapes.argsort(kind="stable")
     repeat = np.zeros(len(shapes), bool)
     repeat[order[allowed:]] = shapes[order[allowed:]] == shapes[order[:-allowed]]
     return repeat
@@ -27,14 +27,28 @@ def repeats(shapes: np.ndarray, allowed: int = 3) -> np.ndarray:
 
 def varied(shapes: np.ndarray) -> np.ndarray:
     """The given order with the repeats put last, so that copies crowd out nothing."""
-    return np.argsort(repeats(shapes), kind="stable")
+    return repeats(shapes).argsort(kind="stable")
+
+
+def lengths_of(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.vecdot(vectors, vectors))
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.sqrt(np.einsum("...i,...i->...", vectors, vectors) + np.float32(1e-12))[..., None]
+    return vectors / (lengths_of(vectors) + 1e-6)[..., None]
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """As `np.unique`, whose hashing and checks take several times as long on arrays of this size."""
+    numbers = np.sort(numbers, axis=None)
+    first = np.ones(len(numbers), bool)
+    np.not_equal(numbers[1:], numbers[:-1], out=first[1:])
+    return numbers[first]
 
 
 def places_in(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Where each wanted value is among the sorted known ones, or -1."""
-    places = np.searchsorted(known, wanted)
-    return np.where(known.take(places, mode="clip") == wanted, places, -1) if len(known) else places - 1
+    if not len(known):
+        return np.full(wanted.shape, -1)
+    places = known.searchsorted(wanted)
+    return np.where(known.take(places, mode="clip") == wanted, places, -1)

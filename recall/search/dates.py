@@ -58,7 +58,7 @@ class Span(NamedTuple):
 
 
 def find(text: str, at: datetime, zone: ZoneInfo) -> Span | None:
-    for pattern, read in _RULES if _ANY.search(text) else ():
+    for pattern, read in _RULES if _ANY.search(text.lower()) else ():
         for match in pattern.finditer(text):
             try:
                 days = read(match, at.astimezone(zone).date())
@@ -167,4 +167,4 @@ _EDGES = r"(?:(?<![a-zà-ÿ\d])|(?=[^\0-ÿ]))(?:{})(?:(?![a-zà-ÿ\d])|(?<=[^\0-
 _RULES = [(re.compile(_EDGES.format(pattern), re.IGNORECASE), read) for pattern, read in _PATTERNS]
 # Most messages name no date, and this one cheap look spares them the rules.
 _CUES = [*_MONTHS, *_WEEKDAYS, *_UNITS, *_SEASONS, "weekend", "wochenende", *_DAYS_BACK]
-_ANY = re.compile(rf"[\d\u0400-\uffff]|\b(?:{'|'.join(_CUES)})\b", re.IGNORECASE)
+_ANY = re.compile(rf"[\d\u0400-\uffff]|\b(?:{'|'.join(_CUES)})\b")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recall.search import lexicon, words
-from recall.search.arrays import REACH, Features, beside, places_in, varied
+from recall.search.arrays import REACH, Features, beside, distinct, places_in, varied
 from recall.search.backends import Reader
 from recall.search.passages import Trait
 from recall.search.query import Query
@@ -19,7 +19,9 @@ class Keywords:
         found = reader.postings([*query.keywords, *query.date_terms])
         self.lists, self.dates = [ids for ids, _ in found[:count]], [ids for ids, _ in found[count:]]
         term = np.repeat(np.arange(count), [len(ids) for ids in self.lists])
-        self.ids, owner = np.unique(np.concatenate([np.empty(0, np.int64), *self.lists]), return_inverse=True)
+        every = np.concatenate([np.empty(0, np.int64), *self.lists])
+        self.ids = distinct(every)
+        owner = self.ids.searchsorted(every)
         self.holds = np.zeros((len(self.ids) + 1, count), np.float32)  # The last row is for those that hold none.
         self.holds[owner, term] = 1
         facts = reader.facts(self.ids)
@@ -44,7 +46,8 @@ class Keywords:
         self.context = {"keywords": np.log1p(count) / 2, "unseen": float(self.share @ (totals == 0))}
 
         self.bm25 = self._bm25(self.holds[:-1], facts) * np.where(telling, 1, 0.05)
-        self.sessions, session = np.unique(facts["session"], return_inverse=True)
+        self.sessions = distinct(facts["session"])
+        session = self.sessions.searchsorted(facts["session"])
         cells = (len(self.sessions) + 1, count)
         self.counts = np.bincount(session[owner] * count + term, telling[owner], cells[0] * count).reshape(cells)
         self.session_scores = self.counts / (self.counts + 1.2) @ self.rarity
@@ -69,7 +72,7 @@ class Keywords:
         return self.holds[places_in(self.ids, ids)]
 
     def date_share(self, ids: np.ndarray) -> np.ndarray:
-        return sum((np.isin(ids, each) for each in self.dates), np.zeros(len(ids))) / max(len(self.dates), 1)
+        return sum((places_in(each, ids) >= 0 for each in self.dates), np.zeros(len(ids))) / max(len(self.dates), 1)
 
     def features(self, held: np.ndarray, facts: np.ndarray, traits: np.ndarray) -> Features:
         own, seen = held[:, REACH], held @ self.seen_share

@@ -1,6 +1,6 @@
 """Reading the best hits side by side: which say the same, and which has overtaken another."""
 
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from recall.search import lexicon, words
 from recall.search.passages import Trait
@@ -15,22 +15,24 @@ _ATTITUDES = frozenset(words.keywords(sorted(lexicon.LIKING | lexicon.COMMON | {
 class _Statement:
     def __init__(self, hit: Hit, found: Candidates, number: int) -> None:
         memory, fact = hit.observation, found.facts[number]
-        said = words.split(f"{memory.title} {memory.content[fact['start'] : fact['stop']]}")
+        said = set(words.split(f"{memory.title} {memory.content[fact['start'] : fact['stop']]}"))
         self.hit, self.when = hit, (memory.at if memory.is_message else memory.edited_at or memory.at, memory.pk)
         self.voice, self.kind = (memory.role, memory.person, memory.speaker), memory.is_message
-        self.terms = set(words.terms([word for word in said if word not in _FILLER]))
+        self.terms = set(words.terms(said - _FILLER))
         self.subject = self.terms - _ATTITUDES
         self.asked = self.subject & found.query.keywords.keys()
-        self.details = {word for word in said if word in lexicon.NEGATIONS or not word.isalpha()}
-        self.states = not fact["traits"] & (Trait.ONLY_ASKS | Trait.SMALL_TALK | Trait.DOES_NOT_KNOW)
+        self.details = {*filterfalse(str.isalpha, said), *(said & lexicon.NEGATIONS)}
+        self.states = not int(fact["traits"]) & (Trait.ONLY_ASKS | Trait.SMALL_TALK | Trait.DOES_NOT_KNOW)
         self.vector = None if found.vectors is None else found.vectors[number]
 
     def repeats(self, other: "_Statement") -> bool:
         """One changed word can be the whole point, so a copy may only add or drop a few."""
+        if not (self.terms <= other.terms or other.terms <= self.terms):
+            return False
         fewer, more = sorted((self.terms, other.terms), key=len)
         if self.voice[0] == other.voice[0] and self.voice != other.voice:
             return False  # "I live in Oslo" from two people is two facts.
-        return self.details == other.details and fewer <= more and len(fewer) >= 0.75 * len(more)
+        return self.details == other.details and len(fewer) >= 0.75 * len(more)
 
     def overtakes(self, other: "_Statement", *, loosely: bool) -> bool:
         if not (self.states and other.states and self.voice == other.voice and self.when > other.when):

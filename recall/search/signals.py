@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from recall.search import embedding
-from recall.search.arrays import REACH, Features, places_in, unit
+from recall.search.arrays import REACH, Features, distinct, places_in, unit
 from recall.search.backends import Reader
 from recall.search.keywords import Keywords
-from recall.search.meaning import Meaning
+from recall.search.meaning import Meaning, Usual
 from recall.search.passages import Trait
 from recall.search.query import Query, parse
 
@@ -48,11 +48,9 @@ def gather(
     asking = embedding.begin(query.meaning) if meaning and embedding.understands(query.meaning) else None
     keywords, sense = Keywords(reader, query, float(usual["length"].mean()) if len(usual) else 10), None
     by_words = keywords.best(breadth)  # Before waiting for the question's vector.
-    if asking:
-        embedded = unit(reader.vectors(sample))
-        embedded = embedded[embedded.any(axis=1)]
-        if len(embedded) * 2 > len(sample):  # Else most of the scope still waits, and keywords alone rank better.
-            sense = Meaning(reader, asking.result()[0], embedded)
+    # While most of the scope still waits to be embedded, keywords alone rank better.
+    if asking and (typical := Usual(reader.vectors(sample))).count * 2 > len(sample):
+        sense = Meaning(reader, asking.result()[0], typical)
 
     best = [by_words, sense.nearest(breadth) if sense else sample[:0]]
     if query.span:
@@ -61,16 +59,16 @@ def gather(
         best.append(keywords.best(breadth // 2, among=dated))
     # An answer often shares no word with the question, but follows a message that does.
     beside = reader.neighbours(np.concatenate([best[0][: breadth // 2], best[1][: breadth // 4]]), REACH)
-    ids = np.unique(np.concatenate([*best, beside[:, 1:].ravel()]))
+    ids = distinct(np.concatenate([*best, beside[:, 1:].ravel()]))
     if not len(ids := ids[ids >= 0]):
         return None
 
     window = reader.neighbours(ids, REACH)
-    known, places = np.unique(np.append(window, -1), return_inverse=True)
-    places = places[:-1].reshape(window.shape)  # Into `known`, whose first entry stands for no neighbour.
+    known = distinct(np.concatenate([[-1], window.ravel()]))
+    places = known.searchsorted(window)  # The first entry stands for no neighbour.
     everyone = reader.facts(known[1:])
     facts = everyone[places[:, REACH] - 1]
-    traits = np.append(0, everyone["traits"])[places]
+    traits = everyone["traits"][places - 1] * (places > 0)
 
     held = keywords.held(known)
     matches = held[places[:, REACH]]

@@ -1,43 +1,60 @@
 """The few words of a memory that best show why it was found."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Collection
-from itertools import pairwise
 
 from recall.search import words
 from recall.search.results import Hit
 
-_PIECE = re.compile(rf"{words.UNSPACED.pattern}{{1,4}}|(?:(?!{words.UNSPACED.pattern})\S){{1,40}}")
-_ASCII_PIECE = re.compile(r"\S{1,40}")
-_SENTENCE_END = (".", "!", "?", "。", "！", "？", ":")
+_UNSPACED = words.UNSPACED.pattern
+_PIECE = re.compile(rf"{_UNSPACED}{{1,4}}|(?:(?!{_UNSPACED})\S){{1,40}}")
+_SENTENCE_END = re.compile(r"[.!?:] (?=.)|[。！？] ?(?=.)")
+_FIRST_EDGE = re.compile(rf"(?<!\S)|(?={_UNSPACED})|$")
+_LAST_EDGE = re.compile(rf".+(?:(?= )|(?<={_UNSPACED})(?=.))")
 
 
 def around(text: str, terms: Collection[str], width: int) -> str:
     """At most `width` characters of `text`, cut between words, where most of the terms are."""
     if len(text := " ".join(text.split())) <= width:
         return text
-    pieces = [match.span() for match in (_ASCII_PIECE if text.isascii() else _PIECE).finditer(text)]
-    initials = {term[0] for term in terms}
-    # One character more, because a pair in a script without spaces may lie across two pieces.
-    likely = [(a, b, text[a : b + 1]) for a, b in pieces if text[a].lower() in initials or not "A" <= text[a] <= "z"]
-    held = [(a, b, hit) for a, b, piece in likely if (hit := {*words.terms(words.split(piece))}.intersection(terms))]
-    openings = [0, *(a for (_, end), (a, _) in pairwise(pieces) if text[end - 1] in _SENTENCE_END)]
-    lead_ins = [pieces[bisect_left(pieces, (start - width // 3,))][0] for start, _, _ in held]
+    held = [(a, b, hit) for a, b in _likely(text, terms) if (hit := _terms_of(text[a:b]).intersection(terms))]
+    openings = [0, *(end.end() for end in _SENTENCE_END.finditer(text))]
+    lead_ins = [min(a, _FIRST_EDGE.search(text, max(a - width // 3, 0)).start()) for a, _, _ in held]  # type: ignore[union-attr]
 
     def worth(start: int) -> float:
-        shown = {term for a, b, hit in held if start <= a and b <= start + width - 2 for term in hit}
-        # What answers a question tends to follow its words, so they had better not come at the very end.
-        early = any(start <= a <= start + width // 2 for a, _, _ in held)
+        shown, early = set(), False
+        for a, b, hit in held:
+            if start <= a and b <= start + width - 2:
+                shown |= hit
+                # What answers a question tends to follow its words, so they had better not come at the very end.
+                early |= a <= start + width // 2
         return len(shown) + 0.6 * early + 0.5 * (start in openings)
 
-    start = max([*openings, *lead_ins], key=worth)
+    start = max([*openings, *lead_ins], key=worth) if held else 0
     # With room to spare at the end, take in the sentences before.
     start = min([start, *(each for each in openings if len(text) - each < width)])
     if len(text) - start < width:
         return "…" + text[start:]
-    stop = max((b for _, b in pieces if start < b <= start + width - 2), default=start + width - 2)
+    whole = _LAST_EDGE.match(text, start, start + width - 1)
+    stop = whole.end() if whole and whole.end() > start + width - 42 else start + width - 2
     return f"{'…' * bool(start)}{text[start:stop]}…"
+
+
+def _likely(text: str, terms: Collection[str]) -> list[tuple[int, int]]:
+    """Where a term may be. Stemming every word would be most of the cost."""
+    if not text.isascii():  # One character more, because a pair in a script without spaces may lie across two pieces.
+        return [(piece.start(), piece.end() + 1) for piece in _PIECE.finditer(text)]
+    found, spaced = [], f" {words.blanked(text)} "
+    for opening in {opening for term in terms for opening in words.openings(term)}:
+        at = spaced.find(f" {opening}")
+        while at >= 0:
+            found.append((at, at + len(text[at : at + 40].partition(" ")[0])))
+            at = spaced.find(f" {opening}", at + 1)
+    return sorted(found)
+
+
+def _terms_of(piece: str) -> set[str]:
+    return set(words.terms(words.split(piece)))
 
 
 def of(hit: Hit, width: int) -> str:

@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 import zlib
+from collections.abc import Iterable
 from itertools import pairwise
 
 import Stemmer
@@ -21,7 +22,7 @@ _STANDS_ALONE = re.compile(rf"[{_HAN}]|^[{_HANGUL}]")
 _GLUE = re.compile(rf"[{lexicon.PARTICLES}{_HIRAGANA}]+")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d]")
 _PLAIN_LETTERS = (("ø", "o"), ("ł", "l"), ("đ", "d"), ("ı", "i"), ("æ", "ae"), ("œ", "oe"))
-_ASCII_GAPS = bytes(code if chr(code).isalnum() else 32 for code in range(256))
+_ASCII_GAPS = bytes(code if chr(code).isalnum() else 32 for code in range(256)).lower()
 MAX_WORD = 64
 
 
@@ -45,6 +46,9 @@ class _Stems(dict[str, str]):
 
 _stems = _Stems()
 forget = _stems.clear
+_IRREGULAR_FORMS: dict[str, list[str]] = {}
+for _form in lexicon.IRREGULAR:
+    _IRREGULAR_FORMS.setdefault(_stems[_form], []).append(_form)
 
 
 def split(text: str) -> list[str]:
@@ -54,10 +58,20 @@ def split(text: str) -> list[str]:
         for letter, plain in _PLAIN_LETTERS:
             text = text.replace(letter, plain)
     text = text.lower().replace("c++", "cpp ").replace("c#", "csharp ")
-    return text.encode().translate(_ASCII_GAPS).decode().split() if text.isascii() else WORD.findall(text)
+    return blanked(text).split() if text.isascii() else WORD.findall(text)
 
 
-def terms(words: list[str]) -> list[str]:
+def blanked(text: str) -> str:
+    """ASCII text in lower case, with a space for each character that is no part of a word."""
+    return text.encode().translate(_ASCII_GAPS).decode()
+
+
+def openings(term: str) -> list[str]:
+    """How the words that are indexed under this term begin. Stemming changes at most a stem's last two letters."""
+    return [term[: max(len(term) - 2, 1)], *_IRREGULAR_FORMS.get(term, ())]
+
+
+def terms(words: Iterable[str]) -> list[str]:
     """What these words are indexed under, each term once."""
     return list(dict.fromkeys(" ".join(map(_stems.__getitem__, words)).split()))
 

@@ -64,6 +64,14 @@ def test_what_is_out_of_scope_takes_no_place_in_the_ranking(api):
     assert found(api, "heron") == [own]
 
 
+def test_a_small_scope_finds_its_own_among_many_others_that_hold_the_word(api):
+    older = api.tell("A heron stood by the pond")
+    fill(api.tell("heron", chat("tom")), [f"heron number {number}" for number in range(200)])
+    assert found(api, "heron") == [older]
+    newer = api.tell("The heron took two of the goldfish")
+    assert sorted(found(api, "heron")) == [older, newer]
+
+
 def test_a_neighbour_that_is_out_of_scope_lends_nothing(api):
     asked, answer = api.tell("Which composer do you play?", role="assistant"), api.tell("Mostly Satie.")
     agent = Observation.objects.get(pk=asked).agent_id

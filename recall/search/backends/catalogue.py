@@ -7,6 +7,7 @@ import numpy as np
 
 from recall.models import SHARED, Session
 from recall.scope import Scope
+from recall.search.arrays import places_in
 from recall.search.backends import FACTS, Postings
 from recall.search.passages import Trait, code
 
@@ -35,7 +36,7 @@ class Catalogue:
     def find(self, ids: np.ndarray) -> np.ndarray:
         """The places of those ids that are here."""
         known = self.ids[: self.count]
-        places = np.searchsorted(known, ids)
+        places = known.searchsorted(ids)
         return places[known.take(places, mode="clip") == ids] if len(known) else _NONE
 
     def append(self, table: np.ndarray) -> None:
@@ -137,14 +138,16 @@ class View:
         self.listed = self.size <= EXACT or self.size * 4 < self.count or scope.before_id is not None
         self._mask: np.ndarray | None = None
         if self.listed:
-            self.size = len(self._places)
+            self.size = len(self.places)
             self._mask = np.zeros(self.count + 1, bool)  # The last stands for every place beyond, and for -1.
-            self._mask[self._places] = True
+            self._mask[self.places] = True
 
     @cached_property
-    def _places(self) -> np.ndarray:
-        members = self.catalogue.members
-        return self.visible(np.sort(np.concatenate([_NONE, *(members[shelf] for shelf in np.flatnonzero(self._open))])))
+    def places(self) -> np.ndarray:
+        """Every passage in scope, in order."""
+        members = map(self.catalogue.members.__getitem__, self._open.nonzero()[0].tolist())
+        places = np.sort(np.concatenate([_NONE, *members], dtype=np.int32))
+        return places[self._not_left_out(places)]
 
     def visible(self, places: np.ndarray) -> np.ndarray:
         return places[self._sees(places)]
@@ -152,33 +155,35 @@ class View:
     def _sees(self, places: np.ndarray) -> np.ndarray:
         if self._mask is not None:
             return self._mask[np.minimum(places, self.count)]
-        facts = self.catalogue.facts
         seen = (places >= 0) & (places < self.count) & self.catalogue.alive[places]
-        seen &= self._open.take(facts["session"][places], mode="clip")
-        if len(self._without):
-            observations = facts["observation"][places]
-            seen &= self._without.take(np.searchsorted(self._without, observations), mode="clip") != observations
-        if self.scope.before_id is not None:
-            seen &= facts["observation"][places] < self.scope.before_id
-        return seen
+        seen &= self._open.take(self.catalogue.facts["session"][places], mode="clip")
+        return seen & self._not_left_out(places)
+
+    def _not_left_out(self, places: np.ndarray) -> np.ndarray:
+        observations = self.catalogue.facts["observation"][places]
+        kept = observations < (2**62 if self.scope.before_id is None else self.scope.before_id)
+        if len(self._without):  # They are the newest, so few passages have to be looked up among them.
+            late = observations >= self._without[0]
+            kept[late] &= places_in(self._without, observations[late]) < 0
+        return kept
 
     def sample(self, count: int) -> np.ndarray:
         total = self.size if self.listed else self.count
         # Steps of the golden ratio spread evenly, and fall into step with no rhythm in the conversation.
         picks = np.arange(total) if total <= count else (np.arange(count) * 0.6180339887 % 1 * total).astype(np.int64)
-        return self._places[picks] if self.listed else self.visible(picks)
+        return self.places[picks] if self.listed else self.visible(picks)
 
     def postings(self, terms: Sequence[str]) -> list[Postings]:
         return self._look_up(self, terms)
 
     def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:
-        places = self._places if self.listed and self.size <= EXACT else self._alike_in_sign(vector, 7 * count)
+        places = self.places if self.listed and self.size <= EXACT else self._alike_in_sign(vector, 7 * count)
         vectors, lengths = self.vectors(places), self.catalogue.lengths[places]
         embedded = np.flatnonzero(lengths)
         return places[embedded[np.argsort(-(vectors @ vector)[embedded] / lengths[embedded], kind="stable")[:count]]]
 
     def _alike_in_sign(self, vector: np.ndarray, count: int) -> np.ndarray:
-        signs = self.catalogue.signs[:, self._places] if self.listed else self.catalogue.signs[:, : self.count]
+        signs = self.catalogue.signs[:, self.places] if self.listed else self.catalogue.signs[:, : self.count]
         wanted, total = _signs(vector[None])[0], signs.shape[1]
         wanted_count = count * total // self.size
         # The first 192 signs rule out most, and only the rest are compared on all of them.
@@ -195,12 +200,12 @@ class View:
         for row, word in zip(signs[3:], wanted[3:], strict=True):
             distances += np.bitwise_count(row.take(picks) ^ word)
         picks = picks[np.argsort(distances, kind="stable")[: 2 * wanted_count]]
-        return (self._places[picks] if self.listed else self.visible(picks))[:count]
+        return (self.places[picks] if self.listed else self.visible(picks))[:count]
 
     def between(self, start: int, stop: int, count: int) -> np.ndarray:
-        times = self.catalogue.times[self._places] if self.listed else self.catalogue.times[: self.count]
+        times = self.catalogue.times[self.places] if self.listed else self.catalogue.times[: self.count]
         picks = np.flatnonzero((times >= start) & (times < stop))
-        return (self._places[picks] if self.listed else self.visible(picks[-20 * count :]))[-count:]
+        return (self.places[picks] if self.listed else self.visible(picks[-20 * count :]))[-count:]
 
     def neighbours(self, ids: np.ndarray, reach: int) -> np.ndarray:
         around = np.empty((2 * reach + 1, len(ids)), np.int64)

@@ -18,12 +18,14 @@ from django.db.models.expressions import RawSQL
 from django.db.models.functions import Concat
 
 from policies.models import Agent
-from recall.models import SHARED, Observation, Passage
+from recall import slots
+from recall.models import Observation, Passage
 from recall.scope import Scope
 from recall.search import embedding
+from recall.search.arrays import distinct
 from recall.search.backends import Postings
 from recall.search.backends.catalogue import COLUMNS, Catalogue, View
-from recall.search.passages import Row, Trait, code
+from recall.search.passages import Row
 
 NEWEST = 1000  # How many of a common term's passages go to the ranker.
 LOG_ROWS = 20_000  # A catalogue that falls further behind than this is read afresh.
@@ -32,9 +34,8 @@ LARGE = 20_000  # An agent with this many passages is read when the server start
 
 
 def _indexed(row: str) -> str:
-    """A passage's terms and the marks of its scope, each led by its agent, so that no agent pays for another's."""
-    marks = f"' _s' || {row}.session || ' _p' || {row}.pool || iif({row}.traits & {Trait.PRIVATE}, ' _private', '')"
-    return f"{row}.agent || '_' || replace({row}.terms || {marks}, ' ', ' ' || {row}.agent || '_')"
+    """A passage's terms, each led by its agent, so that no agent pays for another's."""
+    return f"{row}.agent || '_' || replace({row}.terms, ' ', ' ' || {row}.agent || '_')"
 
 
 _LOG = "INSERT INTO recall_passage_log (agent, first, last, nonce)"
@@ -71,7 +72,7 @@ def insert(rows: list[Row]) -> None:
 
 
 def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
-    with transaction.atomic(), connection.wrap_database_errors:
+    with slots.sole_writer(), transaction.atomic(), connection.wrap_database_errors:
         db = _db()
         rows = [(model, vector.tobytes(), pk) for pk, vector in zip(ids, embedding.quantise(vectors), strict=True)]
         db.executemany("UPDATE recall_passage SET model = ?, vector = ? WHERE id = ?", rows)
@@ -166,47 +167,42 @@ def read(scope: Scope) -> View:
 
 
 def _postings(view: View, terms: Sequence[str]) -> list[Postings]:
-    lists = [_holders(view, term) for term in terms]
+    with connection.wrap_database_errors:
+        db = _db()
+        lists = [_holders(db, view, term) for term in terms]
     if view.listed:
-        lists = [view.visible(places) for places in lists]
+        lists = [_both(*sorted((view.places, places), key=len)) for places in lists]
     # A common term gives its newest passages, and those older ones that a rarer term brings in anyway.
     rare = [places for places in lists if 0 < len(places) <= NEWEST]
     common = sorted((places for places in lists if len(places) > NEWEST), key=len)
     if len(common) > 1:
         rare.append(_both(common[0][-20 * NEWEST :], common[1])[-NEWEST:])
-    others = np.unique(np.concatenate(rare)) if rare and common else np.empty(0, np.int32)
+    others = distinct(np.concatenate(rare)) if rare and common else np.empty(0, np.int32)
     found = []
     for places in lists:
         kept = places[-NEWEST:]
         if len(places) > NEWEST:
             kept = np.concatenate([_both(others[others < kept[0]], places), kept])
-        seen = view.visible(kept.astype(np.int64))
+        seen = kept.astype(np.int64) if view.listed else view.visible(kept.astype(np.int64))
         found.append(Postings(seen, len(places) * len(seen) / max(len(kept), 1)))
     return found
 
 
 def _both(few: np.ndarray, many: np.ndarray) -> np.ndarray:
-    return few[many.take(np.searchsorted(many, few), mode="clip") == few]
+    return few[many.take(many.searchsorted(few), mode="clip") == few]
 
 
-def _holders(view: View, term: str) -> np.ndarray:
-    """The places of the passages that hold a term, in order. Some may be out of scope."""
-    scope, catalogue = view.scope, view.catalogue
-    expression, after, known = f'"{scope.agent_id}_{term}"', 0, np.empty(0, np.int32)
-    if narrow := view.size * 8 < view.count:
-        marks = [f"_p{code(pool)}" for pool in (SHARED, *scope.pools)] + ["_private"] * scope.all_private
-        expression += f" AND ({' OR '.join(f'{scope.agent_id}_{mark}' for mark in [*marks, f'_s{scope.session_id}'])})"
-    else:  # A long list is kept, so that only its new end has to be read.
-        after, known = catalogue.holders.get(hash(term), (after, known))
-    newest = int(catalogue.ids[view.count - 1])
+def _holders(db: sqlite3.Connection, view: View, term: str) -> np.ndarray:
+    """The places of the agent's passages that hold a term, in order. A long list is kept, and only its new end read."""
+    catalogue, newest = view.catalogue, int(view.catalogue.ids[view.count - 1])
+    after, known = catalogue.holders.get(hash(term), (0, np.empty(0, np.int32)))
     if after >= newest:
-        return known[: np.searchsorted(known, np.int32(view.count))]
-    with connection.wrap_database_errors:
-        matches = "SELECT group_concat(rowid) FROM recall_passage_fts(?) WHERE rowid > ? AND rowid <= ?"
-        [ids] = _db().execute(matches, [expression, after, newest]).fetchone()
+        return known[: known.searchsorted(np.int32(view.count))]
+    matches = "SELECT group_concat(rowid) FROM recall_passage_fts(?) WHERE rowid > ? AND rowid <= ?"
+    [ids] = db.execute(matches, [f'"{view.scope.agent_id}_{term}"', after, newest]).fetchone()
     if ids:
         known = np.concatenate([known, catalogue.find(np.fromstring(ids, np.int64, sep=",")).astype(np.int32)])
-    if not narrow and len(known) > NEWEST // 8:
+    if len(known) > NEWEST // 8:
         catalogue.holders[hash(term)] = newest, known
     return known
 
@@ -233,7 +229,7 @@ def warm() -> None:
             some = str(view.catalogue.ids[view.sample(5000)].tolist())
             rows = _db().execute("SELECT terms FROM json_each(?) CROSS JOIN recall_passage p ON p.id = value", [some])
             for term, _ in Counter(term for [terms] in rows for term in terms.split()).most_common(2000):
-                _holders(view, term)
+                _holders(_db(), view, term)
 
 
 def purge() -> None:
