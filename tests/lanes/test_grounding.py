@@ -18,6 +18,9 @@ MEMORIES = {
     3: "The staging server is db-02.example.org on port 5433, see ticket #2.",
     4: "来週は京都でサトウさんと会議があります",
     5: "None of the hotels in Porto had a pool.",
+    6: "Mia has no record of allergies, and takes 5 mg at 8am.",
+    7: "我昨天买了三台电脑",
+    8: "Ich habe den Tarif für zwei Jahre gewählt.",
 }
 
 
@@ -38,6 +41,9 @@ def verdict(answer, asked="What did I say?", room=5, **policy):
         *("No relevant memory.", "no_relevant_memory", "Nothing relevant about the claim was found.", "Nothing."),
         *("The memories do not mention a favourite food.", "I don't know the user's favourite food."),
         "None of the memories is about a claim.",
+        *("<answer>NONE</answer>", "ＮＯＮＥ", "The user has not mentioned their favourite food."),
+        *("Unfortunately, I don't have details on the claim.", "There is nothing about the claim with Allianz."),
+        *("The user's favourite food is unknown.", "There is no record of the claim with Allianz."),
     ],
 )
 def test_none_in_any_usual_spelling(answer):
@@ -69,6 +75,9 @@ def test_small_talk_and_what_no_memory_backs_are_refused(answer):
         ("Staging is db-02.example.org, port 5433 (2026-05-08).", [3]),
         ("ユーザーは来週京都でサトウさんと会議", [4]),
         ("None of the hotels in Porto had a pool.", [5]),
+        ("Mia has no record of allergies and takes 5 mg at 8 AM.", [6]),
+        ("用户昨天买了3台电脑", [7]),
+        ("Filed a claim with Allianz after the storm; the date is not stated.", [1]),
     ],
 )
 def test_a_faithful_summary_is_accepted_with_the_memories_that_really_back_it(answer, sources):
@@ -92,6 +101,12 @@ def test_a_faithful_summary_is_accepted_with_the_memories_that_really_back_it(an
         ("The staging server is db-03.example.org.", 3),
         ("The staging server is on port 543.", 3),
         ("来週は京都でタナカさんと会議があります", 4),
+        ("The user has twenty-three cats and likes ramen.", 2),
+        ("The staging server is on port ٥٤٣٤.", 3),
+        ("Mia takes 5 g for allergies.", 6),
+        ("Mia takes 5 mg at 8pm for allergies.", 6),
+        ("用户昨天买了五台电脑", 7),
+        ("Der Nutzer hat den Tarif für drei Jahre gewählt.", 8),
     ],
 )
 def test_an_added_number_name_or_identifier_gives_the_stored_words(answer, source):

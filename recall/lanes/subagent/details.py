@@ -23,12 +23,24 @@ FRAMING = frozenset(
 _COUNTS = """two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
 eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million"""
 _NUMBERS = dict(zip(_COUNTS.split(), map(str, [*range(2, 20), *range(20, 101, 10), 10**3, 10**6]), strict=True))
-_LETTER = r"[0-9A-Za-zÀ-ɏͰ-ӿ]"
-_TOKEN = re.compile(rf"{_LETTER}+(?:(?:[-_./@:]+|(?<=\d),(?=\d)){_LETTER}+)*|[ァ-ヺー]{{3,}}")
-_IDENTIFIER = re.compile(r"[\d_@]|\w\w[./]\w\w")
+_NUMBERS |= {"twice": "2", "dozen": "12", "billion": str(10**9), "两": "2"}
+for _two_to_ten in (
+    "zwei drei vier fünf sechs sieben acht neun zehn",
+    "twee drie vier vijf zes zeven acht negen tien",
+    "dos tres cuatro cinco seis siete ocho nueve diez",
+    "2 tre quattro cinque 6 sette otto nove dieci",  # Its words for two and six are other words too.
+    "二 三 四 五 六 七 八 九 十",
+):
+    _NUMBERS |= {word: str(number) for number, word in enumerate(_two_to_ten.split(), 2)}
+_TENS_AND_ONES = re.compile(rf"(?i)(?<=ty)-(?=(?:one|{'|'.join(_COUNTS.split()[:8])})\b)")
+_HAN_NUMBER = "[二两三四五六七八九十百千万][一二三四五六七八九十百千万]*"
+_LETTER = r"[\dA-Za-zÀ-ɏͰ-ӿ]"
+_TOKEN = re.compile(rf"{_LETTER}+(?:(?:[-_./@:]+|(?<=\d),(?=\d)){_LETTER}+)*|[ァ-ヺー]{{3,}}|{_HAN_NUMBER}")
+_IDENTIFIER = re.compile(rf"[\d_@]|\w\w[./]\w\w|{_HAN_NUMBER}")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 _NUMBER_WITH_ENDING = re.compile(rf"({_NUMBER.pattern})(?:st|nd|rd|th|am|pm|(?:-[a-z]+)+)?")
+_MEASURE = re.compile(rf"([$€£¥])? ?({_NUMBER.pattern}) ?([$€£%]|(?:[ap]m|[mk]?[gm]|m?l|cm|[kmgt]b)\b)?")
 _INFLECTED = re.compile(r"[a-z]{2,}(?:ed|ing|ly|[^aiou]s)")
 
 
@@ -47,7 +59,7 @@ def invented(summary: str, sources: str, question: str) -> list[str]:
     known = {_NUMBERS.get(token, token) for token in _TOKEN.findall(sources.casefold())}
     known |= {part for token in known for part in re.split(r"[/@]", token)} | set(_NUMBER.findall(sources))
     known_terms = set(words.terms(words.split(sources))) | FRAMING
-    found = []
+    found = _in_other_units(summary, sources)
     for match in _TOKEN.finditer(summary):
         token = match[0]
         folded = _NUMBERS.get(token.casefold(), token.casefold())
@@ -65,5 +77,15 @@ def invented(summary: str, sources: str, question: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _in_other_units(summary: str, sources: str) -> list[str]:
+    """8pm where the sources have only 8am, or 5 g for 5 mg."""
+    known, claimed = (
+        [(number, sign or unit) for sign, number, unit in _MEASURE.findall(text.casefold()) if sign or unit]
+        for text in (sources, summary)
+    )
+    numbers = {number for number, _ in known}
+    return [f"{number} {unit}" for number, unit in claimed if number in numbers and (number, unit) not in known]
+
+
 def _plain(text: str) -> str:
-    return _THOUSANDS.sub("", unicodedata.normalize("NFKC", text))
+    return _TENS_AND_ONES.sub(" ", _THOUSANDS.sub("", unicodedata.normalize("NFKC", text)))

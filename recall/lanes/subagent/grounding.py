@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -20,6 +21,7 @@ _THOUGHTS = re.compile(r"(?s)^.*</think(?:ing)?>|<think(?:ing)?>.*")
 _CITATION = re.compile(
     r"[\[(](?:(?:sources?|ids?|memory|memories):? ?)?(?:#\d{1,18}[,; ]{0,2})+[\])]|#\d{1,18}\b", re.I
 )
+_WRAPPER = re.compile(r"</?(?:answer|summary|response|result|output)>", re.I)
 _LABEL = re.compile(r"^(?:summary|answer|memory|result)\s*:\s*", re.I)
 _NONE = re.compile(
     r"""
@@ -29,16 +31,23 @@ _NONE = re.compile(
     | (?-i: \bNONE ) \W*$
     | \b none\ of\ the(?:se)?\ (?:\w+\ )? (?: memories | hits | results )
     | \b no[_\ ] (?: (?:relevant|useful|matching|related|stored|such|specific) [_\ ] )*
-         (?: memor(?:y|ies) (?![\ -](?:leak|limit|card)) | information | records? | mention | match(?:es)? ) \b
+         (?: memor(?:y|ies) (?![\ -](?:leak|limit|card)) | information | records? | mention | details
+           | match(?:es)? ) \b
     | \b nothing\ (?:\w+\ )? (?: relevant | useful | found | stored | in\ (?:the\ )?memor )
+    # These deny the whole only in the first clause. After a fact, they say what else is missing.
+    | ^[^.,;]*? (?: (?: \b not | \b never | n.t ) \ (?:been\ )? (?: mention(?:ed)? | specified | stated ) \b
+                  | \b there(?:\ is|.s)\ nothing\ about | \b (?: is | are ) \ (?: unknown | not\ known ) \W*$ )
     | \b memor(?:y|ies)\ (?:\w+\ )? do(?:es)? (?: \ not | n.t )
-    | ^\W* (?:sorry\W+)? I\ (?: do\ not | don.t | cannot | can.t | could\ not | couldn.t )
-         \ (?: know | find | recall | remember | see | have\ (?:any|access|that|enough) )
+    | ^\W* (?:(?:I.m\ )?sorry\W+(?:but\ )? | unfortunately\W+)?
+         I\ (?: do\ not | don.t | cannot | can.t | could\ not | couldn.t )
+         \ (?: know | find | recall | remember | see | have\ (?:any|access|that|enough|details|information) )
     """,
     re.IGNORECASE | re.VERBOSE,
 )
 _CHATTER = re.compile(
-    r"[?？]\W*$|\b(?:(?:can|may) I (?:help|assist)|let me know|(?:happy|glad|here) to (?:help|assist)|as an AI)\b", re.I
+    r"[?？][^\w\"”]*$"
+    r"|\b(?:(?:can|may) I (?:help|assist)|let me know|(?:happy|glad|here) to (?:help|assist)|as an AI)\b",
+    re.I,
 )
 _TOOL_TEXT = re.compile(r"memory_(?:search|get)|</?(?:tool_call|memories|conversation|latest_message)>")
 
@@ -68,8 +77,8 @@ class Verdict:
 
 
 def judge(answer: str, readings: list[Reading], question: Question, room: int) -> Verdict:
-    text, cited = _without_citations(html.unescape(answer), readings)
-    if _NONE.search(text):
+    text, cited = _without_citations(_WRAPPER.sub(" ", html.unescape(answer)), readings)
+    if any(not _is_quoted(found, readings) for found in _NONE.finditer(unicodedata.normalize("NFKC", text))):
         return Verdict("none")
     if _TOOL_TEXT.search(text):
         return Verdict("refused", "It repeats the prompt or spells out a tool call, instead of giving a summary.")
@@ -123,6 +132,13 @@ def _without_citations(answer: str, readings: list[Reading]) -> tuple[str, set[i
 
     text = " ".join(_CITATION.sub(drop, answer).replace("**", "").replace("```", " ").split())
     return re.sub(r" (?=[.,;](?: |$))", "", _LABEL.sub("", text)), cited
+
+
+def _is_quoted(denial: re.Match[str], readings: list[Reading]) -> bool:
+    """In "no record of allergies", the person may be speaking, and not the model about its search."""
+    phrase = words.split(denial[0]) + words.split(denial.string[denial.end() :])[:2]
+    said = (words.split(each.text) for each in readings if each.hit.observation.role == "user")
+    return len(phrase) > 3 and any(" ".join(phrase) in " ".join(each) for each in said)
 
 
 def _terms(text: str) -> set[str]:
