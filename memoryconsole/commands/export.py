@@ -5,6 +5,8 @@ from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
+from django.conf import settings
+
 from memoryconsole.cli import Refusal
 from memoryconsole.models import Activity, ApiKey
 from policies.models import Agent
@@ -35,6 +37,8 @@ def _save(lines: Iterable[bytes], path: Path) -> None:
         with path.open("wb") as device:
             return device.writelines(lines)
     path = path.resolve()
+    if path.exists() and path.parent == settings.DATA_DIR.resolve() and path.suffix not in (".jsonl", ".json"):
+        raise Refusal(f"{path} may be part of the store, which an export must not replace. Name another file")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
         draft = Path(folder, path.name)
         draft.touch(mode=0o600)

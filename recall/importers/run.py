@@ -53,11 +53,17 @@ class Import:
         progress: Callable[[float], object] = lambda share: None,
     ) -> None:
         self.options, self.dry_run, self.progress, self.report = options, dry_run, progress, Report()
-        self.restorer = restore.Restorer(self.report, key_names or {}, actor=actor, dry_run=dry_run)
+        self.key_names = key_names or {}
+        self.restorer = restore.Restorer(self.report, self.key_names, actor=actor, dry_run=dry_run)
         self.sample: list[Entry] = []  # The first new memories, for a preview.
 
     def files(self, paths: Iterable[Path], *, own_process: bool = False) -> Report:
         """With a process of its own, a large import tunes it and forks it."""
+        person = self.options.person
+        if is_key(person) and person[4:].isdecimal() and int(person[4:]) not in self.key_names:
+            # Or else whoever is given that number later would get these memories.
+            self.report.problem(person, "there is no API key with this number; make the key first")
+            return self.report
         sizes = {path: path.stat().st_size if path.is_file() else 0 for path in expanded(paths)}
         parcels = self._read_files(sizes)
         if own_process and sum(sizes.values()) > LARGE_FILES:

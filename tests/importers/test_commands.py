@@ -53,6 +53,13 @@ def test_an_import_beside_busy_clients_loses_nothing_and_is_exported_privately(c
     assert stat.S_IMODE(copy.stat().st_mode) == 0o600
 
 
+def test_an_export_does_not_replace_the_store(console):
+    secret = console.folder / "secret"
+    before = secret.read_bytes()
+    assert "part of the store" in console.run("export", "-o", secret, check=False).stderr
+    assert secret.read_bytes() == before
+
+
 def test_an_import_succeeds_without_the_embedding_model(tmp_path):
     (tmp_path / "one").write_text(jsonl(line("Hello")))
     console = Console(tmp_path / "data", EMBEDDING_MODEL="nobody/nothing")

@@ -258,3 +258,7 @@ def test_a_files_own_fields_do_not_make_a_message_something_else(load, own):
 )
 def test_times_as_programs_print_them(spelling):
     assert moment(spelling) == datetime(2026, 5, 8, 11, 56, tzinfo=UTC)
+
+
+def test_nothing_is_given_to_a_key_that_does_not_exist_yet(load, stored):
+    assert "no API key" in load([bare("Hello")], person="key#99").problems[0][1] and stored() == []
