@@ -28,7 +28,7 @@ def embed_some() -> int:
         "pk", "observation__title", Substr("observation__content", F("start") + 1, F("stop") - F("start"))
     )
     if texts := {pk: passages.text_of(title, text) for pk, title, text in rows}:
-        backend().save_vectors(list(texts), embedding.embed(list(texts.values())), embedding.model_code())
+        backend().save_vectors(list(texts), embedding.of_passages(list(texts.values())), embedding.model_code())
     return len(ids)
 
 

@@ -3,8 +3,10 @@
 import logging
 import os
 import threading
+from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +19,7 @@ log = logging.getLogger(__name__)
 
 MAX_TOKENS = 192
 MAX_CHARS = 2000
+KEPT = 500
 # Where the Xenova and sentence-transformers repositories, and a plain export, keep the model. Smallest first.
 MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model_quint8_avx2.onnx", "onnx/model.onnx", "model.onnx")
 
@@ -37,6 +40,7 @@ class _Model:
         self.session = onnxruntime.InferenceSession(_fetch(name, MODEL_FILES), options, ["CPUExecutionProvider"])
         self.inputs = [each.name for each in self.session.get_inputs()]
         self.dimensions = len(self.vector("ready"))
+        self.asked: OrderedDict[int, np.ndarray] = OrderedDict()  # The vectors of the last questions, by their hashes.
 
     def vector(self, text: str) -> np.ndarray:
         """One text at a time: in a batch, a quantised model's vectors depend on the other texts."""
@@ -98,24 +102,50 @@ def understands(text: str) -> bool:
 
 def embed(texts: Sequence[str]) -> np.ndarray:
     """A unit vector for each text. The model must be ready."""
-    if not (model := _model):
-        raise RuntimeError("The embedding model is not loaded")
+    model = _ready()
     return np.array([model.vector(text) for text in texts], np.float32).reshape(-1, model.dimensions)
 
 
-def begin(text: str) -> Future[np.ndarray]:
-    """`embed` on another thread, so that a search can look up its keywords meanwhile."""
-    return _threads.submit(embed, [text])
+def begin(question: str) -> Future[np.ndarray]:
+    """Embed a question on another thread, so that a search can look up its keywords meanwhile."""
+    model = _ready()
+
+    def work() -> np.ndarray:
+        vector = model.asked[hash(question)] = model.vector(question)
+        with suppress(KeyError):  # Another thread emptied it just now.
+            if len(model.asked) > KEPT:
+                model.asked.popitem(last=False)
+        return vector
+
+    return _threads.submit(work)
 
 
-def plain(question: str) -> str:
-    """A question as the ranker embeds it. Without its question mark it lies nearer to statements."""
-    return " ".join(filter(None, (word.strip('.,;:!?¿¡"“”()。？！') for word in question.lower().split())))
+def of_passages(texts: Sequence[str]) -> np.ndarray:
+    """As `embed`, for what is stored. A turn's message has mostly just been embedded, as its question."""
+    model = _ready()
+    pairs = [(text, model.asked.pop(hash(text), None)) for text in map(plain, texts)]
+    return np.array([model.vector(text) if vector is None else vector for text, vector in pairs], np.float32)
+
+
+def forget() -> None:
+    if _model:
+        _model.asked.clear()
+
+
+def plain(text: str) -> str:
+    """A text as it is embedded. Without its question mark, a question lies nearer to statements."""
+    return " ".join(filter(None, (word.strip('.,;:!?¿¡"“”()。？！') for word in text.lower().split())))
 
 
 def quantise(vectors: np.ndarray) -> np.ndarray:
     """One signed byte for each dimension. Only the direction is kept."""
     return np.rint(vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))).astype(np.int8)
+
+
+def _ready() -> _Model:
+    if not (model := _model):
+        raise RuntimeError("The embedding model is not loaded")
+    return model
 
 
 def _fetch(name: str, choices: Sequence[str]) -> str:

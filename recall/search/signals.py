@@ -50,7 +50,7 @@ def gather(
     by_words = keywords.best(breadth)  # Before waiting for the question's vector.
     # While most of the scope still waits to be embedded, keywords alone rank better.
     if asking and (typical := Usual(reader.vectors(sample))).count * 2 > len(sample):
-        sense = Meaning(reader, asking.result()[0], typical)
+        sense = Meaning(reader, asking.result(), typical)
 
     best = [by_words, sense.nearest(breadth) if sense else sample[:0]]
     if query.span:

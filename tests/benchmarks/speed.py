@@ -103,7 +103,7 @@ class Store:
 def _vector(text):
     from recall.search import embedding
 
-    return embedding.embed([text])[0]
+    return embedding.of_passages([text])[0]
 
 
 def timed(call, inputs):

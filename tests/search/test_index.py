@@ -9,7 +9,7 @@ from django.db import transaction
 from huggingface_hub import try_to_load_from_cache
 
 from recall import capture
-from recall.models import Observation, Session
+from recall.models import Observation, Passage, Session
 from recall.scope import Scope
 from recall.search import backlog, embedding, index, search
 from recall.search.backends import catalogue, sqlite
@@ -111,6 +111,17 @@ def test_lists_are_narrowed_to_what_holds_every_word(api, monkeypatch, large):
         return set(index.containing(Observation.objects.all(), words).values_list("pk", flat=True))
 
     assert (holding("RED kite"), holding("over the"), holding('"*')) == ({short, long}, {short}, set())
+
+
+def test_a_turn_s_message_is_embedded_once_and_as_any_other_is(api, embed, monkeypatch):
+    text = "The heron took two of the goldfish!"
+    api.tell(text, chat(session="s0"))
+    embed()
+    api.turn(text)
+    monkeypatch.setattr(embedding._model, "vector", lambda text: pytest.fail("It was embedded again"))
+    embed()
+    told, asked = map(bytes, Passage.objects.values_list("vector", flat=True))
+    assert told == asked
 
 
 def test_another_model_embeds_again_while_recall_goes_on(api, embed, model_setting, settings, tmp_path):

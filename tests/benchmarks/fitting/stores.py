@@ -63,7 +63,7 @@ def reader(messages):
                 texts.append(text[row.start : row.stop])
     catalogue = Catalogue(embedding.dimensions())
     catalogue.append(np.array(table, np.int64))
-    catalogue.set_vectors(np.arange(len(table)), embedding.quantise(embedding.embed(texts)))
+    catalogue.set_vectors(np.arange(len(table)), embedding.quantise(embedding.of_passages(texts)))
 
     def look_up(view, terms):
         return [Postings(np.array(lists.get(term, []), np.int64), len(lists.get(term, []))) for term in terms]
