@@ -49,7 +49,7 @@ def change(request: Request) -> HttpResponse:
     by_agent: dict[Agent, list[Chat]] = defaultdict(list)
     for chat in chats:
         by_agent[chat.agent].append(chat)
-    context = {"action": action, "title": title, "standings": roster.standings(chats), "back": back.url}
+    context: dict[str, Any] = {"action": action, "title": title, "standings": roster.standings(chats), "back": back.url}
     then, status = typed(request, "then"), 200
 
     if action not in EDITS:
