@@ -4,6 +4,7 @@ import re
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from recall.importers.entries import Place
@@ -13,7 +14,6 @@ from recall.importers.records import AFTER_BAD_RECORD, Message, Problem, Records
 _REMEMBERED = 200_000
 _WAITING_SESSIONS, _WAITING_MESSAGES = 20_000, 100
 _CLOCKS_DIFFER = timedelta(seconds=2)
-_NAMES_A_CHAT = re.compile(r"(?i)(?:^|:)(?:direct|dm|group|channel):").search
 _ADVICE = "say whom it answers with reply_to or sender_id"
 _CONTESTED = Problem(f"several people are waiting for this reply; {_ADVICE}")
 
@@ -42,10 +42,10 @@ class Questions:
                 for kind, value in (("id", message.id), ("sender", where.sender_id), ("chat", where.chat_id))
                 if value
             ]
-            before = self.latest.get(session)
-            shared = _on_main_key(where) or bool(
-                before and (before.shared or (_audience(before.where) != _audience(where) and _may_be_shared(where)))
-            )
+            if _may_be_shared(where.session_key):
+                before = self.latest.get(session)
+                others = before is not None and (before.shared or _audience(before.where) != _audience(where))
+                shared = others or _on_main_key(where)
         asked = _Asked(where, message.id, message.at, self.doubts, shared)
         for name in names:
             self.latest[name] = asked
@@ -104,7 +104,7 @@ def uncontested(records: Records) -> Records:
     """On a shared key, two people's messages and then two replies could pair either way. Such replies are refused."""
     rounds: OrderedDict[tuple[str, ...], _Round] = OrderedDict()
     for place, message in records:
-        if type(message) is not Message or message.entry_id or not _may_be_shared(message.where):
+        if type(message) is not Message or message.entry_id or not _may_be_shared(message.where.session_key):
             yield place, message
             continue
         current = rounds.get(session := message.where[:2])
@@ -139,8 +139,9 @@ def _audience(where: Where) -> Where:
     return where._replace(sender_id="") if where.type in ("group", "channel") else where
 
 
-def _may_be_shared(where: Where) -> bool:
-    return not _NAMES_A_CHAT(where.session_key)
+@lru_cache(maxsize=20_000)
+def _may_be_shared(session_key: str) -> bool:
+    return not re.search(r"(?i)(?:^|:)(?:direct|dm|group|channel):", session_key)
 
 
 def _on_main_key(where: Where) -> bool:
