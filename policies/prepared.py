@@ -11,15 +11,24 @@ from django.db.models.base import ModelState
 M = TypeVar("M", bound=Model)
 
 
-def fetch(sql: str, params: Sequence[Any] = ()) -> list[Any]:
-    """Every row of a statement. On SQLite, Django's cursor would cost more than the statement does."""
-    database = connections["default"]
-    if database.vendor != "sqlite" or database.connection is None or database.queries_logged:
+def fetch(sql: str, params: Sequence[Any]) -> list[Any]:
+    """Every row of a statement that will come again, straight from the driver, which keeps it compiled."""
+    database: Any = connections["default"]
+    if database.queries_logged:
         with database.cursor() as cursor:
             cursor.execute(sql, params)
             return cursor.fetchall()
     with database.wrap_database_errors:
-        return database.connection.execute(_with_question_marks(sql), params).fetchall()
+        if database.vendor == "sqlite":
+            return driver().execute(_with_question_marks(sql), params).fetchall()
+        return database.Database.Cursor(driver()).execute(sql, params, prepare=True).fetchall()
+
+
+def driver() -> Any:
+    """This thread's connection without Django's cursor, which costs more than a small statement does."""
+    if (database := connections["default"]).connection is None:
+        database.ensure_connection()
+    return database.connection
 
 
 @lru_cache(maxsize=256)

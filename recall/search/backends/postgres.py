@@ -4,6 +4,7 @@ Nothing is kept between searches, so every process gives the same answer and see
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,6 @@ from recall.search.backends.postgres_queries import (
     binary_cursor,
     denied_sessions,
     load,
-    matching,
     quoted,
     signs_of,
 )
@@ -101,18 +101,19 @@ def read(scope: Scope) -> Reader:
     ids = np.unique(ask_numbers(f"SELECT string_agg(int8send(id), '') FROM ({lowest}) lowest"))
     if len(ids) > SMALL:
         return Large(scope, parts, ids, SMALL)
-    table, vectors = load(ids, embedding.dimensions())
+    table, vectors, terms = load(ids, embedding.dimensions())
     catalogue = Catalogue(vectors.shape[1])
     catalogue.append(table)
     catalogue.set_vectors(np.arange(len(table)), vectors)
     sessions = catalogue.shelves["session"]
     catalogue.shelves["denied"] = np.isin(sessions, denied_sessions(f"s.id = ANY({array(sessions)})"))
-    return View(catalogue, scope, _small_postings)
+    return View(catalogue, scope, partial(_postings_among, terms))
 
 
-def _small_postings(view: View, terms: Sequence[str]) -> list[Postings]:
-    matches = matching(view.scope, [(quoted(term), 0) for term in terms], "true")
-    found = [view.visible(view.catalogue.find(np.sort(rows[:, 0]))) for rows in matches]
+def _postings_among(passages: list[str], view: View, terms: Sequence[str]) -> list[Postings]:
+    """Reading so few passages is quicker than the index, whose lists span the whole store."""
+    holders = ([place for place, held in enumerate(passages) if spaced in held] for spaced in map(" {} ".format, terms))
+    found = [view.visible(np.array(places, np.int64)) for places in holders]
     return [Postings(places, float(len(places))) for places in found]
 
 

@@ -43,6 +43,7 @@ class Large:
         self.where += f" AND observation_id < {scope.before_id}" * (scope.before_id is not None)
         self._tables = [unpacked(None)]  # The rows seen so far. The first is in order of id.
         self._vectors: dict[int, np.ndarray] = {}
+        self._terms: dict[int, str] = {}
 
         spread = lowest % TURN * STEP % TURN
         picks = np.argsort(spread)[:known]
@@ -63,8 +64,10 @@ class Large:
     def _fetch(self, ids: np.ndarray) -> np.ndarray:
         """Those of these passages that are in scope, whose rows and vectors are at hand afterwards."""
         if missing := [pk for pk in ids.tolist() if pk not in self._vectors]:
-            table, vectors = load(missing, self.dimensions, self.where)
-            self._vectors.update(zip(self._keep(table).tolist(), vectors, strict=True))
+            table, vectors, terms = load(missing, self.dimensions, self.where)
+            found = self._keep(table).tolist()
+            self._vectors.update(zip(found, vectors, strict=True))
+            self._terms.update(zip(found, terms, strict=True))
         return np.array([pk for pk in ids.tolist() if pk in self._vectors], np.int64)
 
     def sample(self, count: int) -> np.ndarray:
@@ -89,8 +92,8 @@ class Large:
         if self.minor:  # A range of ids would be mostly other people's.
             return [1] * len(terms)
         sample = self.sample(256)
-        [[words]] = ask(f"SELECT string_agg(terms, '  ') FROM recall_passage WHERE id = ANY({array(sample)})")
-        guesses = [f" {words or ''} ".count(f" {term} ") * self.size / max(len(sample), 1) for term in terms]
+        words = "".join(self._terms[pk] for pk in sample.tolist())
+        guesses = [words.count(f" {term} ") * self.size / max(len(sample), 1) for term in terms]
         return [NEWEST / guess if guess > 3 * NEWEST else 1 for guess in guesses]
 
     def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:

@@ -1,12 +1,13 @@
 """The queries that a search of any size puts to PostgreSQL. Only numbers are ever written into their text."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import psycopg
 from django.db import connection
 
+from policies.prepared import driver
 from recall.models import SHARED
 from recall.scope import Scope
 from recall.search import embedding
@@ -21,7 +22,7 @@ HEARD = f"traits & {Trait.MUTED} = 0"
 PRIVATE = f"traits & {Trait.PRIVATE} > 0"
 
 
-def matching(scope: Scope, queries: list[tuple[str, int]], where: str, marked: bool = True) -> list[np.ndarray]:
+def matching(scope: Scope, queries: list[tuple[str, int]], where: str, marked: bool) -> list[np.ndarray]:
     """For each tsquery, the rows that match it from that id on. Marks let the index pass over what is out of scope."""
     marks = [f"_{scope.agent_id}p{code(pool)}" for pool in (SHARED, *scope.pools)] + [f"_s{scope.session_id}"]
     marks += [f"_{scope.agent_id}private"] * scope.all_private
@@ -35,17 +36,26 @@ def matching(scope: Scope, queries: list[tuple[str, int]], where: str, marked: b
     return [unpacked(packed) for [packed] in found]
 
 
-def load(ids: Iterable[int], size: int, where: str = "true") -> tuple[np.ndarray, np.ndarray]:
-    """Rows of COLUMNS in order of id, and their vectors."""
-    [[packed, vectors]] = ask(
+class Loaded(NamedTuple):
+    """Passages in order of id."""
+
+    table: np.ndarray  # Rows of COLUMNS.
+    vectors: np.ndarray
+    terms: list[str]  # Each one's, with a space before and after every term.
+
+
+def load(ids: Iterable[int], size: int, where: str = "true") -> Loaded:
+    [[packed, vectors, terms]] = ask(
         "SELECT string_agg(packed, ''), "
-        "string_agg(CASE WHEN model = %s AND length(vector) = %s THEN vector ELSE %s END, '') "
+        "string_agg(CASE WHEN model = %s AND length(vector) = %s THEN vector ELSE %s END, ''), "
+        "string_agg(' ' || terms || ' ', '|') "
         f"FROM recall_passage WHERE id = ANY({array(ids)}) AND {merely(where)}",
         [embedding.model_code(), size, bytes(size)],
     )
-    table = unpacked(packed)
+    table, each = unpacked(packed), (terms or "").split("|")
     order = np.argsort(table[:, 0])
-    return table[order], np.frombuffer(vectors or b"", np.int8).reshape(len(table), size)[order]
+    vectors = np.frombuffer(vectors or b"", np.int8).reshape(len(table), size)
+    return Loaded(table[order], vectors[order], [each[number] for number in order.tolist()])
 
 
 def denied_sessions(among: str, flipped: frozenset[int] = frozenset()) -> np.ndarray:
@@ -59,13 +69,13 @@ def denied_sessions(among: str, flipped: frozenset[int] = frozenset()) -> np.nda
 
 def binary_cursor() -> psycopg.Cursor[Any]:
     """Django's own cursors fetch text, which would double the size of every array."""
-    connection.ensure_connection()
-    return psycopg.Cursor(connection.connection)
+    return psycopg.Cursor(driver())
 
 
 def ask(query: str, values: Sequence[object] | None = None) -> list[Any]:
+    """Planned afresh each time, because the best plan depends on the scope and the terms."""
     with connection.wrap_database_errors:
-        return binary_cursor().execute(query, values, binary=True).fetchall()
+        return binary_cursor().execute(query, values, binary=True, prepare=False).fetchall()
 
 
 def ask_numbers(query: str) -> np.ndarray:

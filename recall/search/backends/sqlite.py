@@ -12,12 +12,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from django.db import connection, connections, transaction
+from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet, TextField, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Concat
 
 from policies.models import Agent
+from policies.prepared import driver
 from recall import slots
 from recall.models import Observation, Passage
 from recall.scope import Scope
@@ -59,7 +60,7 @@ def install(cursor: Any) -> None:
 
 def insert(rows: list[Row]) -> None:
     with transaction.atomic(savepoint=False), connection.wrap_database_errors:
-        db = _db()
+        db = driver()
         db.executemany(f"INSERT INTO recall_passage ({', '.join(Row._fields)}) VALUES ({_marks(Row._fields)})", rows)
         [last] = db.execute("SELECT last_insert_rowid()").fetchone()
         first = last - len(rows) + 1
@@ -73,7 +74,7 @@ def insert(rows: list[Row]) -> None:
 
 def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
     with slots.sole_writer(), transaction.atomic(), connection.wrap_database_errors:
-        db = _db()
+        db = driver()
         rows = [(model, vector.tobytes(), pk) for pk, vector in zip(ids, embedding.quantise(vectors), strict=True)]
         db.executemany("UPDATE recall_passage SET model = ?, vector = ? WHERE id = ?", rows)
         db.executemany(f"{_LOG} SELECT agent, id, id, random() FROM recall_passage WHERE id = ?", zip(ids))
@@ -162,13 +163,13 @@ def read(scope: Scope) -> View:
     agent = scope.agent_id or 0
     mirror = _mirrors.get(agent) or _mirrors.setdefault(agent, _Mirror(agent))
     with mirror.lock, connection.wrap_database_errors:
-        mirror.update(_db())
+        mirror.update(driver())
         return View(mirror.catalogue, scope, _postings)
 
 
 def _postings(view: View, terms: Sequence[str]) -> list[Postings]:
     with connection.wrap_database_errors:
-        db = _db()
+        db = driver()
         lists = [_holders(db, view, term) for term in terms]
     if view.listed:
         lists = [_both(*sorted((view.places, places), key=len)) for places in lists]
@@ -222,19 +223,19 @@ def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observat
 
 
 def warm() -> None:
-    large = "SELECT agent FROM recall_passage GROUP BY agent HAVING count(*) >= ?"
-    for [agent] in _db().execute(large, [LARGE]).fetchall():
+    db, large = driver(), "SELECT agent FROM recall_passage GROUP BY agent HAVING count(*) >= ?"
+    for [agent] in db.execute(large, [LARGE]).fetchall():
         view = read(Scope(agent, all_private=True))
         if view.size >= LARGE:  # The commonest terms have the longest lists to read.
             some = str(view.catalogue.ids[view.sample(5000)].tolist())
-            rows = _db().execute("SELECT terms FROM json_each(?) CROSS JOIN recall_passage p ON p.id = value", [some])
+            rows = db.execute("SELECT terms FROM json_each(?) CROSS JOIN recall_passage p ON p.id = value", [some])
             for term, _ in Counter(term for [terms] in rows for term in terms.split()).most_common(2000):
-                _holders(_db(), view, term)
+                _holders(db, view, term)
 
 
 def purge() -> None:
     """FTS5 keeps a deleted word until all its segments are merged. Others write between the steps of that."""
-    db, pages = _db(), -MERGE_PAGES  # A negative number starts a merge of everything, and a positive one goes on.
+    db, pages = driver(), -MERGE_PAGES  # A negative number starts a merge of everything, and a positive one goes on.
     with connection.wrap_database_errors:
         while True:
             before, start = db.total_changes, time.monotonic()
@@ -249,13 +250,6 @@ def purge() -> None:
 
 def reset() -> None:
     _mirrors.clear()
-
-
-def _db() -> sqlite3.Connection:
-    """Django's connection without its cursor wrapper, which costs more than most of these statements."""
-    if (database := connections["default"]).connection is None:
-        database.ensure_connection()
-    return database.connection
 
 
 def _marks(values: Sequence[object]) -> str:
