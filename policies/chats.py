@@ -4,7 +4,8 @@ import hashlib
 import re
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic.alias_generators import to_snake
 
 from policies.policy import ChatType, Name
 
@@ -23,13 +24,23 @@ _INCOGNITO = re.compile(r"(?:^|:)incognito-")
 _SUBTHREAD = re.compile(r":(?:topic|thread):.*")
 
 
+def exact_id(number: float, field: str = "") -> int:
+    """Data frames write 777 as 777.0. They and JSON readers round what is longer, which would make two people one."""
+    if not number.is_integer() or abs(number) >= 2**53:
+        raise ValueError(f"{field and f'{field}: '}{number} is a rounded number, not an id; write it in quotes")
+    return int(number)
+
+
 class Sent(BaseModel):
-    """What a client sends. Many write null for a field that they leave out."""
+    """What a client sends. Many write null for a field that they leave out, and some `senderId` for `sender_id`."""
 
     @model_validator(mode="before")
     @classmethod
-    def _without_nulls(cls, given: Any) -> Any:
-        return {name: value for name, value in given.items() if value is not None} if type(given) is dict else given
+    def _tidied(cls, given: Any) -> Any:
+        if type(given) is not dict:
+            return given
+        fields = {name: value for name, value in given.items() if value is not None}
+        return {to_snake(name): fields[name] for name in fields if len(name) < 40 and not name.islower()} | fields
 
 
 class Address(Sent):
@@ -46,6 +57,11 @@ class Address(Sent):
     chat_name: Name | None = None
     origin: Origin = "user"
     type: ChatType | None = None
+
+    @field_validator("session_key", "chat_id", "sender_id", mode="before")
+    @classmethod
+    def _exact(cls, value: Any) -> Any:
+        return exact_id(value) if type(value) is float else value
 
     @model_validator(mode="after")
     def _key_names_this_agent(self) -> "Address":

@@ -14,14 +14,17 @@ from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 
 from memoryconsole.api import admin, erasures, gateway, rollout
+from recall.importers import values
 from recall.search import backlog, embedding
 
 TOO_LARGE = f"body: larger than the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MB"
 
 
 class JsonParser(Parser):
+    """It takes half of an emoji too, which is what a JavaScript client sends when it cuts a text."""
+
     def parse_body(self, request: HttpRequest) -> Any:
-        return orjson.loads(request.body)
+        return values.parse(request.body)
 
 
 class JsonRenderer(BaseRenderer):
@@ -73,8 +76,8 @@ def _too_large(request: HttpRequest, problem: RequestDataTooBig) -> HttpResponse
 
 @api.exception_handler(HttpError)
 def _refused(request: HttpRequest, problem: HttpError) -> HttpResponse:
-    if isinstance(problem.__cause__, orjson.JSONDecodeError):
-        return error(422, f"body: not valid JSON ({problem.__cause__})")
+    if problem.status_code == 400 and isinstance(problem.__cause__, ValueError):
+        return error(422, f"body: {problem.__cause__}")
     return error(problem.status_code, problem.message)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
+from policies.chats import exact_id
 from recall.importers.records import Label, LeftOut, Message, Moment, Options, Text, Where
 
 _ROLES = {"user": "user", "human": "user", "": "user"} | dict.fromkeys(["assistant", "agent", "bot", "ai"], "assistant")
@@ -52,7 +53,7 @@ def read(fields: dict[str, Any], options: Options) -> Message | LeftOut:
     if not _FIELDS.issuperset(fields):
         fields = {_field_named(name): value for name, value in fields.items()} | fields
     if float in map(type, fields.values()):
-        fields = fields | {name: _exact(name, fields[name]) for name in _IDS if isinstance(fields.get(name), float)}
+        fields = fields | {name: exact_id(fields[name], name) for name in _IDS if isinstance(fields.get(name), float)}
     get = (line := _validate(fields)).get
     if (role := (get("role") or "").lower()) not in _ROLES:
         if role in _NO_CONVERSATION:
@@ -82,10 +83,3 @@ def is_message(fields: dict[str, Any]) -> bool:
 def _field_named(name: str) -> str:
     """`Sender ID` and `senderId` are `sender_id`."""
     return _OTHER_NAMES.get(re.sub(r"[\s_-]", "", name.lower()), name)
-
-
-def _exact(name: str, number: float) -> int:
-    """Data frames write 777 as 777.0, and round what is longer."""
-    if not number.is_integer() or abs(number) >= 2**53:
-        raise ValueError(f"{name}: {number} is a rounded number, not an id; write it in quotes")
-    return int(number)

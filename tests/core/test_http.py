@@ -1,5 +1,6 @@
 """The contract's errors and commands, against a real server."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -12,7 +13,12 @@ from tests.console import chat
     ("body", "status", "named"),
     [
         ({"content": b'{"text": "marmot'}, 422, "JSON"),
-        ({"content": b'{"text": "marmot \\ud800"}'}, 422, "JSON"),
+        ({"content": b'{"text": "marmot \xe9"}'}, 422, "UTF-8"),
+        (
+            {"json": {"chat": chat(sender_id=10**20 + 1), "text": "marmot"}},
+            422,
+            "chat.sender_id: 1e+20 is a rounded number",
+        ),
         ({"content": b"[" * 100_000}, 422, "JSON"),
         ({"json": {"text": "marmot"}}, 422, "chat"),
         ({"json": {"chat": chat(origin="robot"), "text": "marmot"}}, 422, "chat.origin"),
@@ -26,6 +32,15 @@ def test_a_bad_call_names_its_cause_and_stores_nothing(console, body, status, na
     response = console.http.post("/api/v1/turns", **body)
     assert response.status_code == status and named in response.json()["detail"]
     assert console.api.search("marmot") == []
+
+
+def test_a_body_is_read_as_clients_really_write_it(console):
+    where = {"agent": "main", "sessionKey": "agent:main:main", "provider": "sms", "chatId": 7, "senderId": 8}
+    for turn_id, extra in enumerate([{"dryRun": True, "text": "A stoat"}, {"text": "A stoat, cut \ud83d"}]):
+        body = json.dumps({"chat": where, "turnId": turn_id} | extra).encode("utf-8-sig")
+        assert console.http.post("/api/v1/turns", content=body).status_code == 200
+    [found] = console.api.search("stoat", chat("8", provider="sms", session_key="agent:main:sms:direct:8"))
+    assert (found["external_id"], found["snippet"]) == ("1", "A stoat, cut ?")
 
 
 def test_a_key_is_held_to_its_role_and_agent(console):

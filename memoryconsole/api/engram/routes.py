@@ -7,11 +7,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from ninja import NinjaAPI, Path, Query, Status
 from ninja.errors import HttpError, ValidationError
-from ninja.parser import Parser
 
 from memoryconsole.api.engram import shapes
 from memoryconsole.api.keys import holder_of
-from memoryconsole.api.routes import JsonRenderer, describe
+from memoryconsole.api.routes import JsonParser, JsonRenderer, describe
 from memoryconsole.api.schemas import RowId
 from memoryconsole.models import Activity
 from recall import lookup
@@ -32,13 +31,6 @@ MemoryId = Annotated[RowId, Path()]
 
 class Request(HttpRequest):
     auth: Holder
-
-
-class JsonParser(Parser):
-    """Like Engram, it takes half of an emoji, which is what a JavaScript client sends when it cuts a title."""
-
-    def parse_body(self, request: HttpRequest) -> Any:
-        return values.parse(request.body)
 
 
 def _holder(request: Any) -> Holder:
