@@ -159,7 +159,7 @@ def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None
 def _asker(caller: Caller, turn_id: str) -> Caller | None:
     """Whom a reply that names no sender answers: the one person in its chat who used that id, stored or not."""
     address = caller.address
-    where = {"agent": caller.agent.pk, "realm": caller.realm, "session_key": address.session_key}
+    where: dict[str, Any] = {"agent": caller.agent.pk, "realm": caller.realm, "session_key": address.session_key}
     where |= {"provider": caller.chat.provider, "chat_id": caller.chat.chat_id}
     askers = _ASKERS.rows(**where, stored=message_key("user", turn_id), turn=turn_id)
     if caller.session and (caller.session.pk, caller.person) in askers:
