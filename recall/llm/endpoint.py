@@ -10,7 +10,10 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.utils.crypto import salted_hmac
 
+from policies.prepared import Prepared
 from recall.models import SavedEndpoint
+
+_SAVED = Prepared(SavedEndpoint.objects.order_by("pk"))
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def base_url(typed: str) -> str:
 
 
 def _saved() -> Endpoint | None:
-    if not (row := SavedEndpoint.objects.first()):
+    if not (row := _SAVED.first()):
         return None
     with suppress(InvalidToken):  # There is no key, or it was sealed with another installation's secret.
         return Endpoint(row.url, row.model, _cipher().decrypt(row.sealed_key).decode())
