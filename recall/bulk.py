@@ -1,7 +1,7 @@
 """Many rows at a time, several times faster than the ORM. The SQL is the same on SQLite and PostgreSQL."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import cache
 from itertools import chain
 from operator import attrgetter
@@ -15,6 +15,8 @@ M = TypeVar("M", bound=models.Model)
 
 _ROWS = 1000  # In one statement. SQLite takes 32,766 values.
 _FEW = 8
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _PLAIN = (
     *(models.TextField, models.CharField, models.ForeignKey),
     *(models.IntegerField, models.FloatField, models.BooleanField),
@@ -96,8 +98,15 @@ def _insert_many(plan: _Plan, rows: Sequence[Any]) -> list[tuple[int]]:
             varying.append(_adapted(field, column))
             selected.append(f"v.column{len(varying)}")
     table, values = _values(varying)
-    with connections["default"].cursor() as cursor:
-        cursor.execute(f"{plan.into} SELECT {', '.join(selected)} FROM {table} RETURNING id", same + values)
+    return _fetch_large(f"{plan.into} SELECT {', '.join(selected)} FROM {table} RETURNING id", same + values)
+
+
+def _fetch_large(sql: str, values: list[Any]) -> list[Any]:
+    """Django would search all of it for placeholders each time on SQLite. PostgreSQL should not keep it prepared."""
+    if (connection := connections["default"]).vendor == "sqlite":
+        return fetch(sql, values)
+    with connection.cursor() as cursor:
+        cursor.execute(sql, values)
         return cursor.fetchall()
 
 
@@ -110,11 +119,8 @@ def matching(model: type[models.Model], by: str, wanted: Collection[tuple], sele
     same = " AND ".join(f"t.{quote(field.column)} = v.column{n}" for n, field in enumerate(fields, 2))
     numbered = [(n, *probe) for n, probe in enumerate(probes)]
     for rows, values in _tables([meta.pk, *fields], numbered):
-        with connection.cursor() as cursor:
-            joined = f"{rows} CROSS JOIN {quote(meta.db_table)} AS t"
-            cursor.execute(f"SELECT v.column1, {columns} FROM {joined} WHERE {same}", values)
-            found = cursor.fetchall()
-        for row in found:
+        joined = f"{rows} CROSS JOIN {quote(meta.db_table)} AS t"
+        for row in _fetch_large(f"SELECT v.column1, {columns} FROM {joined} WHERE {same}", values):
             yield probes[row[0]], row[1:]
 
 
@@ -148,5 +154,5 @@ def _adapted(field: Any, column: Sequence[Any]) -> Sequence[Any]:
         return column
     connection = connections["default"]
     if isinstance(field, models.DateTimeField) and connection.vendor == "sqlite":
-        return [at and at.astimezone(UTC).isoformat(" ")[:-6] for at in column]  # What Django writes, sooner.
+        return [at and (_NAIVE_EPOCH + (at - _EPOCH)).isoformat(" ") for at in column]  # What Django writes, sooner.
     return [field.get_db_prep_save(value, connection) for value in column]
