@@ -184,7 +184,7 @@ def note(
         return None  # It held only injected memory, and must not blank the note under its topic key.
     with slots.sole_writer(), transaction.atomic():
         lock(session)
-        stored = writable(caller).filter(*among, topic_key=topic_key, project=new.project).last() if topic_key else None
+        stored = writable(caller, topic_key=topic_key).filter(*among, project=new.project).last() if topic_key else None
         if stored is None:
             new.key = new.key or Observation.unique_key()
             store([new])
@@ -194,9 +194,12 @@ def note(
         return revise(stored, by=caller.person, type=type, **fields)
 
 
-def writable(caller: Caller, *, muted: bool = False) -> QuerySet[Observation]:
+def writable(caller: Caller, *, muted: bool = False, topic_key: str = "") -> QuerySet[Observation]:
     """What a gateway may change: the caller's own saves, unless an operator has shared or trusted them."""
-    own = caller.reach.observations(muted=muted).filter(person=caller.person, trusted=False).exclude(pool=SHARED)
+    own = caller.reach.observations(muted=muted, few=bool(topic_key))
+    own = own.filter(person=caller.person, trusted=False).exclude(pool=SHARED)
+    if topic_key:
+        own = own.filter(~Q(topic_key=""), topic_key=topic_key)  # As its index has it.
     if caller.person:
         return own.filter(pool=pool_of(caller.chat))
     return own.filter(session=caller.session) if caller.session else own.none()

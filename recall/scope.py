@@ -41,10 +41,12 @@ class Scope:
     edited_since: tuple[Weighed, ...] = ()  # For replay: see recall.search.rewind.
     flipped: frozenset[int] = frozenset()  # For replay: the chats whose `denied` a draft reverses.
 
-    def observations(self, *, muted: bool = False) -> QuerySet[Observation]:
+    def observations(self, *, muted: bool = False, few: bool = False) -> QuerySet[Observation]:
+        """`few` promises a further filter whose index narrows more than the agent's does."""
         if self.agent_id is None:
             return Observation.objects.none()
-        return Observation.objects.filter(self._rule(), agent_id=self.agent_id, muted=muted)
+        agent = merely(agent_id=self.agent_id) if few else Q(agent_id=self.agent_id)
+        return Observation.objects.filter(self._rule(), agent, muted=muted)
 
     def among(self, ids: Iterable[int]) -> dict[int, Observation]:
         """Those of these observations that are in scope, by id. Every search ends here, so its SQL is made once."""

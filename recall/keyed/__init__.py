@@ -10,6 +10,7 @@ from policies.chats import Address, resolve
 from policies.gate import Reason
 from recall.caller import Caller, identify, identify_key
 from recall.importers.engram import TOPIC_OF_SESSION
+from recall.models import MESSAGE_TYPES, NOTES
 
 
 class OtherAgent(ValueError):
@@ -49,7 +50,10 @@ class Holder:
 
 def having(*, type: str | None = None, project: str | None = None, scope: str | None = None) -> Q:
     """The condition for a client's filters. `scope` is only a label of Engram's, and has no say in who sees what."""
-    condition = Q(**{name: value for name, value in {"type": type, "project": project}.items() if value})
+    # SQLite uses a partial index only if the query repeats its condition.
+    condition = Q(~Q(project=""), project=project) if project else Q()
+    if type:
+        condition &= Q(type=type) if type in MESSAGE_TYPES.values() else Q(NOTES, type=type)
     if scope == "personal":
         return condition & Q(extra__scope=scope)
     return condition & (Q(extra__scope__isnull=True) | Q(extra__scope=scope)) if scope else condition

@@ -57,8 +57,8 @@ def save(
         extra["saved_under"] = topic_key  # The next message takes the topic key itself.
     with transaction.atomic():
         capture.lock(caller.open_session())
-        own = capture.writable(caller).filter(having(scope=scope), project=project)
-        same = Q(topic_key=topic_key) if topic_key else Q(at__gte=now - REPEATS_WITHIN, title=title, content=content)
+        own = capture.writable(caller, topic_key=topic_key).filter(having(scope=scope), project=project)
+        same = Q() if topic_key else Q(at__gte=now - REPEATS_WITHIN, title=title, content=content)
         known = own.filter(same).order_by("-at").first()
         if known and (known.type, known.title, known.content) == (type, title, content):
             own.filter(pk=known.pk).update(extra=_counted(known, "duplicate_count") | extra)

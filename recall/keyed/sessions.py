@@ -52,7 +52,7 @@ def visible(holder: Holder) -> QuerySet[Session]:
 def recent(holder: Holder, *, project: str | None = None, limit: int | None = None) -> list[Listed]:
     sessions = visible(holder).filter(extra__project=project) if project else visible(holder)
     rows = list(sessions.order_by("-started_at", "-pk")[:limit])
-    memories = holder.caller.scope.observations().filter(session__in=rows if limit else sessions)
+    memories = holder.caller.scope.observations(few=True).filter(session__in=rows if limit else sessions)
     summaries = dict(memories.filter(SUMMARIES).order_by("at").values_list("session", "content"))
     sizes = dict(memories.filter(OBSERVATIONS).values_list("session").annotate(Count("pk")))
     return [Listed(row, summaries.get(row.pk, ""), sizes.get(row.pk, 0)) for row in rows]

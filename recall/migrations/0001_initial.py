@@ -439,6 +439,24 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="observation",
+            index=models.Index(
+                condition=models.Q(("project", ""), _negated=True),
+                fields=["agent", "project", "at"],
+                name="notes_by_project",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="observation",
+            index=models.Index(
+                condition=models.Q(
+                    models.Q(("type", "prompt"), _negated=True), models.Q(("type", "conversation"), _negated=True)
+                ),
+                fields=["agent", "type", "at"],
+                name="notes_by_type",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="observation",
             index=models.Index(condition=models.Q(("trusted", True)), fields=["agent"], name="trusted_notes"),
         ),
         migrations.AddIndex(
@@ -450,7 +468,11 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="observation",
             index=models.Index(
-                condition=models.Q(("type__in", ["prompt", "conversation"]), _negated=True), fields=["id"], name="notes"
+                condition=models.Q(
+                    models.Q(("type", "prompt"), _negated=True), models.Q(("type", "conversation"), _negated=True)
+                ),
+                fields=["id"],
+                name="notes",
             ),
         ),
         migrations.AddIndex(

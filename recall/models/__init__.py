@@ -1,6 +1,6 @@
 from recall.models.endpoints import SavedEndpoint
 from recall.models.erasures import Erasure, ErasureMark
-from recall.models.memories import MESSAGE_TYPES, SHARED, Observation, Revision, Session
+from recall.models.memories import MESSAGE_TYPES, NOTES, SHARED, Observation, Revision, Session
 from recall.models.passages import Passage
 from recall.models.reviews import Correction, Review
 from recall.models.tallies import Tally
@@ -8,6 +8,7 @@ from recall.models.turns import Lane, Outcome, Recalled, Turn
 
 __all__ = [
     "MESSAGE_TYPES",
+    "NOTES",
     "SHARED",
     "Correction",
     "Erasure",

@@ -7,6 +7,7 @@ from django.utils import timezone
 from policies.models import Agent, Chat
 
 MESSAGE_TYPES = {"user": "prompt", "assistant": "conversation"}  # An observation of any other type is a note.
+NOTES = ~models.Q(type="prompt") & ~models.Q(type="conversation")  # With IN, SQLite would not match it to an index.
 SHARED = "shared"
 
 
@@ -61,9 +62,11 @@ class Observation(models.Model):
             models.Index(fields=["session_key", "agent", "at"], name="observations_by_key"),
             models.Index(fields=["person"], condition=~models.Q(person=""), name="observations_by_person"),
             models.Index(fields=["topic_key"], condition=~models.Q(topic_key=""), name="observations_by_topic"),
+            models.Index(fields=["agent", "project", "at"], condition=~models.Q(project=""), name="notes_by_project"),
             models.Index(fields=["agent"], condition=models.Q(trusted=True), name="trusted_notes"),
             models.Index(fields=["earlier_of"], condition=models.Q(earlier_of__isnull=False), name="earlier_texts"),
-            models.Index(fields=["id"], condition=~models.Q(type__in=["prompt", "conversation"]), name="notes"),
+            models.Index(fields=["id"], condition=NOTES, name="notes"),
+            models.Index(fields=["agent", "type", "at"], condition=NOTES, name="notes_by_type"),
             models.Index(fields=["id"], condition=models.Q(muted=True), name="muted_observations"),
         ]
 

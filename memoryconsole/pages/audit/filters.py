@@ -12,7 +12,7 @@ from policies.models import DEFAULTS, Agent, Chat, ChatName
 from policies.people import identities
 from recall.audit import directory
 from recall.audit.planner import merely
-from recall.models import MESSAGE_TYPES, SHARED, Lane, Observation, Outcome, Recalled, Review, Session, Turn
+from recall.models import NOTES, SHARED, Lane, Observation, Outcome, Recalled, Review, Session, Turn
 from recall.search import index
 
 
@@ -139,12 +139,11 @@ def _named(text: str) -> Q:
     return Q(chat__in=[pk for pk, _ in chats]) | Q(person__in=people)
 
 
-_NOTES = ~Q(type__in=list(MESSAGE_TYPES.values()))
 KINDS = {
-    "messages": ("Messages", ~_NOTES),
-    "notes": ("Notes", _NOTES),
-    "shared": ("Shared notes", _NOTES & Q(pool=SHARED)),
-    "trusted": ("Trusted notes", _NOTES & merely(trusted=True)),
+    "messages": ("Messages", ~NOTES),
+    "notes": ("Notes", NOTES),
+    "shared": ("Shared notes", NOTES & Q(pool=SHARED)),
+    "trusted": ("Trusted notes", NOTES & merely(trusted=True)),
     "muted": ("Kept from recall", Q(muted=True)),
 }
 

@@ -49,7 +49,7 @@ class Desk:
         policy, scope = self.question.policy, replace(self.question.scope, without=frozenset())
         if policy.query_mode == "message" or scope.session_id is None:
             return []
-        newest = scope.observations().filter(session_id=scope.session_id).order_by("-at", "-pk")
+        newest = scope.observations(few=True).filter(session_id=scope.session_id).order_by("-at", "-pk")
         if policy.query_mode == "full":
             parts = [(list(MESSAGE_TYPES.values()), FULL_MESSAGES, MEMORY_CHARS)]
         else:
