@@ -1,7 +1,7 @@
 """Queries that run on every turn. The ORM takes ten times longer to build one than the database to answer it."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from django.db import connections
@@ -11,16 +11,16 @@ from django.db.models.base import ModelState
 M = TypeVar("M", bound=Model)
 
 
-def fetch(sql: str, params: Sequence[Any]) -> list[Any]:
-    """Every row of a statement that will come again, straight from the driver, which keeps it compiled."""
+def fetch(sql: str, params: Sequence[Any], *, again: bool = True) -> list[Any]:
+    """Every row of a statement, straight from the driver. One that will come `again` is kept compiled."""
     database: Any = connections["default"]
-    if database.queries_logged:
+    if database.queries_logged or not (again or database.vendor == "sqlite"):
         with database.cursor() as cursor:
             cursor.execute(sql, params)
             return cursor.fetchall()
     with database.wrap_database_errors:
         if database.vendor == "sqlite":
-            return driver().execute(_with_question_marks(sql), params).fetchall()
+            return driver().execute(sql % (("?",) * len(params)), params).fetchall()
         return database.Database.Cursor(driver()).execute(sql, params, prepare=True).fetchall()
 
 
@@ -29,11 +29,6 @@ def driver() -> Any:
     if (database := connections["default"]).connection is None:
         database.ensure_connection()
     return database.connection
-
-
-@lru_cache(maxsize=256)
-def _with_question_marks(sql: str) -> str:
-    return sql % (("?",) * sql.count("%s"))
 
 
 class _Placeholder(Expression):

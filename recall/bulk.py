@@ -98,16 +98,7 @@ def _insert_many(plan: _Plan, rows: Sequence[Any]) -> list[tuple[int]]:
             varying.append(_adapted(field, column))
             selected.append(f"v.column{len(varying)}")
     table, values = _values(varying)
-    return _fetch_large(f"{plan.into} SELECT {', '.join(selected)} FROM {table} RETURNING id", same + values)
-
-
-def _fetch_large(sql: str, values: list[Any]) -> list[Any]:
-    """Django would search all of it for placeholders each time on SQLite. PostgreSQL should not keep it prepared."""
-    if (connection := connections["default"]).vendor == "sqlite":
-        return fetch(sql, values)
-    with connection.cursor() as cursor:
-        cursor.execute(sql, values)
-        return cursor.fetchall()
+    return fetch(f"{plan.into} SELECT {', '.join(selected)} FROM {table} RETURNING id", same + values, again=False)
 
 
 def matching(model: type[models.Model], by: str, wanted: Collection[tuple], select: str) -> Iterator[tuple[Any, Any]]:
@@ -120,7 +111,7 @@ def matching(model: type[models.Model], by: str, wanted: Collection[tuple], sele
     numbered = [(n, *probe) for n, probe in enumerate(probes)]
     for rows, values in _tables([meta.pk, *fields], numbered):
         joined = f"{rows} CROSS JOIN {quote(meta.db_table)} AS t"
-        for row in _fetch_large(f"SELECT v.column1, {columns} FROM {joined} WHERE {same}", values):
+        for row in fetch(f"SELECT v.column1, {columns} FROM {joined} WHERE {same}", values, again=False):
             yield probes[row[0]], row[1:]
 
 
