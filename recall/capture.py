@@ -37,8 +37,15 @@ _ASKERS = Prepared(
 _MARK = Prepared(ErasureMark.objects.filter(agent=given("agent"), digest__in=[given("itself"), given("around")]))
 
 
+class Cleaned(str):
+    """Text that `clean` has been through, and need not go through again."""
+
+    def __new__(cls, text: str) -> "Cleaned":
+        return super().__new__(cls, clean(text))
+
+
 def clean(text: str) -> str:
-    return redact(unwrap(text.replace("\x00", "")))
+    return str(text) if type(text) is Cleaned else redact(unwrap(text.replace("\x00", "")))
 
 
 def draft(session: Session, *, person: str, **fields: Any) -> Observation:

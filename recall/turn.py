@@ -28,14 +28,14 @@ def take_turn(
     if not dry_run and (first := record.first_answer(caller, message)):
         return first
     trace = Trace(caller, history_length=message.history_length)
-    text = capture.clean(message.text)
-    if reply := commands.answer(caller, text, dry_run=dry_run):
+    message = replace(message, text=capture.Cleaned(message.text))
+    if reply := commands.answer(caller, message.text, dry_run=dry_run):
         trace.outcome, trace.command_reply = Outcome.COMMAND, reply
     elif caller.verdict.reason is None:
         trace.history = history.newest(caller, message.history_length, before_id=before_id)
         scope = replace(caller.reach, without=trace.history, before_id=before_id)
         question = Question(
-            text, message.at, caller.agent.name, caller.policy, scope, use_model, on_step, trace.started
+            message.text, message.at, caller.agent.name, caller.policy, scope, use_model, on_step, trace.started
         )
         try:
             _recall(question, trace)
