@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from django.db.models import JSONField, Model
 from tqdm import tqdm
 
 from memoryconsole import databases
+from policies.agents import batches
 from recall.models import Passage
 from recall.search.backends import backend
 from recall.search.passages import Row
@@ -73,5 +74,4 @@ def _copy_passages() -> Iterator[int]:
 
 def _batches(model: type[Model], names: list[str]) -> Iterator[list[Any]]:
     rows = model._base_manager.using("source").order_by("pk").values_list(*names).iterator(BATCH)
-    while batch := list(islice(rows, BATCH)):
-        yield batch
+    return batches(rows, BATCH)
