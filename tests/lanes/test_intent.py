@@ -1,3 +1,4 @@
+import re
 from statistics import mean
 
 import pytest
@@ -5,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recall.lanes.intent import detect
+from recall.lanes.intent.rules import Reading
+from recall.lanes.intent.wording import CUES
 from tests.lanes import intent_cases
 
 CASES = list(intent_cases.read("tuned"))
@@ -16,10 +19,10 @@ def test_questions_about_the_past_are_told_from_other_messages(language):
     assert [text for each, text, label in CASES if each == language and detect(text).found != label] == []
 
 
-def test_most_loosely_worded_questions_are_caught_and_few_near_misses():
-    cases = [(detect(text).found, label) for _, text, label in intent_cases.read("hard")]
-    assert mean(found for found, label in cases if label) >= 0.68
-    assert mean(found for found, label in cases if not label) <= 0.035
+def test_most_questions_that_were_not_fitted_on_are_caught_and_few_near_misses():
+    cases = [(detect(text).found, label) for _, text, label in intent_cases.read("unseen")]
+    assert mean(found for found, label in cases if label) >= 0.88
+    assert mean(found for found, label in cases if not label) <= 0.015
 
 
 def test_a_turn_says_whether_it_found_intent_and_why(api):
@@ -28,8 +31,23 @@ def test_a_turn_says_whether_it_found_intent_and_why(api):
     assert "done or said before (German)" in str(api.record(asked))
 
 
-def test_the_reason_names_a_rule_and_never_the_users_words():
-    assert len({detect(text).why.partition(" (")[0] for _, text, _ in CASES}) <= 8
+def test_the_reason_names_a_rule_or_kinds_of_word_and_never_the_users_words():
+    fixed = [*(reading.value for reading in Reading), *CUES.values(), *(language for language, _, _ in CASES)]
+    fixed += ["It is worded like", "a question about the past", "a request that needs no memory", "mainly for", "and"]
+    phrase = re.compile("|".join(map(re.escape, sorted(set(fixed), key=len, reverse=True))))
+    reasons = {detect(text).why for _, text, _ in list(intent_cases.read("varied"))[::5]}
+    assert {phrase.sub("", why).strip(" ().") for why in reasons} == {""}
+
+
+@pytest.mark.parametrize(
+    ("text", "found", "why"),
+    [
+        ("Wo bewahren wir die Lichterketten auf?", True, "It is worded like a question about the past (mainly for "),
+        ("What is my ideal weight?", False, "It is worded like a request that needs no memory (mainly for "),
+    ],
+)
+def test_the_wording_decides_where_the_rules_are_wrong(text, found, why):
+    assert (detect(text).found, detect(text).why[: len(why)]) == (found, why)
 
 
 @pytest.mark.parametrize(

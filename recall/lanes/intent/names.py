@@ -5,7 +5,8 @@ import tomllib
 from pathlib import Path
 
 _LISTS = tomllib.loads(Path(__file__).with_name("names.toml").read_text(encoding="utf-8"))
-GIVEN, PUBLIC = (frozenset(_LISTS[name].split()) for name in ("given", "public"))
+GIVEN, FAMOUS, PLACES = (frozenset(_LISTS[name].split()) for name in ("given", "public", "places"))
+PUBLIC = FAMOUS | PLACES
 
 _WORD = re.compile(r"[^\W\d_]+")
 _NEXT_IS_CAPITAL = re.compile(r" (?!I\b)[A-Z]")
