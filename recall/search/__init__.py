@@ -20,7 +20,7 @@ def search(scope: Scope, query: str, *, at: datetime, zone: ZoneInfo, limit: int
     ranking = Ranking(threshold=ranker.THRESHOLD)
     if scope.agent_id is None or not words.WORD.search(query):
         return ranking
-    reader, breadth = backend().read(scope), max(signals.BREADTH, limit)
+    reader, breadth = backend().read(scope), max(signals.DEEP_BREADTH if deep else signals.BREADTH, limit)
     if reader.size and (found := signals.gather(reader, query, at, zone, breadth=breadth)):
         ranking.keywords, ranking.semantic = list(found.query.keywords.values()), found.vectors is not None
         if deep and ranking.semantic:

@@ -40,6 +40,7 @@ class Keywords:
         floor = np.array([12 if term in _COMMON else 0.7 for term in query.keywords])
         self.rarity = np.log((reader.size + 300) / (totals + floor + reader.size / 2000))
         self.rarity = np.maximum(self.rarity, 0.1).astype(np.float32)
+        self.particular = np.array([term in query.particular for term in query.keywords], np.float32)
         self.share = self.rarity / max(self.rarity.sum(), 1e-9)
         self.seen_share = self.rarity * (totals > 0) / max(self.rarity @ (totals > 0), 1e-9)
         self.usual_length = (usual_length * reader.size + 150) / (reader.size + 10)
@@ -84,9 +85,11 @@ class Keywords:
             "Keywords: coverage": own @ self.share,
             "Keywords: rarest": (own * self.rarity).max(axis=1, initial=0) / 6,
             "Keywords: the rarest is missing": ((1 - own) * self.rarity).max(axis=1, initial=0) / 6,
+            "Keywords: a particular is missing": (1 - own) @ self.particular > 0,
             "Keywords: new here": (own * (1 - held[:, :REACH].max(axis=1))) @ self.seen_share,
             "Keywords: alone in its session": (own / np.maximum(self.counts[session], 1)) @ self.seen_share,
             "Keyword breadth: count": np.log1p(own.sum(axis=1)),
+            "Keyword breadth: missing": np.log1p(own.shape[1] - own.sum(axis=1)) / 2,
             "Keyword breadth: of those in the store": seen[:, REACH],
             **beside("words", seen, asked),
             "Neighbours: words of three": held[:, 1:-1].max(axis=1) @ self.seen_share,

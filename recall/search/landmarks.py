@@ -9,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from recall.search import embedding
+from recall.search.arrays import unit
 
 MEMORIES = {
     "preference": """I can't stand crowded places and always avoid them|I only buy second-hand, never new|I am allergic
         to shellfish|I much prefer reading to watching videos|I refuse to pay for anything with adverts|I strongly
         dislike loud music|Because of my bad back I need something gentle""",
+    "constraint": """I'm a strict vegetarian|no gluten for me|I don't smoke|not a fan of opera|cash only, always|I
+        can't ski|I have a weak heart|I hate the cold""",
     "event": """Last weekend I went camping with my brother|I just started a new job at a bakery|Yesterday we adopted a
         kitten|I signed up for a pottery class two weeks ago|I recently got back from a trip to Peru|Guess what, I won
         first place on Friday""",
@@ -42,12 +45,59 @@ REQUESTS = {
     "past": """what did I tell you about my family|when did she go there|what is my favourite|why did we decide
         that|what hobbies does he have|where did I go last month|what was the name of that thing""",
 }
+# A preference and a request that it bears on may lie far from each other, but near to the same topic.
+TOPICS = {
+    "food": """a recipe for a meal|restaurants and places to eat|dietary restrictions and food allergies|vegetarian or
+        meat|snacks, baking and desserts|foods and flavours I dislike|I had a burrito for lunch""",
+    "drink": """cocktails, wine and beer|drinking alcohol|coffee and tea|something to drink|a pint of lager or an
+        espresso""",
+    "health": """medicine and side effects|a chronic medical condition|symptoms and remedies|stress, sleep and mental
+        health|the doctor diagnosed me""",
+    "beauty": "skin care and cosmetics|hair products|perfume and soap",
+    "fitness": """a workout plan|exercise and sport|an injury or joint pain|running, swimming and lifting weights|I play
+        basketball and do squats""",
+    "travel": """planning a holiday|hotels and places to stay|flights and airports|sightseeing in a city|climate,
+        beaches and mountains|we spent a week in Morocco""",
+    "transport": """buying or renting a car|driving|trains, buses and taxis|getting from one place to another|I own a
+        Toyota""",
+    "screen": "a movie to watch|television series and streaming|film genres|we saw Jaws at the cinema",
+    "reading": "a book to read|novels and authors|fiction genres|I am reading Jane Eyre",
+    "music": "songs and playlists|music genres and bands|playing an instrument|I listen to the Beatles",
+    "games": "video games and consoles|board games and puzzles|a game to play|I play Minecraft and poker",
+    "clothes": "an outfit to wear|shoes and jewellery|fabrics and clothing sizes|fashion brands|I bought a jacket",
+    "devices": "phones, laptops and gadgets|apps and software|operating systems|online privacy|my Samsung phone",
+    "code": """writing code|programming languages and libraries|servers and databases|tests and deployment|we build it
+        with Python and Kubernetes""",
+    "money": "saving and investing|budget and spending|banks, loans and taxes|it costs 500 dollars a month",
+    "home": "furniture and decorating|cleaning the house|home repairs|living in an apartment",
+    "garden": "growing plants|garden soil and pests|flowers and trees",
+    "pets": "choosing a pet|dogs and cats|animal care|my labrador and my guinea pig",
+    "study": "learning a subject|courses and textbooks|studying for exams|I have a degree in biology",
+    "work": "jobs and careers|meetings and working hours|colleagues and the office",
+    "outings": "things to do at the weekend|parties and nightlife|meeting people",
+    "hobbies": "arts and crafts|a creative hobby|photography and painting",
+    "family": "a gift for a relative|children and parenting|my partner and parents",
+    "name": "my name is Sam|I'm Olivia|people call me Jo|what I am called",
+    "place": "I live in Denver|we moved to Munich|I come from Kenya|my home town and address",
+    "job": "I'm an electrician|I work for a law firm|what I do for a living|my employer and profession",
+    "age": "I am 52 years old|I was born in 1975|my birthday and age",
+    "schedule": "an appointment on Tuesday at three|a deadline next week|my daily routine",
+    "codes": "a password or PIN|my reference number|phone number and email",
+    "friends": "my best friend|neighbours and roommates|an argument with a mate",
+    "teams": "the football team I support|who won the match|a fan of the Lakers",
+}
 
 
 class Landmarks(NamedTuple):
     centre: np.ndarray  # Of ordinary talk. It stands in for the mean of a store that is too small to have one.
     memories: np.ndarray  # A direction for each kind.
     requests: list[np.ndarray]  # Every example, kind by kind.
+    topics: np.ndarray  # A direction for each.
+
+    def same_topic(self, question: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """From 0 to about 1, for centred unit vectors."""
+        asked, odds = np.exp(20 * (self.topics @ question)), np.exp(20 * (self.topics @ others.T))
+        return np.log1p(100 / asked.sum() * (asked @ odds) / odds.sum(axis=0)) / 4
 
 
 def current() -> Landmarks:
@@ -56,10 +106,10 @@ def current() -> Landmarks:
 
 @lru_cache(maxsize=1)
 def _embedded(model: int) -> Landmarks:
-    memories, requests = (
-        [embedding.embed([" ".join(example.split()) for example in kind.split("|")]) for kind in kinds.values()]
-        for kinds in (MEMORIES, REQUESTS)
+    memories, requests, topics = (
+        [embedding.embed([embedding.plain(example) for example in kind.split("|")]) for kind in kinds.values()]
+        for kinds in (MEMORIES, REQUESTS, TOPICS)
     )
     centre = np.concatenate(memories).mean(axis=0)
-    directions = np.array([kind.mean(axis=0) - centre for kind in memories])
-    return Landmarks(centre, directions / np.linalg.norm(directions, axis=1, keepdims=True), requests)
+    kinds, subjects = (np.array([kind.mean(axis=0) for kind in each]) for each in (memories, topics))
+    return Landmarks(centre, unit(kinds - centre), requests, unit(unit(subjects) - unit(subjects).mean(axis=0)))

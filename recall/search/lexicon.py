@@ -95,4 +95,11 @@ COMMON = _set("""
     always never still even back right sure around now many little big name called favorite enjoy prefer recommend
     suggest plan set show mean word say tell ask question idea option old high low number
 """)
+# Relatives, and pets. Words joined by a colon may mean the same one; the others of a kind do not.
+RELATIVES = _set("""
+    mother:mommy:mummy father:daddy sister brother son daughter wife:girlfriend husband:boyfriend aunt:auntie uncle
+    cousin niece nephew grandmother:grandma:granny grandfather:grandpa:grandad grandson granddaughter
+""")
+PETS = _set("dog:puppy:pup:doggo cat:kitten:kitty rabbit:bunny hamster horse:pony parrot:budgie snake tortoise:turtle")
+ANY_OF_THEM = _set("parent child baby partner spouse sibling family grandparent pet animal")
 NEGATIONS = _set("no not never t cannot dont cant didnt without nicht kein keine non niet geen nunca pas")

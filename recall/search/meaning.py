@@ -78,6 +78,7 @@ class Meaning:
         return centred, {
             "Meaning: centred": mine,
             "Meaning: plain": np.where(waiting[own], mine + 0.1, plain[own]) * heard[:, REACH],
+            "Meaning: same topic": self.marks.same_topic(self.vector, centred) * heard[:, REACH],
             "Meaning: standing out": np.minimum(mine / self.spread, 10) / 5,
             **beside("meaning", cosines, traits[:, REACH - 1] & Trait.HAS_QUESTION > 0),
             "Session: meaning": session_best[session],

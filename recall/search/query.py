@@ -19,6 +19,14 @@ _MACHINE = re.compile(r"\d[:.-]\d\d|[=\[\]{}|<>\\_]|\w/\w+/|\b(?:INFO|DEBUG|WARN
 _WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time)|wann|cuando|quando|wanneer)\b")
 _HOW_MANY = re.compile(r"\bhow (?:many|much|old|often)\b")
 _SEVERAL = re.compile(r"^(?:what|which) (?:\w+ ){0,3}(?:\w+s (?:has|have|did|does|do)|are)\b|\bboth\b")
+_PARTICULAR = re.compile(r"(?<=[a-z,] )[A-Z]\w+|(?<=favorite )\w+|(?<=favourite )\w+")
+# Each term for a relative or a pet: its kind, and which one of that kind it is.
+KIN = {
+    term: (kind, group)
+    for kind, groups in enumerate((lexicon.RELATIVES, lexicon.PETS))
+    for group in groups
+    for term in words.keywords(group.split(":"))
+}
 _NAMING = frozenset({"where", "who", "which", "name", "names", "called", "city", "country", "book", "movie", "title"})
 _LATEST = frozenset({"now", "current", "currently", "latest", "recent", "recently", "still", "last", "newest"})
 _EARLIEST = frozenset({"first", "originally", "initially", "before", "previously", "previous", "used"})
@@ -27,6 +35,7 @@ _EARLIEST = frozenset({"first", "originally", "initially", "before", "previously
 @dataclass(frozen=True)
 class Query:
     keywords: dict[str, str]  # Each term with the word that it came from.
+    particular: Set[str]  # Terms that a memory can hardly put in other words, as it can a "car".
     date_terms: list[str]  # A message may spell out the same date.
     terms: frozenset[str]  # All of them, as this message would be indexed.
     names: list[int]  # Each word as a speaker's code.
@@ -81,6 +90,7 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int]) -> Que
     }
     return Query(
         keywords=dict(list(keywords.items())[-MAX_KEYWORDS:]),
+        particular=KIN.keys() | words.terms(words.split(" ".join(_PARTICULAR.findall(text)))),
         date_terms=list(words.keywords([word for word in words.split(text[start:stop]) if word not in _LATEST]))[:3],
         terms=frozenset(words.terms(said)),
         names=list(names.values()),

@@ -30,8 +30,8 @@ _TELLING = (
         "Neighbours: meaning -1",
         "Keywords: the rarest is missing",
     ),
-    *("Meaning: second look, of the keywords", "Meaning: second look, nearest keyword"),
-    *("Meaning: second look, keyword by keyword", "Meaning: second look, farthest keyword"),
+    *("Meaning: same topic", "Meaning: against the best", "Keywords: against the best", "Wording: like a constraint"),
+    *("Keywords: a particular is missing", "Keyword breadth: missing", "Meaning: second look, like the leaders"),
 )
 
 
@@ -80,7 +80,7 @@ def evidence(found: Candidates, ranked: Ranked) -> tuple[np.ndarray, Features, F
     places = places if len(places) else np.zeros(1, int)
     behind = ranked.logits[places] - ranked.logits[places[0]]
     shares = np.exp(behind) / np.exp(behind).sum()
-    names = [name for name in _TELLING if name in found.features and (ranked.mode == "deep" or "second" not in name)]
+    names = [name for name in _TELLING if name in found.features]
     table = np.array([found.features[name] for name in names], np.float32)[:, ranked.order[places]]
     turn = {"share": shares[0], "entropy": -shares @ np.log(shares + 1e-9) / 3, **found.context}
     turn |= dict(zip(names, table[:, 0], strict=True))

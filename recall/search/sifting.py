@@ -1,15 +1,19 @@
 """Reading the best hits side by side: which say the same, and which has overtaken another."""
 
 from itertools import filterfalse, pairwise
+from math import log
 
 from recall.search import lexicon, words
 from recall.search.passages import Trait
+from recall.search.query import KIN
 from recall.search.results import Cut, Hit
 from recall.search.signals import Candidates
 
 LEADERS = 5  # Among this many, a looser likeness is enough to put the later statement first.
+OTHER = 0.45  # What is left of the score of a memory about someone else: too little to be injected.
 _FILLER = (lexicon.STOP | {"ok", "okay", "oh", "yeah", "yes", "btw", "well", "hey", "hi"}) - lexicon.NEGATIONS
 _ATTITUDES = frozenset(words.keywords(sorted(lexicon.LIKING | lexicon.COMMON | {"anymore", "actually", "longer"})))
+_ANY_KIN = frozenset(words.keywords(sorted(lexicon.ANY_OF_THEM)))
 
 
 class _Statement:
@@ -53,6 +57,8 @@ class _Statement:
 def sift(hits: list[Hit], numbers: list[int], found: Candidates, threshold: float) -> list[Hit]:
     """The hits in their final order, each with the reason, if any, not to inject it."""
     statements = [_Statement(hit, found, number) for hit, number in zip(hits[:20], numbers, strict=False)]
+    if asked := {KIN[term] for term in found.query.keywords if term in KIN}:
+        _put_others_last(statements, asked)
     if not (found.query.span or found.query.wording["earliest"]):  # Such a question may be after the older one.
         _put_later_first(statements)
     kept: list[_Statement] = []
@@ -66,6 +72,18 @@ def sift(hits: list[Hit], numbers: list[int], found: Candidates, threshold: floa
         if hit.cut is None and hit.score < threshold:
             hit.cut = Cut.LOW_SCORE
     return hits
+
+
+def _put_others_last(statements: list[_Statement], asked: set[tuple[int, str]]) -> None:
+    """To the embedding model, the dog's name is a good answer about the cat's, and a brother is much like a sister."""
+    kinds = {kind for kind, _ in asked}
+    for each in statements:
+        told = {KIN[term] for term in each.terms & KIN.keys()}
+        if told.isdisjoint(asked) and any(kind in kinds for kind, _ in told) and each.terms.isdisjoint(_ANY_KIN):
+            each.hit.score *= OTHER
+            each.hit.signals["Someone else"] = log(OTHER)
+            each.states = False
+    statements.sort(key=lambda each: -each.hit.score)
 
 
 def _put_later_first(statements: list[_Statement]) -> None:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from recall.search import embedding
-from recall.search.arrays import REACH, Features, distinct, places_in, unit
+from recall.search.arrays import REACH, Features, distinct, places_in
 from recall.search.backends import Reader
 from recall.search.keywords import Keywords
 from recall.search.meaning import Meaning, Usual
@@ -16,7 +16,7 @@ from recall.search.query import Query, parse
 
 DAY = 86_400
 SAMPLE = 192
-BREADTH = 32  # Candidates taken from each source.
+BREADTH, DEEP_BREADTH = 32, 64  # Candidates taken from each source.
 _WORDING = (
     *("HAS_QUESTION", "ONLY_ASKS", "FIRST_PERSON", "SECOND_PERSON", "TIME", "NUMBER", "PAST", "LIKING", "NAMES"),
     *("REASON", "FEELING", "PART", "CONTINUES"),
@@ -33,7 +33,6 @@ class Candidates:
     context: dict[str, float]  # What is true of the question and the store, whichever the candidate.
     around: np.ndarray  # Each one's neighbours as numbers of candidates; -1 for none, or none that is a candidate.
     vectors: np.ndarray | None  # Centred unit vectors, if meaning has a say.
-    centre: np.ndarray | None
     matches: np.ndarray  # Which keywords each one holds.
     rarity: np.ndarray
     echoes: np.ndarray  # Which are this very question, asked before.
@@ -95,8 +94,7 @@ def gather(
     around = np.where(heard, places_in(ids, window), -1)
     if vectors is not None:
         vectors *= heard[:, REACH, None]
-    centre = sense.centre if sense else None
-    return Candidates(query, facts, features, context, around, vectors, centre, matches, keywords.rarity, echoes)
+    return Candidates(query, facts, features, context, around, vectors, matches, keywords.rarity, echoes)
 
 
 def _plain_features(query: Query, facts: np.ndarray, traits: np.ndarray, window: np.ndarray) -> Features:
@@ -133,31 +131,17 @@ def _plain_features(query: Query, facts: np.ndarray, traits: np.ndarray, window:
 
 
 def second_look(found: Candidates) -> Features:
-    """What deep recall spends more on: each keyword's own meaning, and how the candidates bear each other out."""
-    assert found.vectors is not None and found.centre is not None
-    rarest = np.argsort(-found.rarity)[:8]
-    said = list(found.query.keywords.values())
-    each = unit(embedding.embed([said[number] for number in rarest] + [" ".join(said)]) - found.centre)
-    near = np.maximum(found.vectors @ each[:-1].T, 0)
-    share = found.rarity[rarest] / max(found.rarity[rarest].sum(), 1e-9)
-    held = found.matches[:, rarest] * ~found.echoes[:, None]
-    soft = np.maximum(held, np.minimum(2 * near, 1))
-    padded = np.vstack([soft, np.zeros((1, len(rarest)))])[found.around]
+    """What deep recall spends more on: how the candidates bear each other out."""
+    assert found.vectors is not None
     lead = found.features["Meaning: centred"] * 10 + found.features["Keyword breadth: of those in the store"] * 4
     lead = np.exp(lead - lead.max())
     alike = found.vectors @ found.vectors.T
     np.fill_diagonal(alike, 0)
     earlier = found.facts["observation"][None] < found.facts["observation"][:, None]
     return {
-        "Meaning: second look, of the keywords": found.vectors @ each[-1],
-        "Meaning: second look, keyword by keyword": near @ share * 2,
-        "Meaning: second look, of missing keywords": (near * (1 - held)) @ share * 2,
-        "Meaning: second look, nearest keyword": near.max(axis=1, initial=0),
-        "Meaning: second look, farthest keyword": soft.min(axis=1, initial=1),
         "Meaning: second look, like the leaders": alike @ lead / lead.sum() * 2,
         "Meaning: second look, said before": (alike * earlier).max(axis=1),
         "Meaning: second look, said again": (alike * ~earlier).max(axis=1),
-        "Neighbours: second look, keywords' meaning": padded[:, : REACH + 1].max(axis=1) @ share,
         "Neighbours: second look, on the same subject": np.where(
             found.around[:, REACH - 1] < 0, 0, alike[np.arange(len(alike)), found.around[:, REACH - 1]]
         ),

@@ -88,3 +88,33 @@ def test_deep_recall_quotes_with_a_date_within_the_limit(api, limit):
     )
     summary = api.record(api.turn("What went wrong with Coolify?", LATER))["detail"]["summary"]
     assert summary.startswith("2026-02-03") and "Coolify lost" in summary and len(summary) <= limit
+
+
+@pytest.mark.parametrize(
+    ("fact", "asked", "near_miss"),
+    [
+        ("My dog is called Pretzel", "What is my dog called?", "What is my cat called?"),
+        ("My brother lives in Ghent", "Where does my brother live?", "Where does my sister live?"),
+    ],
+)
+def test_another_relative_or_pet_is_not_the_one_asked_about(api, settle, fact, asked, near_miss):
+    told = api.tell(fact)
+    settle()
+    assert injected(api, near_miss) == []
+    assert injected(api, asked) == [told]
+
+
+def test_a_word_for_any_relative_may_mean_the_one_asked_about(api, settle):
+    told = api.tell("My parents and my sister live in Ghent")
+    settle()
+    assert injected(api, "Does my mother live in Ghent?") == [told]
+
+
+def test_a_terse_preference_comes_with_a_request_that_it_bears_on_and_its_neighbours_do_not(api, embed):
+    bearing = {"Suggest a dinner recipe": "I'm vegan", "Pick a film for tonight": "no horror for me"}
+    api.tell("My sister lives in Ghent")
+    told = {request: api.tell(preference) for request, preference in bearing.items()}
+    api.tell("The boiler needs a new valve")
+    embed()
+    assert {request: injected(api, request) for request in bearing} == {r: [memory] for r, memory in told.items()}
+    assert injected(api, "Suggest a workout") == []

@@ -1,53 +1,35 @@
 """The questions that the ranker is fitted on: the evaluation sets, and rewrites of them into other kinds of store.
 
-Every case is made from the agents of one fold alone, so that a held-out fold is unseen in every form.
+Every case is made from the agents of one fold alone, so that a held-out fold is unseen in every form. Invented talk
+is asked about in one fold only, but is filler in all.
 """
 
 import random
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 
 from recall.search import embedding
 from tests.benchmarks import evaluation
-from tests.benchmarks.fitting.stores import Said
+from tests.benchmarks.fitting import invented, told
+from tests.benchmarks.fitting.stores import Case, Said
 
 FOLDS = 5
-ACKNOWLEDGEMENTS = ["Got it.", "Noted, I'll keep that in mind.", "Thanks for telling me!", "Okay! Anything else?"]
-ASIDES = [
-    "I'm trying to get more organised this year. By the way, {}. Do you have tips for keeping a to-do list short?",
-    "Thanks, that really helps. {}. Anyway, could you suggest some ways to wind down in the evening?",
-    "Can you help me word a polite complaint about a late parcel? Unrelated, but {}.",
-    "haha true. {}. anyway how was your weekend",
-    "{}. It has been a hectic week, honestly, and I have barely had a moment to sit down and think.",
-]
 BY_DATE = [
     *("What happened {}?", "What did we talk about {}?", "What did I tell you {}?", "that thing we discussed {}"),
     *("What did I do {}?", "Remind me what was said {}", "What was that thing you said {}?"),
 ]
 NOT_BY_DATE = ["Who won the cricket {}?", "What was the exchange rate {}?", "Was there an earthquake {}?"]
-SHRUGS = ["I don't know that yet.", "I don't have any record of that.", "Sorry, I can't find it in my memory."]
-SHRUGS += ["Hmm, that hasn't come up. Want to tell me?"]  # Not every shrug is recognised as one.
-
-
-@dataclass
-class Case:
-    kind: str
-    store: list[Said]
-    question: str
-    at: datetime
-    evidence: list[str]  # Empty if nothing should be injected.
 
 
 def cases(folder, fold):
     rng = random.Random(fold)
     chats, likes = _agents(folder / "locomo", fold), _agents(folder / "preferences", fold)
     idle = [row["text"] for row in evaluation.read(folder / "no-memory.jsonl")][fold::FOLDS]
-    requests = [line for [line] in _lines("requests.txt")][fold::FOLDS]
-    facts = _lines("facts.txt")[fold::FOLDS]
+    requests = invented.lines("requests")[fold::FOLDS]
+    facts, exchanges = invented.episodes("facts") + invented.episodes("preferences"), invented.episodes("exchanges")
     wishes = [case for _, asked in likes for case in asked]
 
     for number, (store, asked) in enumerate(chats):
@@ -66,8 +48,13 @@ def cases(folder, fold):
         yield from (Case("absent topics, asked before", busy, wish.question, at, []) for wish in wishes[::2])
         for case in rng.sample(asked, 30):
             yield from _few(rng, case, other, rng.choice(idle))
-        yield from _by_date(rng, store, [fact for fact in facts if fact[0] != "exchange"])
-        yield from _told_once(rng, facts, store, other, idle + requests)
+        yield from _by_date(rng, store, [fact.lines[0] for fact in facts[fold::FOLDS] if len(fact.lines) == 1])
+        yield from _in_bursts(rng, store, asked)
+
+    nameless = [[replace(said, speaker="") for said in store] for store, _ in chats]
+    backdrops = nameless + [_long_replies(rng, store, chats[number - 1][0]) for number, store in enumerate(nameless)]
+    teller = told.Teller(rng, facts, exchanges, idle + requests, backdrops)
+    yield from teller.cases(facts[fold::FOLDS], exchanges[fold::FOLDS])
 
     for number, (store, asked) in enumerate(likes):
         yield from asked
@@ -96,11 +83,6 @@ def _agents(folder, fold):
 
 def _time(row):
     return datetime.fromisoformat(row["at"])
-
-
-def _lines(name):
-    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
-    return [line.split("|") for line in lines if not line.startswith("#")]
 
 
 def _with_an_assistant(rng, store, asked, other, idle):
@@ -139,6 +121,18 @@ def _reworded(question, name, person, whose):
     return question
 
 
+def _in_bursts(rng, store, asked):
+    """As people text: an opening reaction and a closing question are messages of their own."""
+    bursts = []
+    for said in store:
+        sentences = re.split(r"(?<=[.!?]) ", said.text)
+        opening = [sentences.pop(0)] if len(sentences) > 1 and len(sentences[0]) < 35 else []
+        closing = [sentences.pop()] if len(sentences) > 1 and sentences[-1].endswith("?") else []
+        bursts += [replace(said, id="", text=text) for text in opening]
+        bursts += [replace(said, text=" ".join(sentences)), *(replace(said, id="", text=text) for text in closing)]
+    return [replace(case, kind="bursts", store=bursts) for case in rng.sample(asked, len(asked) // 2)]
+
+
 def _long_replies(rng, store, other):
     """Replies that go on about the user's subject without adding a fact, borrowed from another conversation."""
     texts = [said.text for said in other if len(said.text) > 100 and said.id.startswith("D")]
@@ -157,7 +151,7 @@ def _asked_before(rng, store, asked):
     for number, case in enumerate(asked):
         extra.append(Said("", f"asked {number // 8}", "user", case.at, case.question))
         if rng.random() < 0.5:
-            extra.append(Said("", f"asked {number // 8}", "assistant", case.at, rng.choice(SHRUGS)))
+            extra.append(Said("", f"asked {number // 8}", "assistant", case.at, rng.choice(told.SHRUGS)))
     return store + extra
 
 
@@ -186,8 +180,8 @@ def _by_date(rng, chat, facts):
             evidence = [said.id for said in chat if said.at.date() == then.date() and len(said.text) > 120]
         else:
             then, some = chat[-1].at, rng.sample(facts, rng.choice([1, 3, 8]))
-            store = [Said(f[1], f[1], f[0], then - timedelta(days=9 * n), f[1]) for n, f in enumerate(some)][::-1]
-            evidence = [some[0][1]]
+            store = [Said(f.text, f.text, f.role, then - timedelta(days=9 * n), f.text) for n, f in enumerate(some)]
+            store, evidence = store[::-1], [some[0].text]
             if days == 40 and rng.random() < 0.7:
                 store[-1] = replace(store[-1], at=then + timedelta(days=1), text=f"Yesterday: {store[-1].text}")
         when = {1: "yesterday", 2: "two days ago", 7: f"last {then:%A}", 40: f"on {then.day} {then:%B %Y}"}[days]
@@ -195,64 +189,3 @@ def _by_date(rng, chat, facts):
         yield Case("by date", store, asked.format(when), now, evidence)
         yield Case("by date, quiet", store, rng.choice(NOT_BY_DATE).format(when), now, [])
         yield Case("by date, quiet", store, asked.format("on 3 May 2019"), now, [])
-
-
-def _told_once(rng, facts, chat, other, idle):
-    """A fact told once, in a store of other facts or in a long conversation, and asked for in a new session."""
-    now = chat[-1].at
-
-    def told(fact, session):
-        role, text = fact[:2]
-        at = now - timedelta(days=rng.choice([0.001, 0.01, 1, 10, 100]))
-        if role == "exchange":
-            asked, answer = text.split(">>")
-            return [Said(text, session, "user", at, asked), Said(text, session, "assistant", at, answer)]
-        said = Said(text, text if role == "note" else session, role, at, text)
-        reply = Said("", session, "assistant", at, rng.choice(ACKNOWLEDGEMENTS))
-        return [said, reply] if role == "user" and rng.random() < 0.5 else [said]
-
-    def among(some, question):
-        """These facts, and often what a store soon fills up with: questions, this one too, that got no answer."""
-        sessions = rng.choice([1, 3, 20])
-        store = [said for fact in rng.sample(some, len(some)) for said in told(fact, str(rng.randrange(sessions)))]
-        asked = [rng.choice(rng.choice(facts)[2:]).lstrip("!") for _ in range(rng.choice([0, 0, 1, 4]))]
-        asked += rng.sample(idle, rng.choice([0, 0, 0, 5]))
-        session = rng.choice(["asked", store[-1].session])
-        for text in asked + [question] * (rng.random() < 0.25):
-            store.append(Said("", session, "user", now, text))
-            store += [Said("", session, "assistant", now, rng.choice(SHRUGS))] * rng.randrange(2)
-        return store
-
-    nameless = [replace(said, speaker="") for said in chat]
-    large = []
-    for backdrop in (nameless, _long_replies(rng, nameless, other)):
-        large.append(list(backdrop))
-        for fact in facts:
-            place = rng.randrange(len(backdrop))
-            large[-1][place:place] = [replace(s, at=large[-1][place].at) for s in told(fact, large[-1][place].session)]
-    for fact in facts:
-        rest = [each for each in facts if each is not fact]
-        for question in fact[2:]:
-            for size in (rng.choice([0, 0, 1, 2]), rng.choice([3, 6, 12])):
-                store = among([fact, *rng.sample(rest, size)], question.lstrip("!"))
-                if question.startswith("!"):
-                    yield Case("told once, near miss", store, question[1:], now, [])
-                else:
-                    yield Case("told once", store, question, now, [fact[1]])
-                    yield Case("told once, absent", among(rng.sample(rest, size + 1), question), question, now, [])
-            if question.startswith("!"):
-                continue
-            yield Case("told once, quiet", store, rng.choice(idle), now, [])
-            yield Case("told once, in a long chat", rng.choice(large), question, now, [fact[1]])
-            if fact[0] == "user" and fact[1].isascii():
-                aside = ["user", rng.choice(ASIDES).format(fact[1].rstrip(".")), *fact[2:]]
-                store = among([aside, *rng.sample(rest, rng.choice([0, 3, 12]))], question)
-                if rng.random() < 0.5:
-                    store = large[1][: rng.choice([40, 300])] + store
-                    store = [said for said in store if said.id != fact[1]]
-                yield Case("told once, in passing", store, question, now, [aside[1]])
-            second = rng.choice(rest)
-            if rng.random() < 0.4 and question.isascii() == second[2].isascii():
-                some = [fact, second, *rng.sample(rest, rng.choice([1, 4, 9]))] + [fact] * rng.choice([0, 0, 3])
-                both = f"{question} {second[2]}"
-                yield Case("told once, two asked", among(some, both), both, now, [fact[1], second[1]])

@@ -26,6 +26,15 @@ class Said:
     more: tuple[str, ...] = ()  # Further passages, which make it a long message.
 
 
+@dataclass
+class Case:
+    kind: str
+    store: list[Said]
+    question: str
+    at: datetime
+    evidence: list[str]  # Empty if nothing should be injected.
+
+
 @cache
 def _rows(role, speaker, text):
     blank = {
