@@ -15,11 +15,10 @@ from tests.benchmarks import evaluation
 from tests.lanes import intent_cases
 from tests.lanes.intent_cases.templates import Templates
 
-FILES = ("tuned", "hard", "varied")
 FOLDS, EPOCHS, BATCH = 5, 14, 32
 DRAWS, DRAWN_SHARE = 40, 0.25  # Messages drawn from each template, and the share of them that an epoch sees.
 STEP, DROPOUT = 0.05, 0.15
-SMALLEST = 4  # A weight of fewer units is not kept.
+SMALLEST = 5  # A weight of fewer units is not kept.
 
 
 @dataclass
@@ -53,7 +52,7 @@ def examples(numbers):
         return [np.array([numbers.setdefault(name, len(numbers)) for name in sorted(each)]) for each in found]
 
     random = Random(0)
-    cases = [(name, *case) for name in FILES for case in intent_cases.read(name)]
+    cases = [(name, *case) for name in intent_cases.FITTED_ON for case in intent_cases.read(name)]
     templates = {language: Templates(language) for language in sorted({case[1] for case in cases})}
     for source, language, text, label in cases:
         versions = [text, text, *(retyped(text, templates[language], random) for _ in range(2))]

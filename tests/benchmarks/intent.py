@@ -7,14 +7,19 @@ import time
 from pathlib import Path
 from statistics import quantiles
 
-import django
-
+from tests.benchmarks import evaluation
 from tests.lanes import intent_cases
+
+HELD_OUT = "Model-labelled, held out"
 
 
 def sets():
-    for name in ("tuned", "hard", "unseen", "fresh"):
-        yield f"Model-labelled, {name}", [case[1:] for case in intent_cases.read(name)]
+    yield "Model-labelled, fitted on", [case[1:] for name in intent_cases.FITTED_ON for case in intent_cases.read(name)]
+    yield "Model-labelled, unseen", [case[1:] for case in intent_cases.read("unseen")]
+    fresh = list(intent_cases.read("fresh"))
+    yield HELD_OUT, [case[1:] for case in fresh]
+    for language in sorted({case[0] for case in fresh}):
+        yield f"{HELD_OUT}: {language}", [case[1:] for case in fresh if case[0] == language]
     if folder := os.environ.get("EVAL_DIR"):
         for name, label in {"intent.jsonl": None, "no-memory.jsonl": False, "locomo/questions.jsonl": True}.items():
             rows = map(json.loads, (Path(folder) / name).read_text(encoding="utf-8").splitlines())
@@ -27,10 +32,11 @@ def share(found):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, epilog="Set EVAL_DIR to add the public sets.")
-    parser.add_argument("--mistakes", action="store_true", help="also list the messages that were misjudged")
+    parser.add_argument(
+        "--mistakes", action="store_true", help="also list what was misjudged, but for the held-out set"
+    )
     arguments = parser.parse_args()
-    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
-    django.setup()
+    evaluation.use_django()
     from recall.lanes.intent import detect
 
     mistakes = []
@@ -43,7 +49,7 @@ def main():
             detect(text)
             times.append((time.process_time() - start) * 1000)
             found[label].append(intent.found)
-            if intent.found != label:
+            if intent.found != label and not name.startswith(HELD_OUT):
                 mistakes.append(f"{name}: {text} → {intent.why}")
         cuts = quantiles(times, n=100)
         print(f"| {name} | {share(found[True])} | {share(found[False])} | {cuts[49]:.2f} | {cuts[98]:.2f} |")

@@ -25,6 +25,11 @@ def test_most_questions_that_were_not_fitted_on_are_caught_and_few_near_misses()
     assert mean(found for found, label in cases if not label) <= 0.015
 
 
+def test_the_held_out_cases_are_in_no_file_that_is_fitted_on():
+    fitted = {text for name in intent_cases.FITTED_ON for _, text, _ in intent_cases.read(name)}
+    assert sum(text in fitted for _, text, _ in intent_cases.read("fresh")) == 0
+
+
 def test_a_turn_says_whether_it_found_intent_and_why(api):
     asked, other = api.turn("Welchen Tarif hatte ich damals gewählt?"), api.turn("Why did my build fail?")
     assert (asked["intent"], other["intent"], other["outcome"]) == (True, False, "no_intent")
@@ -33,7 +38,7 @@ def test_a_turn_says_whether_it_found_intent_and_why(api):
 
 def test_the_reason_names_a_rule_or_kinds_of_word_and_never_the_users_words():
     fixed = [*(reading.value for reading in Reading), *CUES.values(), *(language for language, _, _ in CASES)]
-    fixed += ["It is worded like", "a question about the past", "a request that needs no memory", "mainly for", "and"]
+    fixed += ["It is worded like", "a question about the past", "a request that needs no memory", "going by", "and"]
     phrase = re.compile("|".join(map(re.escape, sorted(set(fixed), key=len, reverse=True))))
     reasons = {detect(text).why for _, text, _ in list(intent_cases.read("varied"))[::5]}
     assert {phrase.sub("", why).strip(" ().") for why in reasons} == {""}
@@ -42,8 +47,8 @@ def test_the_reason_names_a_rule_or_kinds_of_word_and_never_the_users_words():
 @pytest.mark.parametrize(
     ("text", "found", "why"),
     [
-        ("Wo bewahren wir die Lichterketten auf?", True, "It is worded like a question about the past (mainly for "),
-        ("What is my ideal weight?", False, "It is worded like a request that needs no memory (mainly for "),
+        ("Wo bewahren wir die Lichterketten auf?", True, "It is worded like a question about the past (going by "),
+        ("What is my ideal weight?", False, "It is worded like a request that needs no memory (going by "),
     ],
 )
 def test_the_wording_decides_where_the_rules_are_wrong(text, found, why):

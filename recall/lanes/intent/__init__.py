@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from recall.lanes.findings import Intent
-from recall.lanes.intent import rules, wording
+from recall.lanes.intent import grammar, lexicon, rules, wording
 from recall.lanes.intent.rules import RECALLING, Reading
 from recall.lanes.intent.sentences import ends, own_sentences, plain
 
 # The log odds that the wording must pass. The more often a rule is right, the less the wording has to show.
 BARS = {
-    Reading.PERSON: -3.0,
-    Reading.REFERENCE: -1.5,
-    Reading.STORY: -1.5,
+    Reading.PERSON: -2.5,
+    Reading.REFERENCE: -1.0,
+    Reading.STORY: -0.5,
     Reading.PAST: -0.5,
     Reading.OWN: -1.0,
-    Reading.NOT_ASKED: 2.5,
-    Reading.NOT_THE_PAST: 2.5,
-    Reading.NO_MEMORY_NEEDED: 2.5,
+    Reading.NOT_ASKED: 3.0,
+    Reading.NOT_THE_PAST: 2.25,
+    Reading.NO_MEMORY_NEEDED: 2.25,
     Reading.QUOTING: float("inf"),
 }
 
@@ -38,7 +38,14 @@ def detect(text: str, phrases: Sequence[str] = ()) -> Intent:
         return Intent(found, f"{reading.value} ({language})." if found else f"{reading.value}.")
     kind = "a question about the past" if found else "a request that needs no memory"
     cues = " and ".join(worded.cues(1 if found else -1))
-    return Intent(found, f"It is worded like {kind} (mainly for {cues})." if cues else f"It is worded like {kind}.")
+    return Intent(found, f"It is worded like {kind} (going by {cues})." if cues else f"It is worded like {kind}.")
+
+
+def warm_up() -> None:
+    """Everything is loaded on first use. A server does it ahead, so that no turn waits for it."""
+    grammar.compile_all()
+    lexicon.lexicons()
+    wording.weights()
 
 
 @lru_cache(maxsize=64)

@@ -72,7 +72,6 @@ class Grammar:
 
 
 def compile_all() -> None:
-    """Patterns are compiled on first use. A server does it ahead, so that no turn waits for it."""
     for grammar in _all():
         for rule in grammar.rules:
             grammar.finds(rule, "")

@@ -1,11 +1,13 @@
 """How much a message is worded like a question about the past: a logistic regression on words and their classes.
 
-A feature is a few words or classes with a mark for how they stand together. `tests/benchmarks/fit_intent.py` fits the weights.
+A feature is a few words or classes: "wh past i" stand in a row, "my ~ advice" in this order, "question my trait" in one
+question, and "past . called" in an earlier sentence and this one.
+`tests/benchmarks/fit_intent.py` fits the weights.
 """
 
 import gzip
 import json
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -80,8 +82,8 @@ def scale(count: int) -> float:
 
 
 def features(sentences: list[str]) -> Iterator[set[str]]:
-    """For each sentence, with the cues of the one before it."""
-    before: set[str] = set()
+    """For each sentence, with the outline and the cues of the two before it."""
+    earlier: deque[set[str]] = deque(maxlen=2)
     for sentence, words in zip(sentences, lexicon.read(sentences), strict=True):
         words = [["begin"], *words, ["end", "stop"] if sentence.endswith((".", "。")) else ["end"]]
         classes = [[name for name in word if name[0] not in "=-"] for word in words]
@@ -92,8 +94,9 @@ def features(sentences: list[str]) -> Iterator[set[str]]:
         found = _in_order(words, classes)
         found.update([f"{outline} {name}" for name in present])
         found.update([f"{form} {cue} {name}" for cue in cues for name in present])
-        found.update([f"{cue} . {name}" for cue in before for name in {form, *cues, *present & {"it", "called"}}])
-        before = cues
+        pointing = {form, *cues, *present & {"it", "called"}}
+        found.update([f"{cue} . {name}" for before in earlier for cue in before for name in pointing])
+        earlier.append({outline, *cues})
         yield found
 
 

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+FITTED_ON = ("tuned", "hard", "varied")
+
 
 def read(name):
     """The language, the text and the label of each case in a file of this folder."""
