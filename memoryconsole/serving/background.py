@@ -11,9 +11,9 @@ from memoryconsole import databases, uploads
 from memoryconsole.access import guests
 from memoryconsole.serving import metrics, outages
 from recall import erasure, llm, retention, slots
-from recall.lanes.intent import grammar
+from recall.lanes import intent
 from recall.rollout import statistics
-from recall.search import backlog, embedding
+from recall.search import backlog, embedding, landmarks
 from recall.search.backends import backend
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ metrics.runs_jobs.set_function(_leading.is_set)
 
 def start() -> None:
     llm.warm_up()
-    grammar.compile_all()
+    intent.warm_up()
     _start(_load_model, 3600)
     _start(partial(_lead, databases.current().Lock("jobs")), 1, name="lead")
     for job, rest in JOBS:
@@ -58,6 +58,7 @@ def _load_model() -> None:
         embedding.load()
         if embedding.status() != "ready":
             time.sleep(rest := min(rest * 2, 60))
+    landmarks.current()  # They are embedded once, and better here than in the first turn.
     backend().warm()
 
 
