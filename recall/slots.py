@@ -43,8 +43,8 @@ class Line:
                 self._free += 1
 
 
-# More threads than this only fight over the interpreter and the database's write lock.
-_slots = Line(3)
+# More threads than this only fight over the interpreter. On PostgreSQL, one is usually waiting for the database.
+_slots = Line(2 if connection.vendor == "sqlite" else 3)
 _writers = Line(1)
 _thread = threading.local()
 

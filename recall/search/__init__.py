@@ -8,6 +8,7 @@ import numpy as np
 from recall.models import Observation
 from recall.scope import Scope
 from recall.search import network, ranker, rewind, sifting, signals, words
+from recall.search.asking import Asking
 from recall.search.backends import backend
 from recall.search.passages import TITLE_CHARS, WHOLE, Trait
 from recall.search.results import Cut, Hit, Ranking
@@ -20,8 +21,9 @@ def search(scope: Scope, query: str, *, at: datetime, zone: ZoneInfo, limit: int
     ranking = Ranking(threshold=ranker.THRESHOLD)
     if scope.agent_id is None or not words.WORD.search(query):
         return ranking
+    asking = Asking(scope.agent_id, query, at, zone)
     reader, breadth = backend().read(scope), max(signals.DEEP_BREADTH if deep else signals.BREADTH, limit)
-    if reader.size and (found := signals.gather(reader, query, at, zone, breadth=breadth)):
+    if reader.size and (found := signals.gather(reader, asking, breadth)):
         ranking.keywords, ranking.semantic = list(found.query.keywords.values()), found.vectors is not None
         if deep and ranking.semantic:
             found.features |= signals.second_look(found)

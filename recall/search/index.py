@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 
 from policies.agents import batches
 from recall.models import Observation, Passage
-from recall.search import embedding, passages, words
+from recall.search import asking, embedding, passages, words
 from recall.search.backends import backend
 
 MAX_WORDS = 24
@@ -28,6 +28,7 @@ def purge() -> None:
     """Leave no trace of removed words in the index's files or in this process's memory. Call it after the commit."""
     passages.forget()
     embedding.forget()
+    asking.forget()
     backend().purge()
 
 

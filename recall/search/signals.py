@@ -1,18 +1,16 @@
 """Gathering candidates for a question, and measuring each by every signal. Nothing is weighed here."""
 
 from dataclasses import dataclass
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from recall.search import embedding
 from recall.search.arrays import REACH, Features, distinct, places_in
+from recall.search.asking import Asking
 from recall.search.backends import Reader
 from recall.search.keywords import Keywords
 from recall.search.meaning import Meaning, Usual
 from recall.search.passages import Trait
-from recall.search.query import Query, parse
+from recall.search.query import Query
 
 DAY = 86_400
 SAMPLE = 192
@@ -38,18 +36,16 @@ class Candidates:
     echoes: np.ndarray  # Which are this very question, asked before.
 
 
-def gather(
-    reader: Reader, message: str, at: datetime, zone: ZoneInfo, *, breadth: int = BREADTH, meaning: bool = True
-) -> Candidates | None:
+def gather(reader: Reader, asking: Asking, breadth: int) -> Candidates | None:
     sample = reader.sample(SAMPLE)
     usual = reader.facts(sample)
-    query = parse(message, at, zone, set(usual["speaker"].tolist()))
-    asking = embedding.begin(query.meaning) if meaning and embedding.understands(query.meaning) else None
+    asking.settle(set(usual["speaker"].tolist()))
+    query = asking.query
     keywords, sense = Keywords(reader, query, float(usual["length"].mean()) if len(usual) else 10), None
     by_words = keywords.best(breadth)  # Before waiting for the question's vector.
     # While most of the scope still waits to be embedded, keywords alone rank better.
-    if asking and (typical := Usual(reader.vectors(sample))).count * 2 > len(sample):
-        sense = Meaning(reader, asking.result(), typical)
+    if asking.vector and (typical := Usual(reader.vectors(sample))).count * 2 > len(sample):
+        sense = Meaning(reader, asking.vector.result(), typical)
 
     best = [by_words, sense.nearest(breadth) if sense else sample[:0]]
     if query.span:

@@ -72,6 +72,14 @@ def test_a_small_scope_finds_its_own_among_many_others_that_hold_the_word(api):
     assert sorted(found(api, "heron")) == [older, newer]
 
 
+def test_a_name_is_a_speaker_only_where_that_person_speaks(api):
+    api.tell("The roof leaks", chat("ana", sender_name="Rose"))
+    api.tell("I planted a rose", chat("tom", sender_name="Tom"))
+    for person, keywords in [("ana", ["roof"]), ("tom", ["rose", "roof"])] * 2:
+        turn = api.turn("Rose and the roof?", chat(person, "s2"))
+        assert api.record(turn)["detail"]["keywords"] == keywords
+
+
 def test_a_neighbour_that_is_out_of_scope_lends_nothing(api):
     asked, answer = api.tell("Which composer do you play?", role="assistant"), api.tell("Mostly Satie.")
     agent = Observation.objects.get(pk=asked).agent_id

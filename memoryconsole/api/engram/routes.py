@@ -13,7 +13,7 @@ from memoryconsole.api.keys import holder_of
 from memoryconsole.api.routes import JsonParser, JsonRenderer, describe
 from memoryconsole.api.schemas import RowId
 from memoryconsole.models import Activity
-from recall import lookup
+from recall import lookup, slots
 from recall.importers import values
 from recall.keyed import Holder, OtherAgent, changes, having, sessions
 from recall.keyed.imports import KeyImport
@@ -191,13 +191,14 @@ def export(request: Request) -> Json:
     scope = request.auth.caller.scope
     memories = (scope.observations() | scope.observations(muted=True).filter(changes.HIDDEN)).order_by("at", "pk")
     Activity.log(f"key {request.auth.name}"[:200], "Exported in Engram's format", agent=request.auth.agent)
-    return {
-        "version": VERSION,
-        "exported_at": shapes.stamp(timezone.now()),
-        "sessions": list(map(shapes.listed, reversed(sessions.recent(request.auth)))),
-        "observations": list(map(shapes.observation, memories.filter(OBSERVATIONS).iterator())),
-        "prompts": list(map(shapes.prompt, memories.filter(PROMPTS, muted=False).iterator())),
-    }
+    with slots.waiting():
+        return {
+            "version": VERSION,
+            "exported_at": shapes.stamp(timezone.now()),
+            "sessions": list(map(shapes.listed, reversed(sessions.recent(request.auth)))),
+            "observations": list(map(shapes.observation, memories.filter(OBSERVATIONS).iterator())),
+            "prompts": list(map(shapes.prompt, memories.filter(PROMPTS, muted=False).iterator())),
+        }
 
 
 @api.post("/import")
@@ -209,7 +210,8 @@ def bring_in(request: Request) -> Json:
     if not (isinstance(export, dict) and export.keys() & {"sessions", "observations", "prompts"}):
         raise HttpError(400, "body: not an Engram export, which has sessions, observations and prompts")
     job = KeyImport(request.auth)
-    counts, report = job.bring_in(export), job.report
+    with slots.waiting():  # It may take minutes, and must not keep a turn's place.
+        counts, report = job.bring_in(export), job.report
     Activity.log(f"key {request.auth.name}"[:200], "Imported", agent=request.auth.agent, detail=report.summary)
     problems = [f"{place}: {cause}" for place, cause in report.problems]
     return counts | {"repeats": report.repeats, "left_out": report.left_out.total(), "problems": problems}

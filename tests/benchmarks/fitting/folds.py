@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from recall.search import ranker, signals
+from recall.search.asking import Asking
 from tests.benchmarks import evaluation
 from tests.benchmarks.fitting.cases import FOLDS
 from tests.benchmarks.fitting.training import train
@@ -54,7 +55,8 @@ class Example:
 
 def example(fold, case, reader, mode):
     breadth = signals.DEEP_BREADTH if mode == "deep" else signals.BREADTH
-    found = signals.gather(reader, case.question, case.at, ZoneInfo("UTC"), breadth=breadth, meaning=mode != "keywords")
+    asking = Asking(1, case.question, case.at, ZoneInfo("UTC"), meaning=mode != "keywords")
+    found = signals.gather(reader, asking, breadth)
     if found and found.vectors is not None:
         found.features |= signals.second_look(found) if mode == "deep" else {}
         found.vectors = found.vectors[:0].copy()  # They would take gigabytes.
