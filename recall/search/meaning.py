@@ -13,7 +13,7 @@ class Usual:
 
     def __init__(self, sample: np.ndarray) -> None:
         lengths = lengths_of(sample)
-        self.count = np.count_nonzero(lengths)
+        self.count = int(np.count_nonzero(lengths))  # A NumPy integer would widen all that follows to 64 bits.
         self.vectors, self.scales = sample, (lengths > 0) / (lengths + 1e-9)
         self.centre = (self.scales @ sample + 12 * landmarks.current().centre) / (self.count + 12)
         self.distances = _distances(sample @ self.centre * self.scales, self.centre)
