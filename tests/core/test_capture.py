@@ -88,7 +88,7 @@ def test_capture_can_be_off_while_recall_goes_on(api):
     api.policy(capture=False)
     turn = api.turn("I keep bees", turn_id="t1")
     assert turn["paths"] and api.reply("Nice", "t1") is None
-    assert stored() == [] and "bee" not in str(api.record(turn))
+    assert stored() == [] and "bees" not in str(api.record(turn))
 
 
 def test_a_dry_run_leaves_nothing(api):

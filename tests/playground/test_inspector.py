@@ -14,7 +14,7 @@ from recall.models import Observation, Turn
 from recall.record import Record
 from tests.console import chat
 
-FACT, QUESTION = "My locker code is 4417 & <b>rising</b>.", "What did I tell you about my locker code?"
+FACT, QUESTION = "My locker code is 44-17 & <b>rising</b>.", "What did I tell you about my locker code?"
 
 
 def inspected(answer):
@@ -29,13 +29,13 @@ def lit(inspector):
 def test_a_hit_shows_the_exact_context_every_check_and_the_words_as_they_were(api):
     memory = api.tell(FACT)
     answer = api.turn(QUESTION, chat(session="s2"))
-    capture.revise(Observation.objects.get(pk=memory), content="My locker code is 9052.")
+    capture.revise(Observation.objects.get(pk=memory), content="My locker code is 90-52.")
     inspector, page = inspected(answer)
     assert html.unescape(strip_tags(re.search(r"(?s)<pre class.*?</pre>", page)[0])) == answer["context"]
     assert lit(inspector) == ["Gate", "Trigger notes", "Mode", "Intent", "Deep recall"]
     assert all(name in page for name in CHECKS)
     assert inspector["used"][0].signals[0]["name"] in page
-    assert "9052" not in page
+    assert "90-52" not in page
     assert "<b>rising" not in page
 
 
@@ -53,7 +53,7 @@ def test_a_shadow_turn_says_that_nothing_reached_the_model(api):
     api.tell(FACT)
     api.policy(shadow=True)
     _, page = inspected(api.turn(QUESTION, chat(session="s2")))
-    assert all(words in page for words in ("would have got", "What would have been injected", "4417"))
+    assert all(words in page for words in ("would have got", "What would have been injected", "44-17"))
 
 
 def test_an_erased_memory_leaves_the_outcome_and_no_words(api):
@@ -63,7 +63,7 @@ def test_an_erased_memory_leaves_the_outcome_and_no_words(api):
     _, page = inspected(answer)
     assert 'data-outcome="deep_hit"' in page
     assert "has since been erased" in page
-    assert "4417" not in page
+    assert "44-17" not in page
 
 
 @given(st.lists(st.sampled_from(["#", "1", "2", "<", ">", "/", "memory_pointers", " ", "\n"])).map("".join))

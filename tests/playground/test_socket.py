@@ -9,7 +9,7 @@ from recall import capture
 from recall.models import SHARED, Observation, Passage, Session, Turn
 from tests.console import chat
 
-FACT, QUESTION = "My locker code at the climbing gym is 4417.", "What did I tell you about my locker code?"
+FACT, QUESTION = "My locker code at the climbing gym is 44-17.", "What did I tell you about my locker code?"
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -28,20 +28,20 @@ def test_a_fact_comes_back_in_a_new_session_and_a_reload_keeps_the_conversation(
 
 def test_pretend_chats_reach_neither_another_user_nor_a_real_chat_nor_the_other_way(visit, api):
     real = chat("ana", agent="demo", provider="webchat", session_key="agent:demo:webchat:direct:ana:thread:one")
-    real_id = api.tell("My locker code at the pool is 9052.", real)
+    real_id = api.tell("My locker code at the pool is 90-52.", real)
     first, second = visit(name="first"), visit(name="second")
     first.say(FACT)
     pretend = Turn.objects.get().message_id
     frame = second.say(QUESTION)
-    assert "4417" not in frame
-    assert "9052" not in frame
+    assert "44-17" not in frame
+    assert "90-52" not in frame
     assert api.get(pretend, real) is None
     assert [found["id"] for found in api.search("locker code", real)] == [real_id]
-    assert "4417" in first.client.get(f"/playground/memories/{pretend}/").text
+    assert "44-17" in first.client.get(f"/playground/memories/{pretend}/").text
     for client in (second.client, visit(Role.ADMIN).client):
         assert client.get(f"/playground/memories/{pretend}/").status_code == 404
         assert client.get(f"/playground/turns/{Turn.objects.earliest('pk').pk}/").status_code == 404
-        assert "4417" not in client.get("/playground/agents/demo/stored/").text
+        assert "44-17" not in client.get("/playground/agents/demo/stored/").text
     assert first.client.get(f"/playground/memories/{real_id}/").status_code == 404
 
 
@@ -99,7 +99,7 @@ def test_the_controls_reach_the_gate_and_a_skipped_message_is_kept_nowhere(visit
     assert "The chat is incognito" in guest.say(FACT, chat_id="incognito-1")
     page = guest.page()
     assert page.count("This message was not stored</p>") == 3
-    assert "4417" not in page
+    assert "44-17" not in page
 
 
 def test_comparing_shows_both_replies(visit):
@@ -174,7 +174,7 @@ def test_a_reset_renews_ones_own_copy_and_only_an_operators_restores_the_policy(
     guest.say(FACT)
     operator.say("I row on Tuesdays.")
     api.policy("demo", mode="off")
-    assert "4417" not in guest.client.post("/playground/agents/demo/reset/", follow=True).text
+    assert "44-17" not in guest.client.post("/playground/agents/demo/reset/", follow=True).text
     assert Observation.objects.count() == fresh + 1
     assert api.policy("demo")["mode"] == "off"
     operator.client.post("/playground/agents/demo/reset/")
