@@ -6,7 +6,7 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Substr
 
 from recall.models import Passage
-from recall.search import embedding, passages
+from recall.search import embedding, landmarks, passages
 from recall.search.backends import backend
 
 BATCH = 32
@@ -21,6 +21,7 @@ def embed_some() -> int:
     """Embed one batch of them, and say how many."""
     if embedding.status() != "ready":
         return 0
+    landmarks.current()  # Before any vector is stored, so that no search has to wait for them.
     if not (ids := _batch()):
         return 0
     rows = Passage.objects.filter(pk__in=ids).values_list(

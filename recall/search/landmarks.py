@@ -3,6 +3,7 @@
 They are embedded by whichever model is configured, so no fitted weight belongs to one model's dimensions.
 """
 
+import threading
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -100,8 +101,12 @@ class Landmarks(NamedTuple):
         return np.log1p(100 / asked.sum() * (asked @ odds) / odds.sum(axis=0)) / 4
 
 
+_embedding = threading.Lock()  # It takes half a second, so a second caller had better wait than begin again.
+
+
 def current() -> Landmarks:
-    return _embedded(embedding.model_code())
+    with _embedding:
+        return _embedded(embedding.model_code())
 
 
 @lru_cache(maxsize=1)
