@@ -4,12 +4,10 @@ import argparse
 import json
 import random
 import sqlite3
-import tempfile
 import time
 import uuid
 from contextlib import closing
 from http.client import HTTPConnection
-from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
@@ -121,15 +119,7 @@ def measure(store, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    evaluation.add_option(parser)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 1_000_000])
     parser.add_argument("--calls", type=int, default=20)
-    parser.add_argument("--keep", type=Path, help="a folder in which the stores are kept for the next run")
-    options = parser.parse_args()
-    data = evaluation.folder(parser, options)
-    evaluation.use_django()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        columns = [measure(speed.Store(folder / str(size), data, size), options.calls) for size in options.sizes]
-    header = ["p50 / p95, ms", *(f"{size:,} messages" for size in options.sizes)]
+    by_size = speed.on_each_store(parser, [1000, 1_000_000], lambda store, options: measure(store, options.calls))
+    header, columns = ["p50 / p95, ms", *(f"{size:,} messages" for size in by_size)], list(by_size.values())
     evaluation.table(header, [[name, *(column[name] for column in columns)] for name in columns[0]])

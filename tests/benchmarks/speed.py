@@ -137,18 +137,23 @@ def measure(store, turns):
     return [f"{store.size:,}", *pairs[:3], turn[1] / bare[1], pairs[3], store.import_rate, memory]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def on_each_store(parser, sizes, measure):
+    """By size, what `measure(store, options)` gives. The parser brings the benchmark's own options."""
     evaluation.add_option(parser)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[600, 100_000, 1_000_000])
-    parser.add_argument("--turns", type=int, default=100, help="in each of three runs")
+    parser.add_argument("--sizes", type=int, nargs="+", default=sizes)
     parser.add_argument("--keep", type=Path, help="a folder in which the stores are kept for the next run")
     options = parser.parse_args()
     data = evaluation.folder(parser, options)
     evaluation.use_django()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
-        rows = [measure(Store(folder / str(size), data, size), options.turns) for size in options.sizes]
+        return {size: measure(Store(folder / str(size), data, size), options) for size in options.sizes}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--turns", type=int, default=100, help="in each of three runs")
+    rows = on_each_store(parser, [600, 100_000, 1_000_000], lambda store, options: measure(store, options.turns))
     header = ["Messages", "Whole turn p50 / p95, ms", "Bare FTS5 query", "Fan-out baseline, search only"]
     header += ["Turn p95 over bare p95", "Turn with deep recall", "Import, a second", "Peak resident MB"]
-    evaluation.table(header, rows)
+    evaluation.table(header, rows.values())
