@@ -1,6 +1,6 @@
 """Splits a sentence into words and gives each its classes, from the language's file in `words/`.
 
-The classes are the same in every language, so what the network learns in one carries over to the others.
+The classes are the same in every language, so what the weights learn in one carries over to the others.
 
     [words]      the classes on the left belong to each entry on the right. In an entry, _ is a space, and a closing *
                  any ending. Accents may be left out. Korean entries are parts of words, and _ marks a word's edge.
