@@ -28,8 +28,8 @@ from django.core.files import File
 
 from memoryconsole.models import Activity, ApiKey
 from memoryconsole.serving import outages
-from recall.importers.records import Options
-from recall.importers.run import Import
+from recall.transfer.importers.records import Options
+from recall.transfer.importers.run import Import
 
 log = logging.getLogger(__name__)
 

@@ -2,18 +2,15 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db import transaction
 
+from policies.batches import batches
 from policies.chats import ResolvedChat
 from policies.gate import Reason, Verdict, decide
 from policies.models import DEFAULTS, Agent, Chat, ChatName, ListEntry, PolicyVersion
 from policies.policy import Policy
-
-T = TypeVar("T")
 
 LISTS = ("allowed_chat_ids", "denied_chat_ids", "shadow_chat_ids")
 GATE_FIELDS = {*LISTS, "enabled", "advanced", "remember_across", "allowed_chat_types", "rollout_percent", "shadow"}
@@ -79,13 +76,6 @@ def marks(policy: Policy, chat: ResolvedChat, agent: str) -> tuple[bool, str]:
 
 def standing_of(verdict: Verdict) -> str:
     return verdict.reason or (SHADOW if verdict.shadow else LIVE)
-
-
-def batches(items: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
-    """Pieces that are small enough for one query's parameters."""
-    rest = iter(items)
-    while batch := list(islice(rest, size)):
-        yield batch
 
 
 def _add_version(agent: Agent, policy: Policy, *, author: str, note: str) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import Count, F, Window
 from django.db.models.functions import RowNumber
 
-from policies.agents import batches
+from policies.batches import batches
 from policies.chats import ResolvedChat
 from policies.models import Agent, Chat, ListEntry
 from policies.policy import Policy

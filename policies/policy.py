@@ -75,12 +75,19 @@ class Policy(BaseModel):
     shadow_chat_ids: ChatIds = _field((), "Shadow chats", "Chats that are in shadow while the others are live.")
     capture: bool = _field(True, "Store messages", "Keeps both sides of every turn as memories.")
     pointers: bool = _field(True, "Pointers", "Adds one line for each likely memory, which the model can open by id.")
-    max_memories: int = _field(5, "Memories per turn", "The most that one turn may draw on.", 1, 50)
+    profile: bool = _field(True, "Profile", "Gives every turn the person's standing instructions, limits and name.")
+    outcome_notes: bool = _field(True, "Outcome notes", "Tells the model when deep recall was left out or failed.")
+    max_context_chars: int = _field(
+        2400, "Context length", "The most characters of hidden context in one turn, wrappers included.", 300, 20_000
+    )
+    max_memories: int = _field(
+        12, "Memories per turn", "The most that one turn may draw on, beside the profile.", 1, 50
+    )
     intent_phrases: Phrases = _field((), "Recall phrases", "Phrases of your own that count as asking about the past.")
     timeout_ms: int = _field(
         15_000, "Deep recall deadline (ms)", "After this the reply goes on without a summary.", 250, 120_000
     )
-    max_summary_chars: int = _field(220, "Summary length", "The most characters in a deep recall summary.", 40, 1000)
+    max_summary_chars: int = _field(220, "Summary length", "The most characters in a model's summary.", 40, 1000)
     model: Name = _field("", "Recall model", "The sub-agent's model, if not the console's default one.")
     query_mode: Literal["message", "recent", "full"] = _field(
         "recent", "What the sub-agent reads", "The latest message, a few recent ones too, or the whole conversation."

@@ -9,7 +9,8 @@ from hypothesis import HealthCheck, settings
 
 from memoryconsole.access.roles import Role, assign
 from memoryconsole.models import ApiKey
-from recall.search import backlog, embedding, index
+from recall.search import backlog, embedding
+from recall.store import index
 from tests.browser import Browser
 from tests.console import Api, Console
 

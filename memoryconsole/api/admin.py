@@ -13,7 +13,7 @@ from policies.chats import AgentName
 from policies.gate import CHECKS
 from policies.policy import Policy
 from recall.models import Turn
-from recall.record import INJECTED, Record
+from recall.turn.record import INJECTED, Record
 
 router = Router(auth=AdminKey(), tags=["Admin"])
 

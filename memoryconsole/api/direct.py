@@ -9,7 +9,7 @@ from django.core.handlers.exception import convert_exception_to_response
 from django.http import HttpResponseBase
 
 from memoryconsole.serving import admission, limits, outages, workers
-from recall.slots import Overloaded
+from recall.llm.capacity import Overloaded
 
 
 class _Bare(BaseHandler):

@@ -11,9 +11,10 @@ from memoryconsole.api import schemas
 from memoryconsole.api.keys import AdminKey, KeyedRequest, check_agent
 from policies.chats import AgentName
 from policies.models import Agent
-from recall import erasure, slots
+from recall import erasure
 from recall.erasure import reach
 from recall.erasure.subjects import BadSubject, subject_of
+from recall.llm import capacity
 from recall.models import Erasure
 
 router = Router(auth=AdminKey(), tags=["Admin"])
@@ -62,7 +63,7 @@ def erase(request: KeyedRequest, body: ErasureIn) -> ErasureOut:
         subject = subject_of(agent, KINDS[field], str(getattr(body, field)))
     except BadSubject as problem:
         raise HttpError(422, f"{field}: {problem}") from None
-    with slots.waiting():
+    with capacity.waiting():
         plan = reach.plan(subject, keep_replies=body.keep_replies)
         if field == "memory_id" and not plan.counts.memories:
             raise HttpError(404, f"memory_id: agent {agent.name!r} has no memory {body.memory_id}")

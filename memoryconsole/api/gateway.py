@@ -8,10 +8,11 @@ from ninja.errors import HttpError
 
 from memoryconsole.api import schemas
 from memoryconsole.api.keys import GatewayKey, KeyedRequest, check_agent
-from recall import capture, lookup
-from recall.caller import Caller, identify
-from recall.record import Message
-from recall.turn import take_turn
+from recall.store import capture
+from recall.store.caller import Caller, identify
+from recall.turn import lookup
+from recall.turn.flow import take_turn
+from recall.turn.record import Message
 
 router = Router(auth=GatewayKey(), tags=["Gateway"])
 

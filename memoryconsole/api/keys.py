@@ -5,7 +5,7 @@ from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
 from memoryconsole.models import ApiKey
-from recall.keyed import Holder
+from recall.engram import Holder
 
 
 class KeyedRequest(HttpRequest):

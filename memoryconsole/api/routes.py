@@ -14,8 +14,8 @@ from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 
 from memoryconsole.api import admin, erasures, gateway, rollout
-from recall.importers import values
 from recall.search import backlog, embedding
+from recall.transfer.importers import values
 
 TOO_LARGE = f"body: larger than the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MB"
 

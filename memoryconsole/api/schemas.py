@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from policies.chats import Address, ResolvedChat, Sent
 from policies.policy import Name
 from recall.models import Observation, Recalled
-from recall.record import Record
+from recall.turn.record import Record
 
 
 def _moment(at: datetime) -> datetime:
@@ -30,7 +30,7 @@ class TurnIn(Call):
     text: str
     turn_id: Id | None = None
     at: Moment | None = None
-    history_length: int = Field(20, ge=0, le=10_000)
+    history_length: int | None = Field(None, ge=0, le=10_000)
     dry_run: bool = False
 
 

@@ -10,7 +10,7 @@ from django.conf import settings
 from memoryconsole.cli import Refusal
 from memoryconsole.models import Activity, ApiKey
 from policies.models import Agent
-from recall import export
+from recall.transfer import export
 
 
 def run(arguments: Namespace) -> None:

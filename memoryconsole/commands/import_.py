@@ -6,10 +6,10 @@ from tqdm import tqdm
 
 from memoryconsole.cli import Refusal
 from memoryconsole.models import Activity, ApiKey
-from recall.importers.records import Options
-from recall.importers.report import Report, counted
-from recall.importers.run import Import
 from recall.search import backlog, embedding
+from recall.transfer.importers.records import Options
+from recall.transfer.importers.report import Report, counted
+from recall.transfer.importers.run import Import
 
 
 def run(arguments: Namespace) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 from django.db import connection
 
-from recall import slots
+from recall.llm import capacity
 
 # A machine that vanishes must not keep its locks: the server notices within half a minute.
 _KEEPALIVE = "SET tcp_keepalives_idle=15; SET tcp_keepalives_interval=5; SET tcp_keepalives_count=3"
@@ -56,7 +56,7 @@ def shared_secret(own: str) -> str:
 
 def recover() -> None:
     """One dead connection means that the pool's others are dead too."""
-    slots.return_connection()
+    capacity.return_connection()
     connection.pool.drain()  # type: ignore[attr-defined]
 
 

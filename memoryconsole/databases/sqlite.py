@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import connection
 from filelock import FileLock, Timeout
 
-from recall import slots
+from recall.store import write_lock
 
 
 class Lock:
@@ -40,7 +40,7 @@ def checkpoint() -> None:
     """Copy the log into the file, so that this seldom falls to the commit of a turn."""
     with connection.cursor() as cursor:
         cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
-        with slots.sole_writer():  # Only a log that was copied to its end is reused, and growing it slows commits.
+        with write_lock.sole_writer():  # Only a log that was copied to its end is reused, and growing it slows commits.
             cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 

@@ -13,10 +13,10 @@ from django.db.models import JSONField, Model
 from tqdm import tqdm
 
 from memoryconsole import databases
-from policies.agents import batches
+from policies.batches import batches
 from recall.models import Passage
 from recall.search.backends import backend
-from recall.search.passages import Row
+from recall.store.passages import Row
 
 BATCH = 2000
 

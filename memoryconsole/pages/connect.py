@@ -16,7 +16,7 @@ from memoryconsole.models import Activity, ApiKey
 from memoryconsole.pages.access.keys import KeyForm
 from policies.models import DEFAULTS, Agent
 from recall.models import Observation, Turn
-from recall.scope import key_person
+from recall.store.scope import key_person
 
 CLIENTS = {"openclaw": "OpenClaw", "engram": "Engram", "mcp": "MCP", "curl": "curl"}
 NAME_NO_CHAT = ("engram", "mcp")

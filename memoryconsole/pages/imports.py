@@ -21,8 +21,8 @@ from memoryconsole.models import Activity, ApiKey
 from memoryconsole.uploads import Upload
 from policies.models import DEFAULTS, Agent
 from policies.people import identities
-from recall import export
-from recall.importers.records import Options
+from recall.transfer import export
+from recall.transfer.importers.records import Options
 
 
 class OptionsForm(forms.Form):

@@ -9,8 +9,8 @@ from django.template.defaultfilters import pluralize
 from memoryconsole.pages.tags import TONES
 from policies.gate import CHECKS, Reason
 from recall.models import Lane, Observation, Outcome, Turn
-from recall.record import INJECTED, Record
 from recall.search.results import Cut
+from recall.turn.record import INJECTED, Record
 
 EXCERPT_CHARS = 400
 HUES = 8  # As many as inspector.css has.

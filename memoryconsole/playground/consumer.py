@@ -17,7 +17,7 @@ from memoryconsole.playground.seat import Seat, count_action
 from memoryconsole.playground.setup import Refused, Setup
 from memoryconsole.playground.views import shown
 from memoryconsole.serving import limits, outages, workers
-from recall.slots import Overloaded
+from recall.llm.capacity import Overloaded
 
 log = logging.getLogger(__name__)
 

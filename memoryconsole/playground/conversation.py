@@ -14,11 +14,12 @@ from memoryconsole.playground.exchange import Answer, Exchange
 from memoryconsole.playground.seat import Seat
 from memoryconsole.playground.setup import DEMO, Refused, Setup
 from memoryconsole.serving import workers
-from recall import capture, llm
-from recall.lanes.findings import Step
+from recall import llm
 from recall.models import Lane, Recalled, Turn
-from recall.record import Message, Record
-from recall.turn import take_turn
+from recall.store import capture
+from recall.turn.flow import take_turn
+from recall.turn.lanes.findings import Step
+from recall.turn.record import Message, Record
 
 MAX_ROUNDS = 4  # The model gets no tool in the last one, so that it has to answer.
 MAX_CALLS = 8  # In one round.

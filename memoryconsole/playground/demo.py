@@ -17,9 +17,9 @@ from memoryconsole.playground.setup import DEMO, Setup
 from policies.agents import locked, publish
 from policies.models import Agent, PolicyVersion
 from policies.policy import Policy
-from recall import capture
-from recall.caller import identify
 from recall.models import MESSAGE_TYPES, Observation, Outcome
+from recall.store import capture
+from recall.store.caller import identify
 
 AUTHOR = "The demo"
 NAME_TAKEN = f"The demo cannot be loaded, because a real agent is called “{DEMO}”."

@@ -12,9 +12,9 @@ from memoryconsole.playground.demo import SCENES, Line, Scene
 from policies.chats import ResolvedChat
 from policies.models import Agent
 from recall import llm
-from recall.lanes.findings import Step
 from recall.models import Outcome, Recalled, Turn
-from recall.record import Record
+from recall.turn.lanes.findings import Step
+from recall.turn.record import Record
 
 SHOWN = 60  # Turns on a reload.
 

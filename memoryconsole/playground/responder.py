@@ -4,13 +4,10 @@ import re
 from typing import NamedTuple
 from xml.sax.saxutils import unescape
 
-from recall import context
+from recall.turn import context
 
 _BLOCK = re.compile(r"^<(active_memory_plugin|memory_pointers)>\n(.*?)\n</\1>", re.DOTALL | re.MULTILINE)
-_FIXED = {context.AS_DATA, context.POINTERS_AS_DATA, context.NO_INTENT_NOTE, context.UNAVAILABLE_NOTE}
-_QUOTE = re.compile(r"(\d{4}-\d\d-\d\d[^“]{0,40}): “(.*?)”(?= \d{4}-\d\d-\d\d|$)")
-_NOTE = re.compile(r"- (?P<words>.*) \(Source: #(?P<id>\d+)\)")
-_POINTER = re.compile(r"#(?P<id>\d+) \[.*?\] \S+ (?P<words>.*) \([\d.]+\)")
+_LINE = re.compile(r"#(?P<id>\d+) (?P<day>\S+)(?: \d\d:\d\d)? (?P<who>.*?): (?P<words>.*)")
 
 
 class Quote(NamedTuple):
@@ -28,7 +25,7 @@ class Response(NamedTuple):
 def respond(hidden: str) -> Response:
     lines: dict[str, list[str]] = {"active_memory_plugin": [], "memory_pointers": []}
     for tag, body in _BLOCK.findall(hidden):
-        lines[tag] += [unescape(line) for line in body.split("\n") if line not in _FIXED]
+        lines[tag] += [unescape(line) for line in body.split("\n")[1:]]
     recalled, pointed = ([quote for line in block for quote in _quotes(line)] for block in lines.values())
     if recalled:
         return Response("Here is what I remember.", recalled, pointed)
@@ -42,8 +39,5 @@ def respond(hidden: str) -> Response:
 
 
 def _quotes(line: str) -> list[Quote]:
-    if entry := _NOTE.fullmatch(line) or _POINTER.fullmatch(line):
-        return [Quote(entry["words"], memory_id=entry["id"])]
-    if _QUOTE.sub("", line).strip():  # A sub-agent's summary, and not a row of quotes.
-        return [Quote(line)]
-    return [Quote(words, source.replace(" ", " · ", 1)) for source, words in _QUOTE.findall(line)]
+    entry = _LINE.fullmatch(line)
+    return [Quote(entry["words"], f"{entry['day']} · {entry['who']}", entry["id"]) if entry else Quote(line)]

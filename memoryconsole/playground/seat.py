@@ -13,9 +13,9 @@ from memoryconsole.playground.realms import realm_of
 from memoryconsole.playground.setup import Refused, Setup
 from policies.chats import Address
 from policies.models import DEFAULTS, Agent, Chat
-from recall.caller import Caller, identify
 from recall.models import Observation
-from recall.scope import Scope
+from recall.store.caller import Caller, identify
+from recall.store.scope import Scope
 
 ACTIONS_A_MINUTE = 60
 

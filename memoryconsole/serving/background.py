@@ -10,11 +10,13 @@ from typing import Any
 from memoryconsole import databases, uploads
 from memoryconsole.access import guests
 from memoryconsole.serving import metrics, outages
-from recall import erasure, llm, retention, slots
-from recall.lanes import intent
-from recall.rollout import statistics
+from recall import erasure, llm
+from recall.erasure import retention
+from recall.llm import capacity
 from recall.search import backlog, embedding, landmarks
 from recall.search.backends import backend
+from recall.store import statistics
+from recall.turn.lanes import intent
 
 log = logging.getLogger(__name__)
 
@@ -96,4 +98,4 @@ def _attempt(name: str, job: Callable[[], object], rest: float) -> float:
         log.exception("Background job %s failed, and will be tried again", name)
         return 5
     finally:
-        slots.return_connection()
+        capacity.return_connection()

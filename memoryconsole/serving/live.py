@@ -16,7 +16,7 @@ from django.dispatch import receiver
 from memoryconsole.access.roles import Role, role_of
 from memoryconsole.serving import admission, metrics
 from recall.models import Turn
-from recall.record import turn_recorded
+from recall.turn.record import turn_recorded
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import re
 import traceback
 from collections.abc import Mapping
 
-from recall.redaction import REDACTED, redact
+from recall.text.redaction import REDACTED, redact
 
 _OURS = ("memoryconsole", "policies", "recall")
 _TOKEN_IN_PATH = re.compile(r"(/(?:engram|sign-in|guest)/)[^/\s<]+")

@@ -13,8 +13,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Counter, Gauge, Histogra
 from memoryconsole.models import ApiKey
 from memoryconsole.serving import limits
 from recall.models import Turn
-from recall.record import turn_recorded
 from recall.search import backlog, embedding
+from recall.turn.record import turn_recorded
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60)
 

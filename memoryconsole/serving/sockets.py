@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from memoryconsole.access.roles import Role, role_of
 from memoryconsole.serving import metrics
-from recall import slots
+from recall.llm import capacity
 
 MAX_OPEN = 2000
 SIGNED_OUT = 4403  # The close code.
@@ -95,7 +95,7 @@ async def _ask(question: Callable[[Any], Any], about: Any) -> Any:
         try:
             return question(about)
         finally:
-            slots.return_connection()
+            capacity.return_connection()
 
     return await asyncio.wrap_future(_checker.submit(ask))
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from django.db import transaction
 
-from recall import capture
 from recall.erasure.reach import note_key
 from recall.models import SHARED, Observation
-from recall.scope import person_pool, pool_of
+from recall.store import capture
+from recall.store.scope import person_pool, pool_of
 
 _STEERING = ("muted", "pool", "trusted", "triggers")
 

@@ -7,8 +7,8 @@ from django.db.models import F, Max, Q
 from django.db.models.functions import Substr
 
 from policies.models import Agent, Chat
-from recall.audit.planner import merely
 from recall.models import Observation, Turn
+from recall.store.planner import unindexed
 
 RECENT = 50_000  # Speakers in groups are found by name among this many of the newest memories, and always by id.
 
@@ -28,7 +28,7 @@ def ids_for(text: str) -> list[str]:
 
 def people(text: str = "", *, agent: Agent | None = None, limit: int = 50) -> list[Person]:
     """Those whose id or name holds `text`, the most recently seen first."""
-    where = merely(realm="", **({"agent": agent} if agent else {}))
+    where = unindexed(realm="", **({"agent": agent} if agent else {}))
     chats = Chat.objects.filter(where).exclude(person="")
     newest = Observation.objects.aggregate(last=Max("pk"))["last"] or 0
     messages = Observation.objects.filter(where, pk__gt=newest - RECENT, private=False).exclude(person__in=[""])

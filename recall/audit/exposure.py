@@ -5,15 +5,15 @@ from typing import Any
 from django.db.models import Count, Max, Q, QuerySet
 from django.db.models.expressions import F
 
-from recall.audit.planner import merely
 from recall.erasure.subjects import Subject, written_by
 from recall.models import Lane, Recalled
+from recall.store.planner import unindexed
 
 
 def beyond(person: Subject) -> QuerySet[Recalled, dict[str, Any]]:
     """For each of their memories, the other people and chats whose turns got it, newest first."""
     reached = Recalled.objects.filter(
-        merely(~Q(lane=Lane.CONSULTED), turn__shadow=False, turn__realm=""),
+        unindexed(~Q(lane=Lane.CONSULTED), turn__shadow=False, turn__realm=""),
         observation__in=written_by(person.agent, person.people).values("pk"),
     )
     to_themselves = Q(turn__person__in=person.people) & (

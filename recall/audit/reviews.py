@@ -7,10 +7,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from policies.models import Agent
-from recall.audit.planner import merely
-from recall.capture import clean
 from recall.models import Observation, Recalled, Review, Turn
-from recall.record import INJECTED
+from recall.store.capture import clean
+from recall.store.planner import unindexed
+from recall.turn.record import INJECTED
 
 
 def give(turn: Turn, verdict: str, *, author: str, comment: str = "", memory: Observation | None = None) -> Review:
@@ -35,7 +35,7 @@ def check(review: Review, before: Set[int | None], after: Set[int | None]) -> Li
 def next_up(agent: Agent | None, *, before: int | None = None, after: int | None = None) -> Turn | None:
     """The newest recall that has no verdict, older than turn `before`. Or, to step back, the recall after `after`."""
     whose = {"turn__agent": agent} if agent else {}
-    recalls = Recalled.objects.filter(merely(lane__in=INJECTED, turn__realm="", turn__erased=False, **whose))
+    recalls = Recalled.objects.filter(unindexed(lane__in=INJECTED, turn__realm="", turn__erased=False, **whose))
     if after is not None:
         found = recalls.filter(turn__gt=after).order_by("turn_id").first()
     else:

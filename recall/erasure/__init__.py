@@ -10,7 +10,7 @@ from recall.erasure import identifiers, reach, records, sqlite
 from recall.erasure.removal import Removal, paced
 from recall.erasure.subjects import Subject, subject_of
 from recall.models import Erasure, Observation, Session
-from recall.search import index
+from recall.store import index
 
 State = Erasure.State
 

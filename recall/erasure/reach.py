@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
-from policies.agents import batches
-from recall.audit.planner import merely
-from recall.capture import message_key
+from policies.batches import batches
 from recall.erasure.subjects import Subject
 from recall.models import MESSAGE_TYPES, Lane, Observation, Recalled, Review, Revision, Turn
+from recall.store.capture import message_key
+from recall.store.planner import unindexed
 
 Place = tuple[int | None, str, str]  # A session, a key and a person, which hold one observation at most.
 
@@ -77,7 +77,7 @@ def turns_holding(ids: Iterable[int]) -> set[int]:
 
 def drawing_on(ids: Collection[int], *, among: Collection[int] | None = None) -> QuerySet[Turn]:
     """The turns whose reply was written with one of `ids` in view."""
-    which = Q(observation__in=ids) if among is None else Q(turn__in=among) & merely(observation__in=ids)
+    which = Q(observation__in=ids) if among is None else Q(turn__in=among) & unindexed(observation__in=ids)
     shown = Recalled.objects.filter(which).exclude(lane=Lane.CONSULTED)
     return Turn.objects.filter(pk__in=shown.values("turn_id")).exclude(shadow=True)
 

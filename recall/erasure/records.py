@@ -4,18 +4,21 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from xml.sax.saxutils import escape
+from zoneinfo import ZoneInfo
 
 from django.db.models import Case, TextField, Value, When
 from django.db.models.functions import Cast, Concat
 
-from recall import context
 from recall.erasure.subjects import NO_KEY
 from recall.models import Lane, Recalled, Review, Turn
+from recall.turn import context
+from recall.turn.lines import Line
 
 ERASED = "[erased]"
 
 _FIXED_LINES = {
-    *context.compose(notes=[], summary=ERASED, fixed_note=context.NO_INTENT_NOTE, pointers=[ERASED]).split("\n"),
+    *context.render([Line(lane, ERASED) for lane in Lane], ZoneInfo("UTC")).split("\n"),
+    context.NO_INTENT_NOTE,
     context.UNAVAILABLE_NOTE,
 }
 _SOURCE = re.compile(r"#(\d+) .*|- .* \(Source: #(\d+)\)")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from policies.agents import batches
+from policies.batches import batches
 from policies.models import Agent
-from recall.capture import message_key
 from recall.erasure import reach, records
 from recall.models import ErasureMark, Observation, Review, Revision, Session
-from recall.search import index
+from recall.store import index
+from recall.store.capture import message_key
 
 BATCH = 100
 

@@ -6,9 +6,9 @@ from django.db.models import QuerySet
 
 from policies.models import Agent, Chat
 from policies.people import identities
-from recall.audit.planner import merely
 from recall.models import Erasure, Observation, Session, Turn
-from recall.scope import is_key
+from recall.store.planner import unindexed
+from recall.store.scope import is_key
 
 NO_KEY = "erased#"  # With the row's id after it, this stands in for a turn's id or a session's key.
 
@@ -32,13 +32,13 @@ class Subject:
 
     def turn_ids(self) -> list[int]:
         """Its own turns, skipped ones too, as long as they say whose they are."""
-        spoken = Turn.objects.filter(merely(agent=self.agent, realm=""), person__in=self.people)
+        spoken = Turn.objects.filter(unindexed(agent=self.agent, realm=""), person__in=self.people)
         return _ids(spoken, Turn.objects.filter(chat__in=self.chats).exclude(key__startswith=NO_KEY, person=""))
 
 
 def subject_of(agent: Agent, kind: str, name: str) -> Subject:
     name = name.strip()
-    chats = Chat.objects.filter(merely(agent=agent, realm=""))
+    chats = Chat.objects.filter(unindexed(agent=agent, realm=""))
     if kind == Erasure.Kind.MEMORY:
         if not _is_number(number := name.removeprefix("#")):
             raise BadSubject("must be a memory's number, such as 12")
@@ -49,7 +49,7 @@ def subject_of(agent: Agent, kind: str, name: str) -> Subject:
     if not (provider and given) and not (kind == Erasure.Kind.PERSON and (is_key(name) or _known(agent, name))):
         raise BadSubject("must be written as provider:id, such as telegram:777")
     if kind == Erasure.Kind.CHAT:
-        named = chats.filter(merely(provider=provider.lower()), names__name=name.lower())
+        named = chats.filter(unindexed(provider=provider.lower()), names__name=name.lower())
         return Subject(agent, kind, name.lower(), chats=list(named))
     name = f"{provider.lower()}:{given}" if given else name
     # A sender's id keeps its letter case, but a person who is known by their chat's id is in lower case.
@@ -68,7 +68,7 @@ def name_of(chat: Chat) -> str:
 
 def written_by(agent: Agent, people: list[str]) -> QuerySet[Observation]:
     """Their messages and notes, in groups too, and the replies to them."""
-    return Observation.objects.filter(merely(agent=agent, realm=""), person__in=people).exclude(person="")
+    return Observation.objects.filter(unindexed(agent=agent, realm=""), person__in=people).exclude(person="")
 
 
 def _known_by_key(chats: QuerySet[Chat], people: list[str]) -> set[str]:
@@ -83,8 +83,8 @@ def _known_by_key(chats: QuerySet[Chat], people: list[str]) -> set[str]:
 
 
 def _known(agent: Agent, person: str) -> bool:
-    turns = Turn.objects.filter(merely(agent=agent, realm=""), person=person)
-    chats = Chat.objects.filter(merely(agent=agent, realm=""), person=person)  # All that is left while it is erased.
+    turns = Turn.objects.filter(unindexed(agent=agent, realm=""), person=person)
+    chats = Chat.objects.filter(unindexed(agent=agent, realm=""), person=person)  # All that is left while it is erased.
     places = [written_by(agent, [person]), turns, chats, agent.links.filter(identity=person)]
     return bool(person) and any(rows.exists() for rows in places)
 

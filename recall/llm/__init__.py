@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
-from recall import slots
+from recall.llm import capacity
 from recall.llm.endpoint import Endpoint, configured
 from recall.llm.replies import Message, ModelError, Reply, Tool, ToolCall, tool
 
@@ -39,7 +39,7 @@ def ask(
     if seconds <= 0:
         raise TimeoutError
     future = asyncio.run_coroutine_threadsafe(whole(), _loop())
-    with slots.waiting():
+    with capacity.waiting():
         try:
             return future.result(seconds)
         finally:

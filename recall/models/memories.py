@@ -49,6 +49,8 @@ class Observation(models.Model):
     trusted = models.BooleanField(default=False)
     triggers = models.TextField(default="")  # One phrase a line.
     muted = models.BooleanField(default=False)  # Kept, but never recalled.
+    pinned = models.BooleanField(default=False, db_default=False)  # A note that stands in its person's profile.
+    labels = models.JSONField(null=True)  # An operator's word on single sentences. See `recall.turn.profile.relabel`.
     at = models.DateTimeField(default=timezone.now)
     stored_at = models.DateTimeField(default=timezone.now)
     edited_at = models.DateTimeField(null=True)

@@ -23,6 +23,10 @@ class Lane(models.TextChoices):
     TRIGGER = "trigger", "Trigger note"
     DEEP = "deep", "Deep recall"
     POINTER = "pointer", "Pointer"
+    PROFILE = "profile", "Profile"
+    SUMMARY = "summary", "The sub-agent's summary"
+    NOTICE = "notice", "A fixed note"
+    SEARCHED = "searched", "Found by the agent's search"
     FETCHED = "fetched", "Opened by the agent"
     CONSULTED = "consulted", "Read by the sub-agent"
 

@@ -10,8 +10,8 @@ from policies.edits import Difference, differences
 from policies.gate import Reason, Verdict, decide, rollout_bucket
 from policies.models import Agent
 from policies.policy import Policy
-from recall import retention
-from recall.retention import Expiring
+from recall.erasure import retention
+from recall.erasure.retention import Expiring
 from recall.rollout import roster
 from recall.rollout.visibility import Exposure, Move, exposures
 

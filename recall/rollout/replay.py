@@ -14,11 +14,11 @@ from policies.gate import Reason, decide
 from policies.models import Agent
 from policies.policy import Policy
 from recall.audit import reviews
-from recall.caller import Caller, identify
 from recall.models import Lane, Observation, Outcome, Review, Turn
-from recall.record import INJECTED, Message, Record
-from recall.scope import Weighed, pool_of
-from recall.turn import take_turn
+from recall.store.caller import Caller, identify
+from recall.store.scope import Weighed, pool_of
+from recall.turn.flow import take_turn
+from recall.turn.record import INJECTED, Message, Record
 
 # A score drifts as more is stored, which is none of the draft's doing.
 _POINTER_SCORE = re.compile(r" \(\d\.\d\d\)$", re.MULTILINE)

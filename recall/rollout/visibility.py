@@ -11,7 +11,7 @@ from policies.gate import Reason, Verdict
 from policies.models import Agent
 from policies.policy import Policy
 from recall.models import Observation, Session
-from recall.scope import is_key, pool_of
+from recall.store.scope import is_key, pool_of
 
 
 class Move(NamedTuple):

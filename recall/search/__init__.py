@@ -6,12 +6,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from recall.models import Observation
-from recall.scope import Scope
-from recall.search import network, ranker, rewind, sifting, signals, words
+from recall.search import network, ranker, rewind, sifting, signals
 from recall.search.asking import Asking
 from recall.search.backends import backend
-from recall.search.passages import TITLE_CHARS, WHOLE, Trait
 from recall.search.results import Cut, Hit, Ranking
+from recall.store.passages import TITLE_CHARS, WHOLE, Trait
+from recall.store.scope import Scope
+from recall.text import words
 
 TITLE_WEIGHT = 3.0  # For a title that holds every keyword. Set by hand: the evaluation data has no titles.
 FLOOR = 0.005  # Below this score, a hit that has neither a keyword nor the date is not worth listing.

@@ -6,8 +6,9 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Substr
 
 from recall.models import Passage
-from recall.search import embedding, landmarks, passages
+from recall.search import embedding, landmarks
 from recall.search.backends import backend
+from recall.store import passages
 
 BATCH = 32
 

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from django.conf import settings
 
-from recall.search import passages
+from recall.store import passages
 
 log = logging.getLogger(__name__)
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from recall.search import lexicon, words
 from recall.search.arrays import REACH, Features, beside, distinct, places_in, varied
 from recall.search.backends import Reader
-from recall.search.passages import Trait
 from recall.search.query import Query
+from recall.store.passages import Trait
+from recall.text import lexicon, words
 
 _COMMON = frozenset(words.keywords(sorted(lexicon.COMMON)))
 

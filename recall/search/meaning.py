@@ -5,7 +5,7 @@ import numpy as np
 from recall.search import landmarks
 from recall.search.arrays import REACH, Features, beside, lengths_of, shapes_of, unit, varied
 from recall.search.backends import Reader
-from recall.search.passages import Trait
+from recall.store.passages import Trait
 
 
 class Usual:

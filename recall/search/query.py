@@ -8,8 +8,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from recall.search import dates, embedding, lexicon, passages, words
-from recall.search.passages import Trait
+from recall.search import embedding
+from recall.store import passages
+from recall.store.passages import Trait
+from recall.text import dates, lexicon, words
 
 MAX_KEYWORDS = 20
 WHOLE = 600  # Of a longer message, only the part that speaks to the agent is searched for.

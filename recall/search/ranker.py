@@ -11,8 +11,8 @@ import numpy as np
 
 from recall.search.arrays import Features, repeats, shapes_of
 from recall.search.network import Network
-from recall.search.passages import Trait
 from recall.search.signals import Candidates
+from recall.store.passages import Trait
 
 THRESHOLD = 0.5
 FEW = 12  # Candidates.

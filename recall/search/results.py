@@ -16,6 +16,9 @@ class Cut(TextChoices):
     SMALL_TALK = "small_talk", "Small talk"
     SAME_QUESTION = "same_question", "The same question, asked before"
     NO_ANSWER = "no_answer", "A reply that did not know"
+    OVERTAKEN = "overtaken", "A later message changed it"
+    ECHO = "echo", "The agent only repeated a memory"
+    QUIET = "quiet", "The message needs no memory"
     NO_ROOM = "no_room", "Better memories filled the turn"
 
 
@@ -27,7 +30,14 @@ class Hit:
     signals: dict[str, float] = field(default_factory=dict)  # Each signal's part in the rank, by its plain name.
     cut: Cut | None = None
     copy_of: int | None = None
+    overtaken_by: int | None = None  # The later memory that changes this one.
     terms: Collection[str] = ()  # What was looked for, so that the snippet can be shortened around it.
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """Where the snippet lies in the observation's content."""
+        start = max(self.observation.content.find(self.snippet), 0)
+        return start, start + len(self.snippet)
 
 
 @dataclass
@@ -35,6 +45,7 @@ class Ranking:
     hits: list[Hit] = field(default_factory=list)  # Best first, one for each observation.
     threshold: float = 0.0  # The score that a hit needs to be injected.
     keywords: list[str] = field(default_factory=list)
+    read_with: list[int] = field(default_factory=list)  # The messages that a follow-up leaned on.
     semantic: bool = False  # Whether meaning had a say.
 
     @property

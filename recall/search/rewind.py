@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from recall.scope import Scope
-from recall.search import words
-from recall.search.passages import WHOLE
 from recall.search.results import Cut, Hit, Ranking
+from recall.store.passages import WHOLE
+from recall.store.scope import Scope
+from recall.text import words
 
 
 def as_it_stood(scope: Scope, query: str, ranking: Ranking) -> Ranking:

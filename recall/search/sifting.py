@@ -3,11 +3,11 @@
 from itertools import filterfalse, pairwise
 from math import log
 
-from recall.search import lexicon, words
-from recall.search.passages import Trait
 from recall.search.query import KIN
 from recall.search.results import Cut, Hit
 from recall.search.signals import Candidates
+from recall.store.passages import Trait
+from recall.text import lexicon, words
 
 LEADERS = 5  # Among this many, a looser likeness is enough to put the later statement first.
 OTHER = 0.45  # What is left of the score of a memory about someone else: too little to be injected.

@@ -9,8 +9,8 @@ from recall.search.asking import Asking
 from recall.search.backends import Reader
 from recall.search.keywords import Keywords
 from recall.search.meaning import Meaning, Usual
-from recall.search.passages import Trait
 from recall.search.query import Query
+from recall.store.passages import Trait
 
 DAY = 86_400
 SAMPLE = 192

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from recall.search import words
 from recall.search.results import Hit
+from recall.text import words
 
 _UNSPACED = words.UNSPACED.pattern
 _PIECE = re.compile(rf"{_UNSPACED}{{1,4}}|(?:(?!{_UNSPACED})\S){{1,40}}")

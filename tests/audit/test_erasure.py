@@ -5,15 +5,17 @@ from policies import people
 from policies.agents import agent_named
 from policies.chats import Address
 from policies.models import Chat, PersonLink
-from recall import capture, erasure, record
+from recall import erasure
 from recall.audit import corrections, reviews
-from recall.caller import identify, identify_key
 from recall.erasure import removal
-from recall.lanes import deep
-from recall.lanes.findings import Deep
 from recall.models import Erasure, ErasureMark, Observation, Review, Turn
-from recall.scope import key_person
 from recall.search.results import Hit
+from recall.store import capture
+from recall.store.caller import identify, identify_key
+from recall.store.scope import key_person
+from recall.turn import record
+from recall.turn.lanes import deep
+from recall.turn.lanes.findings import Deep
 from tests.audit.traces import in_tables
 from tests.console import chat, group
 

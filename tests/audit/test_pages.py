@@ -14,12 +14,13 @@ from memoryconsole.models import Activity
 from memoryconsole.pages.audit import export
 from policies.agents import agent_named
 from policies.chats import Address
-from recall import capture, erasure
+from recall import erasure
 from recall.audit import reviews
-from recall.caller import identify
 from recall.models import Erasure, Observation, Review, Turn
-from recall.record import Message
-from recall.turn import take_turn
+from recall.store import capture
+from recall.store.caller import identify
+from recall.turn.flow import take_turn
+from recall.turn.record import Message
 from tests.audit.traces import in_tables
 from tests.console import chat, group
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from policies.agents import agent_named
-from recall import retention
+from recall.erasure import retention
 from recall.models import Erasure, ErasureMark, Observation, Turn
 from tests.audit.traces import in_tables
 from tests.console import chat

@@ -5,13 +5,13 @@ import pytest
 
 from policies import people
 from policies.agents import agent_named
-from recall import capture
 from recall.audit import corrections
 from recall.audit.why_not import Inquiry, rules
-from recall.lanes import deep
-from recall.lanes.findings import Deep
 from recall.models import Observation, Turn
 from recall.search import ranker
+from recall.store import capture
+from recall.turn.lanes import deep
+from recall.turn.lanes.findings import Deep
 from tests.console import chat, group
 
 FACT = "I have a severe peanut allergy"

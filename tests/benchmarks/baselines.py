@@ -5,7 +5,7 @@ import re
 import sqlite3
 from collections import Counter
 
-from recall.search.lexicon import STOP
+from recall.text.lexicon import STOP
 
 
 class Baselines:

@@ -69,10 +69,9 @@ def _add_chats(agent, count, end):
 
 
 def _add_turns(agent, chats, count, messages, start, end):
-    from recall import capture
     from recall.models import Observation, Recalled, Turn
-    from recall.scope import pool_of
-    from recall.search import index
+    from recall.store import capture, index
+    from recall.store.scope import pool_of
 
     dice, step = random.Random(5), (end - start) / count
     for word in VOCABULARY[100 : 100 + NOTES]:

@@ -45,7 +45,7 @@ def retyped(text, templates, random):
 
 
 def examples(numbers):
-    from recall.lanes.intent import sentences, wording
+    from recall.turn.lanes.intent import sentences, wording
 
     def encoded(text):
         found = wording.features(sentences.own_sentences(sentences.ends(text)))
@@ -66,7 +66,7 @@ def examples(numbers):
 
 class Batch:
     def __init__(self, messages):
-        from recall.lanes.intent.wording import scale
+        from recall.turn.lanes.intent.wording import scale
 
         sentences = [sentence for message in messages for sentence in message]
         self.features = np.concatenate(sentences)
@@ -89,7 +89,7 @@ class Batch:
 
 def fitted(training, size):
     """By AdaGrad, in whole units as the package stores them."""
-    from recall.lanes.intent.wording import UNIT
+    from recall.turn.lanes.intent.wording import UNIT
 
     random = np.random.default_rng(0)
     weights, squares = np.zeros(size), np.full(size, 0.5)
@@ -108,7 +108,7 @@ def fitted(training, size):
 
 
 def held_out_scores(everything, size):
-    from recall.lanes.intent.wording import UNIT
+    from recall.turn.lanes.intent.wording import UNIT
 
     def fold(example):
         return None if example.source == "drawn" else zlib.crc32(example.text.encode()) % FOLDS
@@ -121,7 +121,7 @@ def held_out_scores(everything, size):
 
 def report(scored):
     """Only `varied` is shown, because the rules were tuned on the other files."""
-    from recall.lanes.intent import BARS, rules, sentences
+    from recall.turn.lanes.intent import BARS, rules, sentences
 
     cases = [(each, score) for each, score in scored if each.source == "varied"]
     readings = [rules.read(sentences.own_sentences(sentences.ends(each.text)))[0] for each, _ in cases]
@@ -142,7 +142,7 @@ def main():
     parser.add_argument("--write", action="store_true", help="replace the package's weights")
     options = parser.parse_args()
     evaluation.use_django()
-    from recall.lanes.intent.wording import WEIGHTS
+    from recall.turn.lanes.intent.wording import WEIGHTS
 
     numbers = {}
     everything = list(examples(numbers))

@@ -37,7 +37,7 @@ def main():
     )
     arguments = parser.parse_args()
     evaluation.use_django()
-    from recall.lanes.intent import detect
+    from recall.turn.lanes.intent import detect
 
     mistakes = []
     print("| Set | Caught | False alarms | p50 ms | p99 ms |\n|---|---|---|---|---|")

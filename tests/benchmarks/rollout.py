@@ -69,7 +69,7 @@ def _fill(console, options):
 
     with prepared():
         from policies.models import Agent
-        from recall.rollout.statistics import tally_some
+        from recall.store.statistics import tally_some
 
         if not Agent.objects.exists():
             crowd.build(turns=options.turns, chats=options.chats, entries=options.entries, messages=options.messages)

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from policies.models import Chat
-from recall.capture import clean
 from recall.models import Observation, Revision, Turn
+from recall.store.capture import clean
 from tests.console import chat, group
 
 

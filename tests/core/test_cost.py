@@ -8,9 +8,9 @@ from django.db import connection
 from memoryconsole.models import ApiKey
 from policies import people
 from policies.agents import agent_named
-from recall import capture
 from recall.models import Session
-from recall.scope import key_person
+from recall.store import capture
+from recall.store.scope import key_person
 from tests.console import chat
 from tests.model_server import ModelServer, says
 

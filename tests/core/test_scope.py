@@ -4,7 +4,7 @@ import pytest
 
 from policies import people
 from policies.agents import agent_named
-from recall import capture
+from recall.store import capture
 from tests.console import chat, group
 
 

@@ -1,8 +1,9 @@
 import pytest
 
 from policies.agents import agent_named
-from recall import capture, context
 from recall.models import Observation
+from recall.store import capture
+from recall.turn import context
 from tests.console import chat, group
 
 FACT = "We rejected Coolify because its backups kept failing"
@@ -124,7 +125,7 @@ def test_the_reply_goes_on_when_recall_fails(api, monkeypatch):
     def broken(*args):
         raise RuntimeError("secret detail")
 
-    monkeypatch.setattr("recall.lanes.deep.recall", broken)
+    monkeypatch.setattr("recall.turn.lanes.deep.recall", broken)
     turn = api.turn(QUESTION)
     assert turn["outcome"] == "unavailable" and "secret" not in turn["context"]
     assert Observation.objects.get().content == QUESTION

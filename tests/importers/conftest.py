@@ -3,10 +3,10 @@ import json
 import pytest
 
 from memoryconsole.models import ApiKey
-from recall import export
-from recall.importers.records import Options
-from recall.importers.run import Import
 from recall.models import Observation
+from recall.transfer import export
+from recall.transfer.importers.records import Options
+from recall.transfer.importers.run import Import
 from tests.importers.samples import jsonl
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from policies.models import Chat
-from recall.importers.records import LeftOut
+from recall.transfer.importers.records import LeftOut
 from tests.console import chat, group
 
 SHARED_KEYS = [group(), chat(session_key="agent:main:main")]

@@ -7,10 +7,10 @@ from policies import lists, people
 from policies.agents import publish
 from policies.chats import Address
 from policies.models import DEFAULTS, Agent, Chat
-from recall import capture
-from recall.caller import identify, identify_key
-from recall.importers.records import LeftOut
 from recall.models import Observation
+from recall.store import capture
+from recall.store.caller import identify, identify_key
+from recall.transfer.importers.records import LeftOut
 from tests.console import chat, group
 
 

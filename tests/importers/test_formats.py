@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from recall.importers.records import LeftOut
 from recall.models import Observation
+from recall.transfer.importers.records import LeftOut
 from tests.console import chat, group
 from tests.importers import samples
 from tests.importers.samples import GROUP, GROUP_TEXTS, MAIN, jsonl, line

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from policies.models import Agent, Chat
-from recall.importers import run
-from recall.importers.dates import moment
-from recall.importers.records import LeftOut
 from recall.models import Observation, Session
+from recall.transfer.importers import run
+from recall.transfer.importers.dates import moment
+from recall.transfer.importers.records import LeftOut
 from tests.console import chat, group
 from tests.importers.samples import GROUP, MAIN, bare, jsonl, line
 

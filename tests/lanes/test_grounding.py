@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from policies.policy import Policy
-from recall.lanes.findings import Question
-from recall.lanes.subagent.grounding import Reading, judge
 from recall.models import Observation
-from recall.scope import NOTHING
 from recall.search.results import Hit
+from recall.store.scope import NOTHING
+from recall.turn.lanes.findings import Question
+from recall.turn.lanes.subagent.grounding import Reading, judge
 
 AT = datetime(2026, 5, 8, tzinfo=UTC)
 MEMORIES = {

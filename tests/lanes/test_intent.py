@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recall.lanes.intent import detect
-from recall.lanes.intent.rules import Reading
-from recall.lanes.intent.wording import CUES
+from recall.turn.lanes.intent import detect
+from recall.turn.lanes.intent.rules import Reading
+from recall.turn.lanes.intent.wording import CUES
 from tests.lanes import intent_cases
 
 CASES = list(intent_cases.read("tuned"))

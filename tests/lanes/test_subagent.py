@@ -11,13 +11,13 @@ import pytest
 
 from policies.chats import Address
 from policies.policy import PromptStyle
-from recall.caller import identify
-from recall.context import UNAVAILABLE_NOTE
-from recall.lanes import subagent
-from recall.lanes.subagent import breaker, prompts
 from recall.models import Lane, Turn
-from recall.record import Message
-from recall.turn import take_turn
+from recall.store.caller import identify
+from recall.turn.context import UNAVAILABLE_NOTE
+from recall.turn.flow import take_turn
+from recall.turn.lanes import subagent
+from recall.turn.lanes.subagent import breaker, prompts
+from recall.turn.record import Message
 from tests.console import Console, chat, wait_for
 from tests.model_server import calls, depending, fails, says, sends, silence
 

@@ -12,7 +12,7 @@ from django.db import connection
 from memoryconsole.access.roles import Role
 from memoryconsole.asgi import application
 from memoryconsole.playground import demo
-from recall import slots
+from recall.llm import capacity
 from tests.model_server import ModelServer
 
 
@@ -59,7 +59,7 @@ class Visitor:
 def visit(transactional_db, signed_in, monkeypatch):
     """Gives a Visitor of a role, on a console with the demo agent."""
     # The worker threads outlive the test database, so they must keep no connection to it.
-    monkeypatch.setattr(slots, "return_connection", lambda: connection.close())
+    monkeypatch.setattr(capacity, "return_connection", lambda: connection.close())
     cache.clear()
     demo.install()
     with start_blocking_portal() as portal, ExitStack() as stack:

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from memoryconsole.pages.inspector import context_parts, inspect
 from memoryconsole.playground.responder import respond
 from policies.gate import CHECKS
-from recall import capture, context
 from recall.models import Observation, Turn
-from recall.record import Record
+from recall.store import capture
+from recall.turn import context
+from recall.turn.record import Record
 from tests.console import chat
 
 FACT, QUESTION = "My locker code is 44-17 & <b>rising</b>.", "What did I tell you about my locker code?"

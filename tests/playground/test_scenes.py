@@ -9,8 +9,8 @@ from memoryconsole.playground import demo
 from memoryconsole.playground.conversation import scene_runs
 from memoryconsole.playground.seat import Seat
 from policies.agents import publish
-from recall import capture
 from recall.search import embedding
+from recall.store import capture
 
 # For each line of a scene: its outcome or reason, and words that the reply must hold.
 EXPECTED = {

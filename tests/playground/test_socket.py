@@ -5,8 +5,8 @@ from memoryconsole.access.roles import Role, assign
 from memoryconsole.models import Activity
 from memoryconsole.playground import seat
 from policies.models import Agent, Chat
-from recall import capture
 from recall.models import SHARED, Observation, Passage, Session, Turn
+from recall.store import capture
 from tests.console import chat
 
 FACT, QUESTION = "My locker code at the climbing gym is 44-17.", "What did I tell you about my locker code?"

@@ -3,7 +3,7 @@
 import pytest
 
 from policies.chats import Address
-from recall.caller import identify
+from recall.store.caller import identify
 from tests.console import chat, group
 
 pytestmark = pytest.mark.postgres_only

@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from memoryconsole.access.roles import Role
 from memoryconsole.serving import limits, logs, outages
-from recall.slots import Line
+from recall.llm.capacity import Line
 from tests.console import Console, chat, wait_for
 from tests.model_server import ModelServer, fails
 from tests.production import fuzzing, services
@@ -74,7 +74,7 @@ def test_the_log_holds_no_text_key_or_token(console):
     assert not any(private in log for private in ("aubergine", console.key, "one-time-token"))
 
 
-@pytest.mark.parametrize("name", ["recall.turn", "daphne.server"])
+@pytest.mark.parametrize("name", ["recall.turn.flow", "daphne.server"])
 def test_a_traceback_keeps_its_place_and_loses_its_words(name):
     private, key = "my salary is 61k", "mck_" + "1f" * 24
     try:

@@ -6,9 +6,9 @@ import pytest
 from django.utils import timezone
 
 from policies.models import Agent
-from recall import capture, retention
+from recall.erasure import retention
 from recall.models import Tally, Turn
-from recall.rollout import statistics
+from recall.store import capture, statistics
 from tests.console import chat, group
 from tests.rollout.conftest import words
 

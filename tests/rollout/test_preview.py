@@ -12,7 +12,7 @@ from policies.explain import remedy
 from policies.gate import decide
 from policies.models import Agent, Chat, PolicyVersion
 from policies.policy import Policy
-from recall.caller import identify
+from recall.store.caller import identify
 from tests.console import chat, group
 
 TYPES = ["direct", "group", "channel", "explicit"]

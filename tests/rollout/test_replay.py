@@ -4,10 +4,10 @@ from django.test.utils import CaptureQueriesContext
 
 from memoryconsole.pages.rollout import replay as replay_page
 from policies.models import Agent
-from recall import capture
 from recall.audit import reviews
 from recall.models import Observation, Turn
 from recall.rollout.replay import replay
+from recall.store import capture
 from tests.console import chat, group
 from tests.rollout.conftest import words
 

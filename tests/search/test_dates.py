@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recall.search import dates
+from recall.text import dates
 
 WEDNESDAY = datetime(2026, 5, 13, 12, tzinfo=UTC)
 

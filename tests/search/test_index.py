@@ -8,11 +8,11 @@ import pytest
 from django.db import transaction
 from huggingface_hub import try_to_load_from_cache
 
-from recall import capture
 from recall.models import Observation, Passage, Session
-from recall.scope import Scope
-from recall.search import backlog, embedding, index, search
+from recall.search import backlog, embedding, search
 from recall.search.backends import catalogue, sqlite
+from recall.store import capture, index
+from recall.store.scope import Scope
 from tests.console import chat
 
 LATER = chat(session="later")

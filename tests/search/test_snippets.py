@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recall.search import snippets, words
+from recall.search import snippets
+from recall.text import words
 
 FILLER = ["Lorem", "ipsum,", "dolor", "amet.", "(elit)", "tempor!"]
 SAID = st.lists(st.sampled_from(FILLER), max_size=60)

@@ -13,12 +13,13 @@ from memoryconsole.api.keys import holder_of
 from memoryconsole.api.routes import JsonParser, JsonRenderer, describe
 from memoryconsole.api.schemas import RowId
 from memoryconsole.models import Activity
-from recall import lookup, slots
-from recall.importers import values
-from recall.keyed import Holder, OtherAgent, changes, having, sessions
-from recall.keyed.imports import KeyImport
-from recall.keyed.sessions import OBSERVATIONS, PROMPTS
+from recall.engram import Holder, OtherAgent, changes, having, sessions
+from recall.engram.imports import KeyImport
+from recall.engram.sessions import OBSERVATIONS, PROMPTS
+from recall.llm import capacity
 from recall.search.results import Hit
+from recall.transfer.importers import values
+from recall.turn import lookup
 
 VERSION = "0.1.0"  # Of Engram's API.
 MAX_LEARNINGS = 200
@@ -191,7 +192,7 @@ def export(request: Request) -> Json:
     scope = request.auth.caller.scope
     memories = (scope.observations() | scope.observations(muted=True).filter(changes.HIDDEN)).order_by("at", "pk")
     Activity.log(f"key {request.auth.name}"[:200], "Exported in Engram's format", agent=request.auth.agent)
-    with slots.waiting():
+    with capacity.waiting():
         return {
             "version": VERSION,
             "exported_at": shapes.stamp(timezone.now()),
@@ -210,7 +211,7 @@ def bring_in(request: Request) -> Json:
     if not (isinstance(export, dict) and export.keys() & {"sessions", "observations", "prompts"}):
         raise HttpError(400, "body: not an Engram export, which has sessions, observations and prompts")
     job = KeyImport(request.auth)
-    with slots.waiting():  # It may take minutes, and must not keep a turn's place.
+    with capacity.waiting():  # It may take minutes, and must not keep a turn's place.
         counts, report = job.bring_in(export), job.report
     Activity.log(f"key {request.auth.name}"[:200], "Imported", agent=request.auth.agent, detail=report.summary)
     problems = [f"{place}: {cause}" for place, cause in report.problems]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from policies.policy import Name
-from recall.keyed.sessions import Listed, shortened
+from recall.engram.sessions import Listed, shortened
 from recall.models import Observation, Session
 from recall.search.results import Hit
 

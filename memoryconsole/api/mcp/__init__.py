@@ -12,7 +12,7 @@ from ninja.errors import HttpError
 
 from memoryconsole.api.keys import holder_of
 from memoryconsole.serving import admission, limits, outages, workers
-from recall.slots import Overloaded
+from recall.llm.capacity import Overloaded
 
 T = TypeVar("T")
 

@@ -17,9 +17,9 @@ from pydantic import Field
 from memoryconsole.api.mcp import work
 from memoryconsole.api.schemas import Listed, Memory, RowId
 from policies.policy import Name
-from recall import lookup
-from recall.keyed import Holder, OtherAgent, changes, having, sessions
+from recall.engram import Holder, OtherAgent, changes, having, sessions
 from recall.models import Observation
+from recall.turn import lookup
 
 Json = dict[str, Any]
 Text = Annotated[str, Field(pattern=r"\S")]

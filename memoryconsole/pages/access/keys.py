@@ -16,7 +16,7 @@ from policies import people
 from policies.agents import agent_named
 from policies.chats import AGENT_NAME
 from policies.models import PersonLink
-from recall.scope import key_person
+from recall.store.scope import key_person
 
 
 class KeyForm(forms.Form):

@@ -18,7 +18,7 @@ from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.audit.filters import TurnFilters
 from recall.models import Recalled, Turn
-from recall.record import INJECTED
+from recall.turn.record import INJECTED
 
 Row = dict[str, Any]
 

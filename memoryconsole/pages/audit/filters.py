@@ -11,9 +11,9 @@ from policies.gate import Reason
 from policies.models import DEFAULTS, Agent, Chat, ChatName
 from policies.people import identities
 from recall.audit import directory
-from recall.audit.planner import merely
 from recall.models import NOTES, SHARED, Lane, Observation, Outcome, Recalled, Review, Session, Turn
-from recall.search import index
+from recall.store import index
+from recall.store.planner import unindexed
 
 
 def agent_field(**options: Any) -> forms.ModelChoiceField:
@@ -77,7 +77,7 @@ class Filters(forms.Form):
         return identities(given["agent"], given["person"]) if "agent" in given else [given["person"]]
 
     def _real(self) -> Q:
-        return merely(realm="", **({"agent": self.given["agent"]} if "agent" in self.given else {}))
+        return unindexed(realm="", **({"agent": self.given["agent"]} if "agent" in self.given else {}))
 
 
 class TurnFilters(Filters):
@@ -107,7 +107,7 @@ class TurnFilters(Filters):
         turns = Turn.objects.filter(self._real())
         if not (narrow := self._narrow()) and not by_id:
             return turns.filter(broad).order_by("-recorded_at")
-        return turns.filter(*narrow[:1], merely(*narrow[1:], broad)).order_by("-pk")
+        return turns.filter(*narrow[:1], unindexed(*narrow[1:], broad)).order_by("-pk")
 
     def _narrow(self) -> list[Q]:
         """The conditions that have an index of their own, the narrowest first."""
@@ -121,7 +121,7 @@ class TurnFilters(Filters):
             found.append(Q(pk__in=Review.objects.filter(verdict=given["verdict"]).values("turn")))
         if "memory" in given:
             recalled = Recalled.objects.filter(observation=given["memory"])
-            lane = merely(lane=given["lane"]) if "lane" in given else Q()
+            lane = unindexed(lane=given["lane"]) if "lane" in given else Q()
             found.append(Q(pk__in=recalled.filter(lane).values("turn")))
         if "q" in given:
             holding = index.containing(Observation.objects.all(), given["q"])
@@ -134,7 +134,7 @@ class TurnFilters(Filters):
 def _named(text: str) -> Q:
     """The turns of the people and chats that have exactly this id or name."""
     by_id = Q(pk__in=ChatName.objects.filter(name=text.lower()).values("chat"))
-    chats = list(Chat.objects.filter(merely(by_id | Q(name__iexact=text), realm="")).values_list("pk", "person"))
+    chats = list(Chat.objects.filter(unindexed(by_id | Q(name__iexact=text), realm="")).values_list("pk", "person"))
     people = {*directory.ids_for(text), *(person for _, person in chats if person)}
     return Q(chat__in=[pk for pk, _ in chats]) | Q(person__in=people)
 
@@ -143,7 +143,7 @@ KINDS = {
     "messages": ("Messages", ~NOTES),
     "notes": ("Notes", NOTES),
     "shared": ("Shared notes", NOTES & Q(pool=SHARED)),
-    "trusted": ("Trusted notes", NOTES & merely(trusted=True)),
+    "trusted": ("Trusted notes", NOTES & unindexed(trusted=True)),
     "muted": ("Kept from recall", Q(muted=True)),
 }
 
@@ -173,7 +173,7 @@ class SessionFilters(Filters):
             return Session.objects.none()
         given = self.given
         lookups = {f"chat__{name}": given[name] for name in ["agent"] if name in given}
-        sessions = Session.objects.filter(merely(chat__realm="", **lookups)).order_by("-pk")
+        sessions = Session.objects.filter(unindexed(chat__realm="", **lookups)).order_by("-pk")
         if "chat" in given:
             sessions = sessions.filter(chat=given["chat"])
         if "person" in given:

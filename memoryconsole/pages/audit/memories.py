@@ -14,10 +14,10 @@ from memoryconsole.models import Activity
 from memoryconsole.pages.audit.filters import MemoryFilters, agent_field
 from memoryconsole.pages.audit.rows import first, loaded, memory_rows, page_of, turn_rows
 from memoryconsole.pages.paging import paginate
-from recall import capture
 from recall.audit import corrections
-from recall.audit.planner import merely
 from recall.models import MESSAGE_TYPES, SHARED, Lane, Observation, Turn
+from recall.store import capture
+from recall.store.planner import unindexed
 
 SHOWN = 20  # Revisions and earlier texts.
 
@@ -77,7 +77,7 @@ def memories(request: Request) -> HttpResponse:
 @requires(Role.SUPPORT)
 def memory(request: Request, pk: int) -> HttpResponse:
     shown = get_object_or_404(Observation.objects.select_related("agent", "session__chat"), pk=pk)
-    reached = shown.recalls.filter(merely(~Q(lane=Lane.CONSULTED), turn__realm="")).order_by("-pk")
+    reached = shown.recalls.filter(unindexed(~Q(lane=Lane.CONSULTED), turn__realm="")).order_by("-pk")
     page = paginate(request, reached.values_list("turn", flat=True), SHOWN)
     page.rows = loaded(list(dict.fromkeys(page.rows)), turn_rows(Turn.objects.all()))
     context = {

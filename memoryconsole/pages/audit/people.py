@@ -13,9 +13,9 @@ from memoryconsole.pages.audit.rows import first, memory_rows, turn_rows
 from memoryconsole.pages.paging import paginate
 from policies.models import Chat
 from recall.audit import directory, exposure
-from recall.audit.planner import merely
 from recall.erasure.subjects import BadSubject, subject_of, written_by
 from recall.models import MESSAGE_TYPES, Erasure, Observation, Turn
+from recall.store.planner import unindexed
 
 SHOWN = 10
 LATELY = 2000  # A group in which nothing of theirs is stored is listed if they wrote there within this many turns.
@@ -54,7 +54,7 @@ def person(request: Request) -> HttpResponse:
     except BadSubject:
         raise Http404 from None
     theirs = written_by(agent, subject.people)
-    spoken = Turn.objects.filter(merely(agent=agent, realm=""), person__in=subject.people)
+    spoken = Turn.objects.filter(unindexed(agent=agent, realm=""), person__in=subject.people)
     wrote_in = theirs.values_list("session__chat").annotate(count=Count("pk"), name=Max("speaker"))
     stored = {chat: (count, name) for chat, count, name in wrote_in}
     ids = {

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 
 from memoryconsole.pages.paging import Page, paginate
 from recall.models import Observation, Recalled, Revision, Session, Turn
-from recall.record import INJECTED
+from recall.turn.record import INJECTED
 
 EXCERPT = 200
 M = TypeVar("M", bound=Model)

@@ -13,7 +13,7 @@ from memoryconsole.pages.audit.rows import page_of, turn_rows
 from memoryconsole.pages.inspector import inspect
 from recall.audit.why_not import Inquiry
 from recall.models import Lane, Observation, Turn
-from recall.record import Record
+from recall.turn.record import Record
 
 MOST_WORDS = 300
 

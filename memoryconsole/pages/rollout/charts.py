@@ -15,7 +15,7 @@ from django.utils.safestring import mark_safe
 from policies.gate import Reason
 from policies.models import Agent
 from recall.models import Outcome
-from recall.rollout.statistics import Period, Series
+from recall.store.statistics import Period, Series
 
 REASONS = [reason for reason in Reason if reason != Reason.INCOGNITO]
 

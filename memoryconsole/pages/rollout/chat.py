@@ -12,7 +12,8 @@ from memoryconsole.pages.rollout.explain import finding
 from policies.gate import rollout_bucket
 from policies.models import Chat
 from recall.models import Turn
-from recall.rollout import roster, statistics
+from recall.rollout import roster
+from recall.store import statistics
 
 CHARTED = 3000  # The latest turns, which are counted on the spot.
 DAYS = 30

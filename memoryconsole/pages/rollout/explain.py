@@ -17,9 +17,9 @@ from policies.edits import Edit, differences
 from policies.explain import imagine, remedy
 from policies.gate import Reason, Verdict, decide
 from policies.models import Agent, Chat, ChatName, Shutoff
-from recall.audit.planner import merely
 from recall.models import Session
 from recall.rollout import roster
+from recall.store.planner import unindexed
 
 MOST = 10
 PATHS = {"trigger": "trigger notes", "advanced": "its chat type", "remember": "remembering across private chats"}
@@ -68,7 +68,9 @@ def _findings(asked: dict[str, str], agents: list[Agent]) -> list[dict[str, Any]
     named = ChatName.objects.filter(name=text.lower())
     rows = roster.seen().filter(Q(pk__in=keyed.values("chat")) | Q(pk__in=named.values("chat")))
     narrowed = {name: asked[name].lower() for name in ("provider", "type") if asked[name]}
-    seen = list(rows.filter(merely(agent__in=chosen, **narrowed)).select_related("agent").order_by("-last_seen")[:MOST])
+    seen = list(
+        rows.filter(unindexed(agent__in=chosen, **narrowed)).select_related("agent").order_by("-last_seen")[:MOST]
+    )
     paused = set(keyed.filter(paused=True).values_list("chat_id", flat=True))
     paused |= {each.chat.pk for each in roster.standings(seen) if Reason.PAUSED in each.verdict.failures}
     candidates: list[tuple[Agent, ResolvedChat, Chat | None]] = [(row.agent, row.resolved, row) for row in seen]

@@ -14,7 +14,7 @@ from policies import lists, openclaw, snippet
 from policies.agents import agent_named
 from policies.edits import Edit, differences
 from policies.list_files import Unreadable
-from recall.redaction import redact
+from recall.text.redaction import redact
 
 
 @requires(Role.OPERATOR)

@@ -11,7 +11,7 @@ from memoryconsole.pages.audit.rows import memory_rows
 from memoryconsole.pages.rollout.charts import Plot
 from memoryconsole.pages.rollout.workspace import real_agents, typed
 from recall.models import Observation, Outcome, Turn
-from recall.rollout import statistics
+from recall.store import statistics
 
 SPANS = {"1": "24 hours", "7": "7 days", "30": "30 days", "90": "90 days"}
 

@@ -13,10 +13,10 @@ from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout.workspace import Workspace, typed
 from policies import people
 from policies.models import Agent
-from recall.audit.planner import merely
 from recall.models import Observation
 from recall.rollout import roster
-from recall.scope import is_key
+from recall.store.planner import unindexed
+from recall.store.scope import is_key
 
 
 @requires(Role.SUPPORT)
@@ -66,7 +66,7 @@ def _refusal(agent: Agent, person: str, other: str) -> str:
 
 def _sides(agent: Agent, first: list[str], second: list[str]) -> list[dict[str, Any]]:
     """For each side, the other's private chats and how much each holds."""
-    chats = list(roster.seen().filter(merely(agent=agent), person__in=[*first, *second]).order_by("-last_seen"))
+    chats = list(roster.seen().filter(unindexed(agent=agent), person__in=[*first, *second]).order_by("-last_seen"))
     stored = Observation.objects.filter(session__chat__in=[chat.pk for chat in chats if not chat.denied], muted=False)
     counts = dict(stored.values_list("session__chat").annotate(Count("pk")))
     sides = []

@@ -13,7 +13,10 @@ from policies.policy import Policy, PromptStyle
 GROUPS = {
     "Who gets memory": ("enabled", "advanced", "allowed_chat_types", "remember_across"),
     "Staging": ("shadow", "rollout_percent"),
-    "What comes back": ("mode", "pointers", "max_memories", "max_summary_chars", "timeout_ms", "intent_phrases"),
+    "What comes back": (
+        *("mode", "pointers", "profile", "outcome_notes", "max_context_chars", "max_memories"),
+        *("timeout_ms", "intent_phrases"),
+    ),
     "What is kept": ("capture", "retention_days", "audit_days", "time_zone"),
 }
 _GROUPED = {*LISTS, *(name for names in GROUPS.values() for name in names)}

@@ -9,14 +9,15 @@ from django.db.models import Q, QuerySet
 
 from policies.people import identities
 from recall.audit import corrections
-from recall.audit.planner import merely
 from recall.audit.why_not import gaps, lanes, rules
 from recall.audit.why_not.causes import Answer, Cause
 from recall.models import Lane, Observation, Outcome, Revision, Turn
-from recall.scope import Scope, scope_of
-from recall.search import index, search
+from recall.search import search
 from recall.search.results import Hit
-from recall.search.words import keywords, split
+from recall.store import index
+from recall.store.planner import unindexed
+from recall.store.scope import Scope, scope_of
+from recall.text.words import keywords, split
 
 MOST = 4
 SEARCH_DEPTH = 200
@@ -42,10 +43,10 @@ class Inquiry:
         """An answer for each memory that may be meant. If none of theirs holds the words, also what was not kept."""
         turn = self.turn
         people = ([turn.person] if turn.realm else identities(turn.agent, turn.person)) if turn.person else []
-        near = Observation.objects.filter(merely(agent=turn.agent_id, realm=turn.realm))
+        near = Observation.objects.filter(unindexed(agent=turn.agent_id, realm=turn.realm))
         theirs = near.filter(person__in=people).exclude(person="") if people else near.filter(session__chat=turn.chat)
         # The question itself, and whatever came after it, is seldom what is meant.
-        before = merely(stored_at__lte=self.began) & ~Q(pk=turn.message_id or 0)
+        before = unindexed(stored_at__lte=self.began) & ~Q(pk=turn.message_id or 0)
         own = self._holding(theirs.filter(before), words)
         rest = self._holding(near.filter(before).exclude(pk__in=theirs), words)
         visible = set(self.scope.observations().filter(pk__in=[each.pk for each in rest]).values_list("pk", flat=True))

@@ -6,15 +6,15 @@ from urllib.parse import urlencode
 from django.db.models import Count, Q, QuerySet
 
 from policies.gate import Reason
-from recall.audit.planner import merely
 from recall.audit.why_not.causes import Answer, Cause
 from recall.models import Erasure, Observation, Outcome, Turn
-from recall.redaction import REDACTED
+from recall.store.planner import unindexed
+from recall.text.redaction import REDACTED
 
 
 def gaps(turn: Turn, people: list[str], theirs: QuerySet[Observation]) -> Iterator[Answer]:
     whose = Q(person__in=people) if people else Q(chat=turn.chat_id)
-    earlier = Turn.objects.filter(whose, merely(agent=turn.agent_id, realm=turn.realm, pk__lt=turn.pk, message=None))
+    earlier = Turn.objects.filter(whose, unindexed(agent=turn.agent_id, realm=turn.realm, pk__lt=turn.pk, message=None))
     link = urlencode({"agent": turn.agent.name} | ({"person": turn.person} if people else {"chat": turn.chat_id}))
     kinds = earlier.exclude(outcome=Outcome.COMMAND).filter(origin="user").values_list("erased", "reason")
     for erased, reason, count in kinds.annotate(count=Count("pk")).order_by("-count"):

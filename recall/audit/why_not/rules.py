@@ -3,7 +3,7 @@
 from policies.models import Chat
 from policies.policy import Policy
 from recall.models import SHARED, Observation, Turn
-from recall.scope import Scope, is_key, pool_of
+from recall.store.scope import Scope, is_key, pool_of
 
 
 def out_of_scope(memory: Observation, turn: Turn, scope: Scope, policy: Policy) -> tuple[str, str] | None:

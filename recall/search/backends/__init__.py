@@ -9,8 +9,8 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from recall.models import Observation
-from recall.scope import Scope
-from recall.search.passages import Row
+from recall.store.passages import Row
+from recall.store.scope import Scope
 
 # What the ranker reads of a passage. `session` may be any number that tells sessions apart.
 FACTS = np.dtype(

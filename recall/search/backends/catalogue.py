@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from recall.models import SHARED, Session
-from recall.scope import Scope
 from recall.search.arrays import places_in
 from recall.search.backends import FACTS, Postings
-from recall.search.passages import Trait, code
+from recall.store.passages import Trait, code
+from recall.store.scope import Scope
 
 COLUMNS = ("id", "observation_id", "session", "realm", "pool", "at", "speaker", "traits", "start", "stop", "length")
 EXACT = 1500  # Up to this many vectors are all compared. Beyond it, their signs pick the ones to compare.

@@ -13,7 +13,6 @@ from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
 from recall.models import SHARED, Observation, Passage, Recalled, Revision, Turn
-from recall.scope import Scope
 from recall.search import embedding
 from recall.search.backends import Postings, Reader
 from recall.search.backends.catalogue import COLUMNS, Catalogue, View
@@ -34,7 +33,8 @@ from recall.search.backends.postgres_queries import (
     quoted,
     signs_of,
 )
-from recall.search.passages import Row, code
+from recall.store.passages import Row, code
+from recall.store.scope import Scope
 
 SMALL = 1200  # A scope of up to this many passages is read whole, in one query.
 

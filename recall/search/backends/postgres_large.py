@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from recall.models import SHARED
-from recall.scope import Scope
 from recall.search import embedding
 from recall.search.backends import FACTS, Postings
 from recall.search.backends.catalogue import COLUMNS
@@ -19,12 +18,13 @@ from recall.search.backends.postgres_queries import (
     denied_sessions,
     load,
     matching,
-    merely,
     quoted,
     signs_of,
+    unindexed,
     unpacked,
 )
-from recall.search.passages import code
+from recall.store.passages import code
+from recall.store.scope import Scope
 
 SCANNED = 8000  # Up to this many, or while the scope is a small part of the table, all its signs are compared.
 NEWEST = 2000  # How many of a common term's passages go to the ranker.
@@ -99,7 +99,7 @@ class Large:
     def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:
         distance = f"signs <~> B'{signs_of(vector)}'"
         scanned = self.minor or self.size <= SCANNED
-        which = f"{self.where} ORDER BY {distance}, id" if scanned else f"{merely(self.where)} ORDER BY {distance}"
+        which = f"{self.where} ORDER BY {distance}, id" if scanned else f"{unindexed(self.where)} ORDER BY {distance}"
         settings = "set_config('hnsw.iterative_scan', 'relaxed_order', false), set_config('hnsw.ef_search', %s, false)"
         ask(f"SELECT {settings}", [str(min(8 * count, 1000))])
         alike = f"SELECT id FROM recall_passage WHERE {which} LIMIT {8 * count}"

@@ -9,10 +9,10 @@ from django.db import connection
 
 from policies.prepared import driver
 from recall.models import SHARED
-from recall.scope import Scope
 from recall.search import embedding
 from recall.search.backends.catalogue import COLUMNS
-from recall.search.passages import Trait, code
+from recall.store.passages import Trait, code
+from recall.store.scope import Scope
 
 BITS = 512  # Signs are cut or padded to this, so that one index serves any model.
 # Steps of the golden ratio. A scope's passages with the lowest values are an even sample, and tell its size.
@@ -27,7 +27,7 @@ def matching(scope: Scope, queries: list[tuple[str, int]], where: str, marked: b
     marks = [f"_{scope.agent_id}p{code(pool)}" for pool in (SHARED, *scope.pools)] + [f"_s{scope.session_id}"]
     marks += [f"_{scope.agent_id}private"] * scope.all_private
     within = f" & ({' | '.join(map(quoted, marks))})" * marked
-    match = f"SELECT string_agg(packed, '') FROM recall_passage WHERE {LEXEMES} @@ query AND {merely(where)}"
+    match = f"SELECT string_agg(packed, '') FROM recall_passage WHERE {LEXEMES} @@ query AND {unindexed(where)}"
     found = ask(
         f"""SELECT CASE WHEN floor = 0 THEN ({match}) ELSE ({match} AND id BETWEEN floor AND {2**62}) END
             FROM unnest(%s::text[]::tsquery[], %s::bigint[]) asked (query, floor)""",
@@ -49,7 +49,7 @@ def load(ids: Iterable[int], size: int, where: str = "true") -> Loaded:
         "SELECT string_agg(packed, ''), "
         "string_agg(CASE WHEN model = %s AND length(vector) = %s THEN vector ELSE %s END, ''), "
         "string_agg(' ' || terms || ' ', '|') "
-        f"FROM recall_passage WHERE id = ANY({array(ids)}) AND {merely(where)}",
+        f"FROM recall_passage WHERE id = ANY({array(ids)}) AND {unindexed(where)}",
         [embedding.model_code(), size, bytes(size)],
     )
     table, each = unpacked(packed), (terms or "").split("|")
@@ -86,7 +86,7 @@ def unpacked(packed: bytes | None) -> np.ndarray:
     return np.frombuffer(packed or b"", ">i8").astype(np.int64).reshape(-1, len(COLUMNS))
 
 
-def merely(condition: str) -> str:
+def unindexed(condition: str) -> str:
     """A condition that is checked, but picks no index and sways no estimate."""
     return f"(CASE WHEN {condition} THEN 1 END) IS NOT NULL"
 

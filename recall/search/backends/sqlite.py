@@ -19,14 +19,14 @@ from django.db.models.functions import Concat
 
 from policies.models import Agent
 from policies.prepared import driver
-from recall import slots
 from recall.models import Observation, Passage
-from recall.scope import Scope
 from recall.search import embedding
 from recall.search.arrays import distinct
 from recall.search.backends import Postings
 from recall.search.backends.catalogue import COLUMNS, Catalogue, View
-from recall.search.passages import Row
+from recall.store import write_lock
+from recall.store.passages import Row
+from recall.store.scope import Scope
 
 NEWEST = 1000  # How many of a common term's passages go to the ranker.
 LOG_ROWS = 20_000  # A catalogue that falls further behind than this is read afresh.
@@ -73,7 +73,7 @@ def insert(rows: list[Row]) -> None:
 
 
 def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
-    with slots.sole_writer(), transaction.atomic(), connection.wrap_database_errors:
+    with write_lock.sole_writer(), transaction.atomic(), connection.wrap_database_errors:
         db = driver()
         rows = [(model, vector.tobytes(), pk) for pk, vector in zip(ids, embedding.quantise(vectors), strict=True)]
         db.executemany("UPDATE recall_passage SET model = ?, vector = ? WHERE id = ?", rows)

@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import numpy as np
 
 from recall.models import MESSAGE_TYPES
-from recall.scope import Scope
-from recall.search import embedding, passages
+from recall.search import embedding
 from recall.search.backends import Postings
 from recall.search.backends.catalogue import Catalogue, View
-from recall.search.passages import Trait
+from recall.store import passages
+from recall.store.passages import Trait
+from recall.store.scope import Scope
 
 
 @dataclass(frozen=True)

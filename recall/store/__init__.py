@@ -1,0 +1,1 @@
+"""Scope, the caller, and every write of a memory."""

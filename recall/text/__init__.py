@@ -1,0 +1,1 @@
+"""Reading text, with no database: cleaning, redaction, words, sentences and dates."""

@@ -1,0 +1,96 @@
+"""From text in any script to the terms that are indexed and looked up."""
+
+import re
+import threading
+import unicodedata
+import zlib
+from collections.abc import Iterable
+from itertools import pairwise
+
+import Stemmer
+
+from recall.text import lexicon
+
+_HAN = "\u3005\u3400-\u9fff\U00020000-\U0002ffff"
+_HIRAGANA = "\u3041-\u309f"
+_HANGUL = "\uac00-\ud7af"
+_UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff{_HIRAGANA}\u30a1-\u30fa\u30fc{_HAN}{_HANGUL}"
+_VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # Python does not count those of Indic scripts as letters.
+WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+")
+UNSPACED = re.compile(rf"[{_UNSPACED}]")
+_STANDS_ALONE = re.compile(rf"[{_HAN}]|^[{_HANGUL}]")
+_GLUE = re.compile(rf"[{lexicon.PARTICLES}{_HIRAGANA}]+")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d]")
+_PLAIN_LETTERS = (("ø", "o"), ("ł", "l"), ("đ", "d"), ("ı", "i"), ("æ", "ae"), ("œ", "oe"))
+_ASCII_GAPS = bytes(code if chr(code).isalnum() else 32 for code in range(256)).lower()
+MAX_WORD = 64
+
+
+class _Stems(dict[str, str]):
+    """Each word's indexed terms, remembered because stemming is most of the cost of an import."""
+
+    stemmer, lock = Stemmer.Stemmer("english", 0), threading.Lock()
+
+    def __missing__(self, word: str) -> str:
+        if UNSPACED.match(word):
+            return " ".join([*_pairs(word), *_STANDS_ALONE.findall(word)])
+        if len(word) > MAX_WORD:
+            return word[:MAX_WORD]
+        with self.lock:
+            if len(self) > 100_000:
+                self.clear()
+            stem = "" if word in lexicon.STOP else self.stemmer.stemWord(lexicon.IRREGULAR.get(word, word))
+            self[word] = stem
+        return stem
+
+
+_stems = _Stems()
+forget = _stems.clear
+_IRREGULAR_FORMS: dict[str, list[str]] = {}
+for _form in lexicon.IRREGULAR:
+    _IRREGULAR_FORMS.setdefault(_stems[_form], []).append(_form)
+
+
+def split(text: str) -> list[str]:
+    """The words, without case or accents. A run in a script without spaces is one word."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+        for letter, plain in _PLAIN_LETTERS:
+            text = text.replace(letter, plain)
+    text = text.lower().replace("c++", "cpp ").replace("c#", "csharp ")
+    return blanked(text).split() if text.isascii() else WORD.findall(text)
+
+
+def blanked(text: str) -> str:
+    """ASCII text in lower case, with a space for each character that is no part of a word."""
+    return text.encode().translate(_ASCII_GAPS).decode()
+
+
+def openings(term: str) -> list[str]:
+    """How the words that are indexed under this term begin. Stemming changes at most a stem's last two letters."""
+    return [term[: max(len(term) - 2, 1)], *_IRREGULAR_FORMS.get(term, ())]
+
+
+def terms(words: Iterable[str]) -> list[str]:
+    """What these words are indexed under, each term once."""
+    return list(dict.fromkeys(" ".join(map(_stems.__getitem__, words)).split()))
+
+
+def keywords(words: list[str]) -> dict[str, str]:
+    """The terms to look up for these words, each with the word that it came from."""
+    found: dict[str, str] = {}
+    for word in words:
+        if UNSPACED.match(word):
+            for piece in [piece for piece in _GLUE.split(word) if piece] or [word]:
+                found |= {term: term for term in [*_pairs(piece), *_STANDS_ALONE.findall(piece)]}
+        elif stem := _stems[word]:
+            found.setdefault(stem, word)
+    return found
+
+
+def name_code(word: str) -> int:
+    return zlib.crc32(word.encode())
+
+
+def _pairs(run: str) -> list[str]:
+    return [first + second for first, second in pairwise(run)] or [run]

@@ -1,0 +1,128 @@
+"""What every reader yields: pairs of a place in the file and one of these records."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, PlainValidator, TypeAdapter, ValidationError
+
+from policies.chats import AgentName
+from recall.transfer.importers.dates import moment
+
+AFTER_BAD_RECORD = "this reply follows a bad record, so it is not clear whom it answers"
+MAX_TEXT = 2_000_000
+_PERSON = re.compile(r"[^\s:\x00]{1,64}:[^\x00]{1,512}|key#[\w-]{1,64}")
+
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Label = Annotated[str, Field(max_length=512, pattern=r"^[^\x00]*$")]
+Moment = Annotated[datetime | None, PlainValidator(moment)]
+
+
+@dataclass(frozen=True)
+class Options:
+    agent: str = ""  # For whatever names none.
+    person: str = ""  # For notes, and for private messages that have none.
+    shared: bool = False  # Notes are for every chat of the agent.
+    session_key: str = ""  # For a transcript that names none.
+
+    @classmethod
+    def checked(cls, agent: str = "", person: str = "", shared: bool = False, session_key: str = "") -> "Options":
+        """Options as somebody typed them. Raises ValueError."""
+        try:
+            agent = agent.strip() and TypeAdapter(AgentName).validate_python(agent.strip())
+        except ValidationError:
+            raise ValueError("An agent's name has up to 64 letters, digits, dots, dashes and underscores.") from None
+        provider, colon, sender = (part.strip() for part in person.partition(":"))
+        if person.strip() and not _PERSON.fullmatch(person := f"{provider.lower()}{colon}{sender}"):
+            raise ValueError("A person is a provider and a sender id, such as telegram:777, or an API key: key#3.")
+        if person.strip() and shared:
+            raise ValueError("Notes are either one person's or shared.")
+        return cls(agent, person.strip(), shared, session_key.strip())
+
+
+class Unreadable(Exception):
+    """A whole file cannot be imported. The message says why, and what to do."""
+
+
+class Where(NamedTuple):
+    """What a file says about a message's chat. An unknown part is empty."""
+
+    agent: str
+    session_key: str
+    provider: str = ""
+    chat_id: str = ""
+    sender_id: str = ""
+    type: str = ""
+
+
+@dataclass(slots=True)
+class Message:
+    where: Where
+    text: str
+    role: str = "user"
+    id: str = ""
+    speaker: str = ""
+    at: datetime | None = None
+    reply_to: str = ""
+    entry_id: str = ""  # OpenClaw's name for it, which is the same in each of its formats. A gateway knows only `id`.
+
+
+@dataclass(slots=True)
+class Note:
+    """A memory that names no chat, unless `session_id` or `key_in_topic` is the session key of one."""
+
+    content: str
+    type: str = "general"
+    title: str = ""
+    at: datetime | None = None
+    triggers: str = ""
+    project: str = ""
+    topic_key: str = ""
+    external_id: str = ""
+    session_id: str = ""
+    key_in_topic: str = ""
+    session: dict[str, str] = field(default_factory=dict)  # What Engram knows of its session.
+    identity: str = ""  # What it is known by when its text changes. Without one, it is known by its text and time.
+    extra: dict[str, Any] | None = None
+
+
+class LeftOut(Enum):
+    INCOGNITO = "from incognito chats"
+    DENIED = "from denied chats"
+    PAUSED = "from chats where memory is paused"
+    ERASED = "erased earlier"
+    MACHINE = "from jobs, hooks or sub-agents"
+    NO_CONVERSATION = "commands, tool calls and status lines"
+    EMPTY = "with no text"
+    DELETED = "deleted in the source"
+    ID_TAKEN = "with the id of a stored message that has other text"
+
+
+class Problem(NamedTuple):
+    """A bad record. The cause never quotes a memory's text."""
+
+    cause: str
+
+    @classmethod
+    def of(cls, error: ValueError) -> "Problem":
+        if not isinstance(error, ValidationError):
+            return cls(str(error))
+        first = error.errors(include_input=False)[0]
+        field, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        if first["type"] == "model_type":
+            cause = "it is not a JSON object"
+        if first["type"] == "missing":
+            return cls(f"{field} is missing")
+        return cls(f"{field}: {cause}" if field else cause)
+
+
+class Notice(NamedTuple):
+    """Something that the operator should know about the file."""
+
+    text: str
+
+
+Records = Iterator[tuple[str, Any]]

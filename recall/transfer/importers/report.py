@@ -1,0 +1,61 @@
+"""What an import did, or would do."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from recall.transfer.importers.records import LeftOut
+
+MAX_LISTED = 100
+
+
+@dataclass
+class Report:
+    formats: dict[str, str] = field(default_factory=dict)  # By file name.
+    agents: set[str] = field(default_factory=set)
+    messages: int = 0
+    notes: int = 0
+    settings: int = 0  # Policies, links, pauses and erasure marks.
+    repeats: int = 0
+    updated: int = 0
+    moved: int = 0
+    without_person: int = 0
+    undated: int = 0
+    left_out: Counter[LeftOut] = field(default_factory=Counter)
+    bad: int = 0
+    problems: list[tuple[str, str]] = field(default_factory=list)  # The first places and causes.
+    notices: list[str] = field(default_factory=list)
+
+    def problem(self, place: str, cause: str) -> None:
+        self.bad += 1
+        if len(self.problems) < MAX_LISTED:
+            self.problems.append((place, cause))
+
+    def notice(self, text: str) -> None:
+        if len(self.notices) < MAX_LISTED and text not in self.notices:
+            self.notices.append(text)
+
+    @property
+    def summary(self) -> str:
+        return f"{counted(self.messages, 'message')} and {counted(self.notes, 'note')}; {self.repeats:,} already stored"
+
+    @property
+    def remarks(self) -> list[str]:
+        """Plain sentences on all but the new memories, the repeats and the bad records."""
+        reasons = ", ".join(f"{count:,} {reason.value}" for reason, count in self.left_out.most_common())
+        sentences = [
+            (self.left_out.total(), f"Left out: {reasons}."),
+            (self.settings, f"Policies, person links, pauses and erasure marks: {self.settings:,}."),
+            (self.updated, f"{counted(self.updated, 'note')} updated. The earlier text is kept as a revision."),
+            (self.moved, f"{counted(self.moved, 'earlier import')} moved to the person or chat now given."),
+            (
+                self.without_person,
+                f"{counted(self.without_person, 'message')} with no person. Other sessions recall these only if the "
+                "agent has one owner. To give them a person, import again with --person.",
+            ),
+            (self.undated, f"{counted(self.undated, 'message')} with no time, dated at the time of the import."),
+        ]
+        return [sentence for count, sentence in sentences if count] + self.notices
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

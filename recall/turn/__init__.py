@@ -1,0 +1,1 @@
+"""One inbound message, and what recall does for it. Start at `flow`."""

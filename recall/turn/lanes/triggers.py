@@ -1,0 +1,47 @@
+"""Trusted notes whose trigger phrases a message matches. Lexical and deterministic."""
+
+import re
+
+from policies.prepared import Prepared, given
+from recall.models import Observation
+from recall.search.results import Hit
+from recall.turn.lanes.findings import Question
+
+STRONG = 0.65
+MOST = 3
+MAX_CHARS = 1800
+QUERY_CHARS = 480
+
+# Scripts without spaces have no word edges, so a phrase's run of them is looked for anywhere in the message.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]{{2,}}")
+_RUN = re.compile(rf"[{_UNSPACED}]")
+_PHRASES = Prepared(Observation.objects.filter(agent=given("agent"), trusted=True).values("pk", "triggers"))
+
+
+def match(question: Question) -> list[Hit]:
+    text = question.text.casefold()
+    if len(text) > 2 * QUERY_CHARS:
+        text = f"{text[:QUERY_CHARS]} {text[-QUERY_CHARS:]}"
+    words = set(_WORD.findall(text))
+    scope, hits = question.scope, []
+    matched = {
+        pk: score
+        for pk, phrases in _PHRASES.rows(agent=scope.agent_id)
+        if (score := max((_phrase_score(line, text, words) for line in phrases.splitlines()), default=0)) > 0.5
+    }
+    for note in map(scope.rewound, scope.observations().filter(pk__in=matched) if matched else ()):
+        relevance = len(words.intersection(_WORD.findall(f"{note.triggers} {note.content}".casefold()))) / len(words)
+        signals = {"Trigger phrase": 0.8 * matched[note.pk], "Keywords": 0.2 * relevance}
+        if (score := sum(signals.values())) >= STRONG:
+            hits.append(Hit(note, score, note.content, signals))
+    hits.sort(key=lambda hit: (-hit.score, hit.observation.pk))
+    return hits[: min(MOST, question.policy.max_memories)]
+
+
+def _phrase_score(phrase: str, text: str, words: set[str]) -> float:
+    wanted = set(_WORD.findall(phrase.casefold()))
+    present = sum(word in (text if _RUN.match(word) else words) for word in wanted)
+    if len(wanted) < 2:
+        return 0.85 * present
+    return 0.8 * present / len(wanted) + 0.2 * min(1, present / 2)
