@@ -5,9 +5,7 @@ import os
 import sys
 from importlib import import_module
 
-
-class Refusal(Exception):
-    """Ends a command with this message and no traceback."""
+from memoryconsole.commands import Refusal
 
 
 def parser() -> argparse.ArgumentParser:
@@ -30,8 +28,8 @@ def parser() -> argparse.ArgumentParser:
     key = command("key", "key", "Make an API key.")
     key.add_argument("action", choices=["create"])
     key.add_argument("name")
-    key.add_argument("--role", choices=["gateway", "admin"], required=True)
-    key.add_argument("--agent", default="", help="limit the key to this agent")
+    key.add_argument("--role", choices=["gateway", "proxy", "admin"], required=True)
+    key.add_argument("--agent", default="", help="limit the key to this agent; a proxy key needs one")
 
     plugin = command("plugin", "plugin", "Write out the OpenClaw plugin, and print the settings to paste.")
     plugin.add_argument("folder", nargs="?", help="default: ~/.openclaw/memory-console")
@@ -69,8 +67,10 @@ def parser() -> argparse.ArgumentParser:
 def main() -> None:
     arguments = parser().parse_args()
     os.environ["DJANGO_SETTINGS_MODULE"] = "memoryconsole.settings"
+    from memoryconsole import startup
+
     try:
-        with import_module("memoryconsole.startup").prepared():
+        with startup.prepared():
             import_module(f"memoryconsole.commands.{arguments.module}").run(arguments)
     except Refusal as refusal:
         sys.exit(f"memoryconsole: {refusal}")

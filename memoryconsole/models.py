@@ -16,12 +16,14 @@ def digest_of(token: str) -> str:
 class ApiKey(models.Model):
     class Role(models.TextChoices):
         GATEWAY = "gateway"
+        PROXY = "proxy"
         ADMIN = "admin"
 
     name = models.CharField(max_length=200)
     role = models.CharField(max_length=16, choices=Role)
     agent = models.CharField(max_length=64, default="", blank=True)  # Empty for every agent.
     digest = models.CharField(max_length=64, unique=True)
+    prefix = models.CharField(max_length=16, default="")  # Enough to recognise the key by, and too little to guess it.
     created_at = models.DateTimeField(default=timezone.now)
     last_used_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
@@ -30,7 +32,8 @@ class ApiKey(models.Model):
     def issue(cls, name: str, role: str, agent: str = "") -> tuple["ApiKey", str]:
         """A new key and its secret, which is not kept."""
         token = f"mck_{secrets.token_hex(24)}"
-        return cls.objects.create(name=name, role=role, agent=agent.lower(), digest=digest_of(token)), token
+        key = cls.objects.create(name=name, role=role, agent=agent.lower(), digest=digest_of(token), prefix=token[:10])
+        return key, token
 
     @classmethod
     def portable_names(cls) -> dict[int, str]:
@@ -54,8 +57,17 @@ class SignInLink(models.Model):
 
     digest = models.CharField(max_length=64, unique=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
+    made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()
     guests = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="admitted_by")
+
+
+class SentForm(models.Model):
+    """A form that has been acted on."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    led_to = models.TextField(default="")
+    at = models.DateTimeField(default=timezone.now, db_index=True)
 
 
 class Activity(models.Model):

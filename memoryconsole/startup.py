@@ -11,7 +11,7 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection
 
 from memoryconsole import databases
-from memoryconsole.cli import Refusal
+from memoryconsole.commands import Refusal
 from memoryconsole.serving import outages
 
 

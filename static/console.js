@@ -38,10 +38,20 @@ document.addEventListener("change", ({ target }) => {
 });
 
 document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (!question || confirm(question)) return;
-  event.preventDefault();
-  if ("autosubmit" in event.target.dataset) event.target.reset();
+  const form = event.target;
+  if (form.ariaBusy) return event.preventDefault();
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) {
+    event.preventDefault();
+    if ("autosubmit" in form.dataset) form.reset();
+  } else if (form.getAttribute("method") === "post" && !event.defaultPrevented) {
+    // A double click would drop the first answer, which may show a key. A download leaves the page open, hence the timer.
+    form.ariaBusy = true;
+    setTimeout(() => (form.ariaBusy = null), 3000);
+  }
+});
+// The same for htmx, which would send the second click once the first is answered.
+document.addEventListener("htmx:confirm", (event) => {
+  if (event.detail.triggeringEvent?.type === "submit" && event.detail.verb === "post" && event.target.matches(".htmx-request")) event.preventDefault();
 });
 
 // On a phone, the field that was refused may be far down the page.

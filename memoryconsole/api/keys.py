@@ -14,7 +14,10 @@ class KeyedRequest(HttpRequest):
 
 class GatewayKey(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> ApiKey | None:
-        return ApiKey.accept(token)
+        key = ApiKey.accept(token)
+        if key and key.role == ApiKey.Role.PROXY:
+            raise HttpError(403, "Authorization: a proxy key works only under /v1/")
+        return key
 
 
 class AdminKey(GatewayKey):

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import OperationalError
 from django.utils import timezone
 
-from memoryconsole.cli import Refusal
+from memoryconsole.commands import Refusal
 from memoryconsole.databases import backups
 from memoryconsole.models import Activity
 

@@ -3,7 +3,7 @@ from argparse import Namespace
 from django.contrib.auth.models import User
 
 from memoryconsole.access import links
-from memoryconsole.cli import Refusal
+from memoryconsole.commands import Refusal
 
 
 def run(arguments: Namespace) -> None:

@@ -3,7 +3,7 @@ from argparse import Namespace
 from django.conf import settings
 from django.db import connection
 
-from memoryconsole.cli import Refusal
+from memoryconsole.commands import Refusal
 from memoryconsole.databases import backups, sqlite
 from memoryconsole.models import Activity
 from recall.models import Observation, Turn

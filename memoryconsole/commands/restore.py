@@ -1,7 +1,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from memoryconsole.cli import Refusal
+from memoryconsole.commands import Refusal
 from memoryconsole.databases import backups
 from memoryconsole.models import Activity
 from recall.models import Observation, Turn

@@ -13,7 +13,7 @@ from django.db import DatabaseError, connection
 from memoryconsole import databases
 from memoryconsole.access import links
 from memoryconsole.asgi import application
-from memoryconsole.cli import Refusal
+from memoryconsole.commands import Refusal
 from memoryconsole.playground import demo
 from memoryconsole.serving import background, live, server, sockets
 

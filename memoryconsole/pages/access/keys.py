@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity, ApiKey
+from memoryconsole.pages.once import once
 from memoryconsole.pages.paging import paginate
 from policies import people
 from policies.agents import agent_named
@@ -21,14 +22,21 @@ from recall.store.scope import key_person
 
 class KeyForm(forms.Form):
     name = forms.CharField(max_length=200, help_text="What will use it.")
-    role = forms.ChoiceField(choices=ApiKey.Role, help_text="An admin key may also change policies and erase.")
+    role = forms.ChoiceField(
+        choices=ApiKey.Role,
+        help_text="A proxy key is for OpenAI clients. An admin key may also change policies and erase.",
+    )
     agent = forms.RegexField(
         AGENT_NAME,
         strip=True,
         required=False,
-        help_text="Empty for every agent. Engram and MCP need one.",
+        help_text="Empty for every agent. The proxy, Engram and MCP need one.",
         error_messages={"invalid": "Use up to 64 letters, digits, dots, dashes and underscores."},
     )
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("role") == ApiKey.Role.PROXY and self.cleaned_data.get("agent") == "":
+            self.add_error("agent", "A proxy key needs an agent, because its calls name none.")
 
 
 class TieForm(forms.Form):
@@ -43,6 +51,7 @@ class TieForm(forms.Form):
 
 
 @requires(Role.ADMIN)
+@once()
 def keys(request: Request) -> HttpResponse:
     form, token = KeyForm(request.POST or None), None
     if form.is_valid():
