@@ -16,13 +16,15 @@ _HIRAGANA = "\u3041-\u309f"
 _HANGUL = "\uac00-\ud7af"
 _UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff{_HIRAGANA}\u30a1-\u30fa\u30fc{_HAN}{_HANGUL}"
 _VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # Python does not count those of Indic scripts as letters.
-WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+")
+WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]++|[{_VOWEL_SIGNS}]++)++")  # Possessive, so it keeps no trail.
 UNSPACED = re.compile(rf"[{_UNSPACED}]")
 _STANDS_ALONE = re.compile(rf"[{_HAN}]|^[{_HANGUL}]")
 _GLUE = re.compile(rf"[{lexicon.PARTICLES}{_HIRAGANA}]+")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d]")
 _PLAIN_LETTERS = (("ø", "o"), ("ł", "l"), ("đ", "d"), ("ı", "i"), ("æ", "ae"), ("œ", "oe"))
 _ASCII_GAPS = bytes(code if chr(code).isalnum() else 32 for code in range(256)).lower()
+_JOINED = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=[A-Za-z])(?=\d{3})")
+_COMPOUND = re.compile(r"(?<![A-Za-z\d])[A-Za-z\d]{0,40}?(?:[a-z]{2}[A-Z][a-z]|[A-Za-z]\d{3})[A-Za-z\d]{0,40}")
 MAX_WORD = 64
 
 
@@ -52,12 +54,17 @@ for _form in lexicon.IRREGULAR:
 
 
 def split(text: str) -> list[str]:
-    """The words, without case or accents. A run in a script without spaces is one word."""
+    """The words, without case or accents. A run in a script without spaces is one word.
+
+    The parts of a name in code or of a reference, such as applyDiscount or KT2286, follow at the end.
+    """
+    if _JOINED.search(text):
+        text = " ".join([text, *(_JOINED.sub(" ", word) for word in _COMPOUND.findall(text))])
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
         for letter, plain in _PLAIN_LETTERS:
             text = text.replace(letter, plain)
-    text = text.lower().replace("c++", "cpp ").replace("c#", "csharp ")
+    text = text.lower().replace("c++", "cpp ").replace("c#", "csharp ").replace("don't", "dont").replace("don’t", "dont")
     return blanked(text).split() if text.isascii() else WORD.findall(text)
 
 
