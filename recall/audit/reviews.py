@@ -41,3 +41,8 @@ def next_up(agent: Agent | None, *, before: int | None = None, after: int | None
     else:
         found = recalls.filter(turn__lt=before or 2**62, turn__review=None).order_by("-turn_id").first()
     return found.turn if found else None
+
+
+def gravest(turn: Turn) -> Review | None:
+    """The verdict that stands for a turn, where reviewers differ."""
+    return Review.objects.filter(turn=turn).first()
