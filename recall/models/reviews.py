@@ -1,6 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
+from recall.models.aliases import Alias  # noqa: F401
 from recall.models.memories import Observation
 from recall.models.turns import Turn
 
