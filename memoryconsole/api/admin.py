@@ -13,7 +13,7 @@ from policies.chats import AgentName
 from policies.gate import CHECKS
 from policies.policy import Policy
 from recall.models import Turn
-from recall.turn.record import INJECTED, Record
+from recall.turn.record import Record
 
 router = Router(auth=AdminKey(), tags=["Admin"])
 
@@ -46,9 +46,9 @@ def get_turn(request: KeyedRequest, turn_id: schemas.RowId) -> schemas.TurnRecor
     check_agent(request, turn.agent.name)
     record = Record.of(turn)
     answer = dict(schemas.TurnOut.of(record, turn.chat.resolved))
-    answer["context"] = turn.context
-    answer["memories"] = [schemas.Used.of(each) for each in record.recalled if each.lane in INJECTED]
-    failures = zip(CHECKS, turn.detail.get("failures", ()), strict=False)
+    answer["context"] = record.rendered
+    answer["memories"] = [schemas.Used.of(each) for each in record.used]
+    failures = zip(CHECKS, turn.detail.failures, strict=False)
     return schemas.TurnRecord(
         **answer,
         agent=turn.agent.name,
@@ -57,10 +57,10 @@ def get_turn(request: KeyedRequest, turn_id: schemas.RowId) -> schemas.TurnRecor
         turn_id=turn.key,
         at=turn.at,
         text=turn.text,
-        reply_text=turn.reply.content if turn.reply else None,
+        reply_text=turn.reply_text,
         policy_version=turn.policy_version,
         shadow=turn.shadow,
         erased=turn.erased,
         checks=[{"check": name, "passed": not reason, "reason": reason} for name, reason in failures],
-        detail=turn.detail,
+        detail=turn.detail.model_dump(exclude={"remarks"}),
     )

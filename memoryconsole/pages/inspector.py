@@ -66,7 +66,7 @@ def inspect(record: Record) -> dict[str, Any]:
             for name, failure in zip(CHECKS, detail.get("failures", ()), strict=False)
         ],
         "paths": [_PATHS.get(path, path) for path in detail.get("paths", ())],
-        "context": context_parts(turn.context, {each.memory.pk for each in used if each.memory}),
+        "context": context_parts(record.rendered, {each.memory.pk for each in used if each.memory}),
         "used": used,
         "rejected": rejected,
         "steps": detail.get("steps", []),
@@ -143,7 +143,7 @@ def _memories(record: Record) -> tuple[list[Weighed], list[Weighed]]:
     used = [
         Weighed(
             each.observation,
-            each.text or as_it_stood(each.observation),
+            each.words or as_it_stood(each.observation),
             each.score,
             Lane(each.lane).label,
             opened=each.lane in INJECTED and each.observation_id in opened,

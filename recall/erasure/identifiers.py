@@ -10,6 +10,7 @@ from policies.models import Chat
 from recall.erasure.removal import mark
 from recall.erasure.subjects import NO_KEY, Subject, name_of
 from recall.models import Erasure, ErasureMark, Session
+from recall.store import aliases
 
 ERASED_CHAT = "Erased chat"
 
@@ -23,6 +24,7 @@ def forget(subject: Subject) -> None:
         names |= {chat.name, *chat.resolved.names, *(session.key for session in sessions)}
         mark(subject.agent, (ErasureMark.by_session(session.key, session.started_at) for session in sessions))
         _blank(chat, sessions)
+    aliases.forget(subject.agent, subject.people, subject.chats)
     subject.agent.links.filter(identity__in=subject.people).delete()
     waiting = subject.agent.erasures.filter(state=Erasure.State.REQUESTED)
     for kind, met in [(Erasure.Kind.PERSON, subject.people), (Erasure.Kind.CHAT, map(name_of, subject.chats))]:

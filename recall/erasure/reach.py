@@ -71,7 +71,12 @@ def turns_holding(ids: Iterable[int]) -> set[int]:
     found: set[int] = set()
     for some in batches(ids):
         found.update(Turn.objects.filter(Q(message__in=some) | Q(reply__in=some)).values_list("pk", flat=True))
-        found.update(Recalled.objects.filter(observation__in=some).order_by().values_list("turn_id", flat=True))
+        found.update(
+            Recalled.objects.filter(observation__in=some)
+            .exclude(turn=None)
+            .order_by()
+            .values_list("turn_id", flat=True)
+        )
     return found
 
 

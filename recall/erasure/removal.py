@@ -9,7 +9,7 @@ from django.db import transaction
 from policies.batches import batches
 from policies.models import Agent
 from recall.erasure import reach, records
-from recall.models import ErasureMark, Observation, Review, Revision, Session
+from recall.models import ErasureMark, Observation, Recalled, Review, Revision, Session
 from recall.store import index
 from recall.store.capture import message_key
 
@@ -64,6 +64,7 @@ class Removal:
             mark(self.agent, (ErasureMark.by_key(*row[1:4]) for row in rows))
             mark(self.agent, (ErasureMark.by_words(row[1], *row[3:5]) for row in rows if row[2]))
             mark(self.agent, (ErasureMark.by_content(*text) for text in [*(row[4:] for row in rows), *earlier]))
+        Recalled.objects.filter(observation__in=gone).update(text="", stood=None, observation=None)
         Review.objects.filter(memory__in=gone).update(comment="")
         index.remove([row[0] for row in rows])
         memories.delete()

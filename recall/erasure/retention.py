@@ -16,7 +16,7 @@ from policies.policy import Policy
 from recall import erasure
 from recall.erasure.removal import Removal, paced
 from recall.models import MESSAGE_TYPES, Erasure, Observation, Turn
-from recall.store import statistics
+from recall.store import aliases, statistics
 from recall.store.planner import unindexed
 
 ROUND = 20_000  # The most rows of each kind between two looks at the other agents.
@@ -64,6 +64,7 @@ def expire(agent: Agent) -> int:
     for batch in _while_in_force(agent, messages):
         Removal(agent, expiry=True).remove(batch)
         totals["memories"] += len(batch)
+    aliases.prune(agent)
     rows.update(state=Erasure.State.PURGING, counts=totals)
     erasure.resume()
     return len(messages) + len(turns)

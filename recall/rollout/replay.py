@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from django.db.models import QuerySet
 
@@ -33,9 +34,9 @@ class Replayed:
     def differs(self) -> bool:
         return self.new is not None and _essence(self.old) != _essence(self.new)
 
-    @property
+    @cached_property
     def review(self) -> Review | None:
-        return getattr(self.old.turn, "review", None)
+        return reviews.gravest(self.old.turn)
 
     @property
     def check(self) -> str | None:
@@ -54,8 +55,8 @@ def replayable(agent: Agent) -> QuerySet[Turn]:
 def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool = False) -> Iterator[Replayed]:
     """One result for each of the turns that still exists, newest first."""
     flips = _flips(agent, draft)
-    found = Turn.objects.filter(pk__in=turn_ids).select_related("chat", "session", "message", "review")
-    turns = list(found.prefetch_related("recalled").order_by("-pk"))
+    found = Turn.objects.filter(pk__in=turn_ids).select_related("chat", "session", "message")
+    turns = list(found.prefetch_related("recalled__observation").order_by("-pk"))
     edit_times = _edit_times(turns)
     for turn in turns:
         old, caller = Record(turn, list(turn.recalled.all())), _caller(agent, turn, draft)
@@ -69,7 +70,7 @@ def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool 
             caller.reach = replace(
                 caller.reach, as_of=turn.recorded_at, flipped=flipped, edited_since=_edited(old, edit_times)
             )
-        message = Message(text or "", turn.key, turn.at, turn.detail.get("history_length", Message.history_length))
+        message = Message(text or "", turn.key, turn.at, turn.detail.history_length)
         yield Replayed(old, take_turn(caller, message, dry_run=True, before_id=turn.message_id, use_model=use_model))
 
 
@@ -86,24 +87,24 @@ def _caller(agent: Agent, turn: Turn, draft: Policy) -> Caller:
     """The chat under the draft, paused only if it was then. The global switch is taken to be on."""
     chat = turn.chat.resolved
     address = Address.model_construct(agent=agent.name, session_key=turn.session.key, origin=turn.origin)
-    paused = Reason.PAUSED in turn.detail.get("failures", ())
+    paused = Reason.PAUSED in turn.detail.failures
     verdict = decide(draft, chat, agent=agent.name, paused=paused, origin=turn.origin)
     return replace(identify(address, policy=draft, chat=chat), verdict=verdict)
 
 
 def _edit_times(turns: list[Turn]) -> dict[int, datetime]:
     """When each memory that the turns weighed was last edited, if ever."""
-    ids = {each["id"] for turn in turns for each in turn.detail.get("candidates", ())}
+    ids = {each.id for turn in turns for each in turn.detail.candidates}
     return {pk: at for pk, at in Observation.objects.filter(pk__in=ids).values_list("pk", "edited_at") if at}
 
 
 def _edited(record: Record, edit_times: dict[int, datetime]) -> tuple[Weighed, ...]:
     """The memories that the turn's search weighed, and that have been edited since."""
-    then, snippets = record.turn.recorded_at, {each.observation_id: each.text for each in record.recalled}
+    then, snippets = record.turn.recorded_at, {each.observation_id: each.words for each in record.recalled}
     return tuple(
-        Weighed(each["id"], each["score"], each["cut"], snippets.get(each["id"], ""))
-        for each in record.turn.detail.get("candidates", ())
-        if each["lane"] != Lane.TRIGGER and edit_times.get(each["id"], then) > then
+        Weighed(each.id, each.score, each.cut, snippets.get(each.id, ""))
+        for each in record.turn.detail.candidates
+        if each.lane != Lane.TRIGGER and edit_times.get(each.id, then) > then
     )
 
 
@@ -113,4 +114,4 @@ def _memories(record: Record) -> set[int | None]:
 
 def _essence(record: Record) -> tuple[object, ...]:
     turn = record.turn
-    return turn.outcome, turn.reason, turn.shadow, _memories(record), _POINTER_SCORE.sub("", turn.context)
+    return turn.outcome, turn.reason, turn.shadow, _memories(record), _POINTER_SCORE.sub("", record.rendered)

@@ -1,19 +1,21 @@
-"""The reads that an agent makes by itself, through any door."""
+"""The reads that an agent makes by itself, through any gateway. Each is recorded."""
 
-from datetime import datetime
+from collections.abc import Iterable
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from recall.models import Observation
+from recall.models import Lane, Observation, Outcome, Read, Recalled, Turn
 from recall.search import search
 from recall.search.results import Cut, Hit
-from recall.store import capture, index
+from recall.store import capture, index, write_lock
 from recall.store.caller import Caller
-from recall.turn import record
 
 _WIDE = 200
+_LONGEST_TURN = timedelta(hours=1)  # After this, a turn with no reply is no longer taken to be running.
 
 
 class Timeline(NamedTuple):
@@ -24,6 +26,86 @@ class Timeline(NamedTuple):
 
 
 def find(caller: Caller, query: str, *, limit: int = 10, at: datetime | None = None, deep: bool = False) -> list[Hit]:
+    """Search, for a caller who is given the snippets."""
+    hits = _ranked(caller, query, limit, at, deep)
+    _keep(
+        caller, [Recalled.of(hit.observation, Lane.SEARCHED, hit.snippet, hit.span[0], score=hit.score) for hit in hits]
+    )
+    return hits
+
+
+def find_among(caller: Caller, query: str, among: Q, *, limit: int) -> list[Hit]:
+    """Search the memories that meet a condition, for a caller who is given them whole."""
+    hits = _ranked_among(caller, query, among, limit) if among else _ranked(caller, query, limit)
+    _keep(
+        caller, [Recalled.of(hit.observation, Lane.SEARCHED, hit.observation.content, score=hit.score) for hit in hits]
+    )
+    return hits
+
+
+def fetch(caller: Caller, memory_id: int) -> Observation | None:
+    if memory := caller.scope.observations().filter(pk=memory_id).first():
+        note_read(caller, [memory], Lane.FETCHED)
+    return memory
+
+
+def recent(caller: Caller, among: Q, *, limit: int) -> list[Observation]:
+    return note_read(caller, caller.scope.observations().filter(among).order_by("-at", "-pk")[:limit])
+
+
+def timeline(caller: Caller, memory_id: int, *, before: int, after: int) -> Timeline | None:
+    """A memory with those around it in its session."""
+    if not (focus := fetch(caller, memory_id)):
+        return None
+    around = caller.scope.observations().filter(session_key=focus.session_key, session=focus.session_id)
+    earlier = Q(at__lt=focus.at) | Q(at=focus.at, pk__lt=focus.pk)
+    found = Timeline(
+        list(around.filter(earlier).order_by("-at", "-pk")[:before])[::-1],
+        focus,
+        list(around.exclude(earlier | Q(pk=focus.pk)).order_by("at", "pk")[:after]),
+        around.count(),
+    )
+    note_read(caller, [*found.before, *found.after])
+    return found
+
+
+def note_read(caller: Caller, memories: Iterable[Observation], lane: Lane = Lane.LISTED) -> list[Observation]:
+    """Record that the caller is given these memories whole, and hand them back."""
+    memories = list(memories)
+    _keep(caller, [Recalled.of(memory, lane, memory.content) for memory in memories])
+    return memories
+
+
+def note_spans(caller: Caller, spans: Iterable[tuple[Observation, int, str]]) -> None:
+    """Record that the caller is given these words, each with its memory and where in it they start."""
+    _keep(caller, [Recalled.of(memory, Lane.LISTED, words, start) for memory, start, words in spans])
+
+
+def _keep(caller: Caller, rows: list[Recalled]) -> None:
+    if not rows:
+        return
+    with write_lock.sole_writer(), transaction.atomic():
+        session = caller.open_session()
+        capture.lock(session)
+        # A memory that has just been erased must not live on here.
+        stored = Observation.objects.filter(pk__in=[row.observation_id for row in rows])
+        held = set(stored.select_for_update(no_key=True).values_list("pk", flat=True))
+        read, turn = Read.objects.create(agent=caller.agent, session=session, person=caller.person), _running(caller)
+        for row in rows:
+            row.read, row.turn_id = read, turn
+        Recalled.objects.bulk_create(row for row in rows if row.observation_id in held)
+
+
+def _running(caller: Caller) -> int | None:
+    """The caller's turn that awaits its reply."""
+    turns = Turn.objects.filter(session=caller.session, person=caller.person).order_by("-pk")
+    last = turns.only("reply", "recorded_at", "outcome", "shadow").first()
+    if not last or last.reply_id or last.shadow or last.outcome == Outcome.COMMAND:
+        return None
+    return last.pk if timezone.now() - last.recorded_at < _LONGEST_TURN else None
+
+
+def _ranked(caller: Caller, query: str, limit: int, at: datetime | None = None, deep: bool = False) -> list[Hit]:
     query = capture.clean(query)
     if not (caller.verdict.recalling and caller.agent.pk and any(map(str.isalnum, query))):
         return []
@@ -31,12 +113,9 @@ def find(caller: Caller, query: str, *, limit: int = 10, at: datetime | None = N
     return ranking.hits[:limit]
 
 
-def find_among(caller: Caller, query: str, among: Q, *, limit: int) -> list[Hit]:
-    """`find`, narrowed to the memories that meet a condition."""
-    if not among:
-        return find(caller, query, limit=limit)
+def _ranked_among(caller: Caller, query: str, among: Q, limit: int) -> list[Hit]:
     for width in (limit, max(limit, _WIDE)):
-        ranked = find(caller, query, limit=width)
+        ranked = _ranked(caller, query, width)
         ids = [hit.observation.pk for hit in ranked]
         kept = set(Observation.objects.filter(among, pk__in=ids).values_list("pk", flat=True))
         hits = [hit for hit in ranked if hit.observation.pk in kept]
@@ -46,27 +125,3 @@ def find_among(caller: Caller, query: str, among: Q, *, limit: int) -> list[Hit]
     wanted = caller.scope.observations().filter(among).exclude(pk__in=kept)
     rest = index.containing(wanted, capture.clean(query)).order_by("-pk")[: limit - len(hits)]
     return hits + [Hit(memory, ranked[-1].score, memory.content[:300], cut=Cut.LOW_SCORE) for memory in rest]
-
-
-def fetch(caller: Caller, memory_id: int) -> Observation | None:
-    if memory := caller.scope.observations().filter(pk=memory_id).first():
-        record.note_fetch(caller, memory)
-    return memory
-
-
-def recent(caller: Caller, among: Q, *, limit: int) -> list[Observation]:
-    return list(caller.scope.observations().filter(among).order_by("-at", "-pk")[:limit])
-
-
-def timeline(caller: Caller, memory_id: int, *, before: int, after: int) -> Timeline | None:
-    """A memory with those around it in its session."""
-    if not (focus := fetch(caller, memory_id)):
-        return None
-    around = caller.scope.observations().filter(session_key=focus.session_key, session=focus.session_id)
-    earlier = Q(at__lt=focus.at) | Q(at=focus.at, pk__lt=focus.pk)
-    return Timeline(
-        list(around.filter(earlier).order_by("-at", "-pk")[:before])[::-1],
-        focus,
-        list(around.exclude(earlier | Q(pk=focus.pk)).order_by("at", "pk")[:after]),
-        around.count(),
-    )

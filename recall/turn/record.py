@@ -4,7 +4,8 @@ import time
 import uuid
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, cached_property
+from zoneinfo import ZoneInfo
 
 from django.db import transaction
 from django.dispatch import Signal
@@ -13,13 +14,13 @@ from django.utils import timezone
 from policies.gate import Reason
 from policies.models import Chat
 from policies.prepared import Prepared, given
-from recall.models import Lane, Observation, Outcome, Recalled, Turn
-from recall.store import bulk, capture, write_lock
+from recall.models import INJECTED, Lane, Observation, Outcome, Recalled, Turn
+from recall.store import aliases, bulk, capture, write_lock
 from recall.store.caller import Caller
+from recall.turn import context
 from recall.turn.lines import Line
 from recall.turn.trace import Trace
 
-INJECTED = (Lane.TRIGGER, Lane.DEEP, Lane.POINTER, Lane.PROFILE)
 _TURN = Prepared(Turn.objects.filter(session=given("session"), key=given("key"), person=given("person")))
 
 turn_recorded = Signal()  # Sent with `turn`, after the commit.
@@ -31,6 +32,7 @@ class Message:
     turn_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     at: datetime = field(default_factory=timezone.now)
     history_length: int | None = None  # Unless the gateway says, the last hour's, up to 20.
+    api_key: int | None = None  # The id of the key that sent it.
 
 
 @dataclass
@@ -40,14 +42,47 @@ class Record:
     turn: Turn
     recalled: list[Recalled]
 
+    @cached_property
+    def lines(self) -> list[Line]:
+        """What the context was made of, in shadow too, less what has been erased."""
+        lines = [
+            Line(Lane(each.lane), words, each.memory, each.start, each.score, each.overtaken_by)
+            for each in self.recalled
+            if each.lane in INJECTED and (words := each.words)
+        ]
+        for place, lane, text in self.turn.detail.remarks:
+            lines.insert(place, Line(Lane(lane), text))
+        return lines
+
+    @cached_property
+    def rendered(self) -> str:
+        """The exact hidden context; in shadow, what it would have been."""
+        return self.turn.context or context.render(self.lines, ZoneInfo(self.turn.detail.zone))
+
+    @property
+    def used(self) -> list[Recalled]:
+        """The memories that `rendered` draws on, each once, with its first line."""
+        first: dict[object, Recalled] = {}
+        for each in self.recalled:
+            if each.lane in INJECTED:
+                first.setdefault(each.observation_id or ("erased", each.pk), each)
+        return list(first.values())
+
     @property
     def context(self) -> str:
         """What the model is to see."""
-        return "" if self.turn.shadow else self.turn.context
+        return "" if self.turn.shadow else self.rendered
 
     @property
     def memories(self) -> list[Recalled]:
-        return [] if self.turn.shadow else [each for each in self.recalled if each.lane in INJECTED]
+        return [] if self.turn.shadow else self.used
+
+    def emptied(self) -> "Record":
+        """The same turn with nothing for the model. The turn is changed, but not saved."""
+        turn = self.turn
+        turn.context, turn.context_chars, turn.pointers, turn.profile_lines = "", 0, 0, 0
+        turn.detail.remarks = []
+        return Record(turn, [])
 
     @classmethod
     def of(cls, turn: Turn) -> "Record":
@@ -55,12 +90,13 @@ class Record:
 
 
 def build(trace: Trace, message: Message) -> Record:
-    caller, context = trace.caller, trace.context()
+    caller, text = trace.caller, trace.context()
     skipped = trace.outcome == Outcome.SKIPPED
     turn = Turn(
         realm=caller.realm,
         person=caller.person,
         key=message.turn_id,
+        api_key=message.api_key,
         origin=caller.address.origin,
         at=message.at,
         policy_version=caller.agent.version,
@@ -68,17 +104,22 @@ def build(trace: Trace, message: Message) -> Record:
         reason=(caller.verdict.reason or "") if skipped else "",
         shadow=caller.verdict.shadow and not skipped and trace.outcome != Outcome.COMMAND,
         intent=trace.intent.found if trace.intent else None,
-        context=context,
-        context_chars=len(context),
+        context=text,
+        context_chars=len(text),
+        pointers=sum(line.lane == Lane.POINTER for line in trace.lines),
+        profile_lines=sum(line.lane == Lane.PROFILE for line in trace.lines),
         detail=trace.detail(),
         ms=round((time.monotonic() - trace.started) * 1000, 2),
     )
     consulted = [Line.of(Lane.CONSULTED, hit) for hit in trace.deep.consulted] if trace.deep else []
     recalled = [
-        Recalled(observation=line.memory, lane=line.lane, score=line.score, text=line.text)
-        for line in [*trace.used.values(), *consulted]
+        Recalled.of(line.memory, line.lane, line.text, line.start, score=line.score, overtaken_by=line.overtaken_by)
+        for line in [*trace.lines, *consulted, *trace.listed]
+        if line.memory
     ]
-    return Record(turn, recalled)
+    record = Record(turn, recalled)
+    record.lines, record.rendered = trace.lines, text
+    return record
 
 
 def save(record: Record, caller: Caller, message: Message) -> Record:
@@ -95,12 +136,14 @@ def save(record: Record, caller: Caller, message: Message) -> Record:
             turn.message = capture.message(caller, message.text, message.turn_id, at=message.at)
         if not turn.message and capture.was_erased(session, caller.person, capture.message_key("user", turn.key)):
             transaction.set_rollback(True)  # A record would bring back its keywords, and who spoke.
-            turn.context, turn.erased = "", True
-            return Record(turn, [])
-        _drop_if_erased(record)
+            turn.erased = True
+            return record.emptied()
+        record = _unless_erased(record)
         turn.agent, turn.chat, turn.session = caller.agent, session.chat, session
         turn.policy_version = caller.agent.version
         bulk.insert(Turn, [turn])
+        if not turn.message:
+            aliases.meet(session.chat, caller.person, caller.address.sender_name or "", turn.recorded_at)
         for each in record.recalled:
             each.turn = turn
         bulk.insert(Recalled, record.recalled)
@@ -120,30 +163,25 @@ def first_answer(caller: Caller, message: Message) -> Record | None:
     turn.shadow |= caller.verdict.shadow
     ids = {each.observation_id for each in record.memories}
     if caller.verdict.reason:
-        turn.outcome, turn.reason, turn.detail["paths"] = Outcome.SKIPPED, caller.verdict.reason, []
+        turn.outcome, turn.reason, turn.detail.paths = Outcome.SKIPPED, caller.verdict.reason, []
     elif not turn.erased and len(caller.reach.among(filter(None, ids))) == len(ids):
         return record
-    turn.context = ""
-    return Record(turn, [])
-
-
-def note_fetch(caller: Caller, observation: Observation) -> None:
-    """Put a memory that the agent opened on the record of the turn that is running."""
-    if caller.session and (turn := caller.session.turns.filter(person=caller.person).order_by("pk").last()):
-        turn.recalled.get_or_create(observation=observation, lane=Lane.FETCHED)
+    return record.emptied()
 
 
 def _recorded(caller: Caller, message: Message) -> Turn | None:
     return _TURN.first(session=caller.session.pk, key=message.turn_id, person=caller.person) if caller.session else None
 
 
-def _drop_if_erased(record: Record) -> None:
+def _unless_erased(record: Record) -> Record:
     """A memory that was erased while this turn ran must not live on in its record or its answer."""
     ids = {each.observation_id for each in record.recalled}
     if ids and len(_held(len(ids)).rows(**{f"id{n}": pk for n, pk in enumerate(ids)})) < len(ids):
-        record.recalled = []
-        record.turn.context, record.turn.erased = "", True
-        record.turn.detail |= {"summary": "", "steps": []}
+        detail = record.turn.detail
+        record.turn.erased, detail.steps, detail.summary = True, [], detail.summary and ""
+        detail.command_reply = detail.command_reply and "That has just changed. Please ask again."
+        return record.emptied()
+    return record
 
 
 @cache

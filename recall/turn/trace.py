@@ -4,9 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
-from recall.models import Outcome
+from recall.models import Candidate, Detail, Outcome
 from recall.search.results import Cut, Hit, Ranking
 from recall.store.caller import Caller
 from recall.turn import context
@@ -27,6 +26,7 @@ class Trace:
     history: frozenset[int] = frozenset()
     history_length: int | None = None
     command_reply: str | None = None
+    listed: list[Line] = field(default_factory=list)  # The memories that `command_reply` quotes.
     timings: dict[str, float] = field(default_factory=dict)
 
     @contextmanager
@@ -47,40 +47,41 @@ class Trace:
     def context(self) -> str:
         return context.render(self.lines, self.caller.policy.zone)
 
-    def detail(self) -> dict[str, Any]:
-        """The record's JSON. Only `keywords`, `summary` and `steps` hold anybody's words."""
+    def detail(self) -> Detail:
         verdict, policy = self.caller.verdict, self.caller.policy
-        detail: dict[str, Any] = {"failures": verdict.failures, "paths": verdict.paths, "timings": self.timings}
-        if self.command_reply:
-            detail["command_reply"] = self.command_reply
+        detail = Detail(
+            failures=list(verdict.failures),
+            paths=list(verdict.paths),
+            timings=self.timings,
+            command_reply=self.command_reply,
+        )
         if self.outcome in (Outcome.SKIPPED, Outcome.COMMAND):
             return detail
-        detail |= {"mode": policy.mode, "history_length": self.history_length, "history": sorted(self.history)}
-        detail["candidates"] = self._candidates()
-        detail["identities"] = len(self.caller.reach.pools)  # Tells "why not?" whether links have changed since.
+        detail.mode, detail.zone, detail.identities = policy.mode, policy.time_zone, len(self.caller.reach.pools)
+        detail.history_length, detail.history = self.history_length, sorted(self.history)
+        detail.candidates = self._candidates()
+        detail.remarks = [(place, line.lane, line.text) for place, line in enumerate(self.lines) if not line.memory]
         if self.intent:
-            detail["intent"] = self.intent.why
-        if self.ranking:
-            detail |= {"threshold": self.ranking.threshold, "semantic": self.ranking.semantic}
-            detail["read_with"] = self.ranking.read_with
-            detail["keywords"] = self.ranking.keywords if policy.capture else []
+            detail.intent = self.intent.why
+        if ranking := self.ranking:
+            detail.threshold, detail.semantic, detail.read_with = ranking.threshold, ranking.semantic, ranking.read_with
+            detail.keywords = ranking.keywords if policy.capture else []
         if self.deep:
-            detail |= {"summary": self.deep.summary, "failure": self.deep.failure}
-            detail["steps"] = self.deep.steps if policy.capture else []
+            detail.summary, detail.failure = self.deep.summary, self.deep.failure
+            detail.steps = self.deep.steps if policy.capture else []
         return detail
 
-    def _candidates(self) -> list[dict[str, Any]]:
-        """Each memory that was weighed, with its `lane` if it was used and else its `cut`."""
+    def _candidates(self) -> list[Candidate]:
         used = self.used
         return [
-            {
-                "id": hit.observation.pk,
-                "score": round(hit.score, 4),
-                "signals": {name: round(part, 3) for name, part in hit.signals.items()},
-                "lane": line.lane if (line := used.get(hit.observation.pk)) else None,
-                "cut": None if line else hit.cut or Cut.NO_ROOM,
-                "copy_of": hit.copy_of,
-                "overtaken_by": hit.overtaken_by,
-            }
+            Candidate(
+                id=hit.observation.pk,
+                score=round(hit.score, 3),
+                signals=hit.signals,
+                lane=line.lane if (line := used.get(hit.observation.pk)) else None,
+                cut=None if line else hit.cut or Cut.NO_ROOM,
+                copy_of=hit.copy_of,
+                overtaken_by=hit.overtaken_by,
+            )
             for hit in [*self.notes, *(self.ranking.hits if self.ranking else ())]
         ]
