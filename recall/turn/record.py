@@ -33,6 +33,7 @@ class Message:
     at: datetime = field(default_factory=timezone.now)
     history_length: int | None = None  # Unless the gateway says, the last hour's, up to 20.
     api_key: int | None = None  # The id of the key that sent it.
+    in_view: str = ""  # The text of the conversation that the model already has.
 
 
 @dataclass
