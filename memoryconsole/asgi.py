@@ -26,7 +26,8 @@ async def application(scope: Any, receive: Any, send: Any) -> None:
 
 
 async def _route(scope: Any, receive: Any, send: Any) -> None:
-    if scope["path"].startswith(("/api/", "/engram/", "/healthz", "/metrics")):
+    interface = admission.interface_of(scope["path"])
+    if interface in ("api", "engram", "probes"):
         await direct.application(scope, receive, send)
     elif scope["path"] in ("/mcp", "/mcp/"):
         await mcp.application(scope, receive, send)

@@ -45,13 +45,14 @@ if PUBLIC_URL.startswith("https:"):
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 
 SQLITE: dict[str, Any] = {
-    "ENGINE": "django.db.backends.sqlite3",
+    "ENGINE": "memoryconsole.databases.fair_sqlite",
     "NAME": DATA_DIR / folder.DATABASE,
     "OPTIONS": {
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
+        # Without `fullfsync`, macOS reports a write as done while it is still in the drive's cache.
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
-        "PRAGMA wal_autocheckpoint=8000",
+        "PRAGMA fullfsync=ON; PRAGMA wal_autocheckpoint=8000",
     },
 }
 DATABASES = {"default": SQLITE}

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sqlite3
 
@@ -13,6 +14,7 @@ from recall.search import backlog, embedding
 from recall.store import index
 from tests.browser import Browser
 from tests.console import Api, Console
+from tests.program import Program
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -32,7 +34,7 @@ def _fresh_index():
 @pytest.fixture
 def api(db):
     """The HTTP API in this process."""
-    client = Client(headers={"Authorization": f"Bearer {ApiKey.issue('tests', 'admin')[1]}"})
+    client = Program(ApiKey.issue("tests", "admin")[1])
     return Api(lambda method, path, body: client.generic(method, path, json.dumps(body), "application/json"))
 
 
@@ -41,7 +43,8 @@ def embed(db):
     """Loads the embedding model. Call it to embed what has been stored, as a running server would."""
     embedding.load()
     if embedding.status() != "ready":
-        pytest.skip("The embedding model could not be downloaded; connect to the network once")
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("The embedding model could not be downloaded; connect to the network once")
 
     def embed_all():
         while backlog.embed_some():

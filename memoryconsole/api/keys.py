@@ -5,6 +5,7 @@ from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
 from memoryconsole.models import ApiKey
+from memoryconsole.serving import limits
 from recall.engram import Holder
 
 
@@ -12,9 +13,17 @@ class KeyedRequest(HttpRequest):
     auth: ApiKey
 
 
+def accept(token: str) -> ApiKey | None:
+    """The live key with this secret. Each has a rate of its own, and all wrong ones share one."""
+    key = ApiKey.accept(token)
+    if limits.rate.exceeded_by(key and key.pk):
+        raise HttpError(429, limits.too_often())
+    return key
+
+
 class GatewayKey(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> ApiKey | None:
-        key = ApiKey.accept(token)
+        key = accept(token)
         if key and key.role == ApiKey.Role.PROXY:
             raise HttpError(403, "Authorization: a proxy key works only under /v1/")
         return key
@@ -35,7 +44,7 @@ def check_agent(request: KeyedRequest, agent: str) -> None:
 
 def holder_of(token: str) -> Holder:
     """Who is behind an Engram or MCP call, which names no agent and no chat."""
-    if not (key := ApiKey.accept(token)):
+    if not (key := accept(token)):
         raise HttpError(401, "key: not a valid key")
     if key.role != ApiKey.Role.GATEWAY or not key.agent:
         raise HttpError(403, "key: make one with `memoryconsole key create NAME --role gateway --agent AGENT`")

@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 from django.db import connection
 
-from recall.llm import capacity
+from recall import capacity
 
 # A machine that vanishes must not keep its locks: the server notices within half a minute.
 _KEEPALIVE = "SET tcp_keepalives_idle=15; SET tcp_keepalives_interval=5; SET tcp_keepalives_count=3"

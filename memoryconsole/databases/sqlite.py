@@ -4,10 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.db import connection
+from django.db import connection, transaction
 from filelock import FileLock, Timeout
-
-from recall.store import write_lock
 
 
 class Lock:
@@ -37,11 +35,13 @@ def recover() -> None:
 
 
 def checkpoint() -> None:
-    """Copy the log into the file, so that this seldom falls to the commit of a turn."""
-    with connection.cursor() as cursor:
-        cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
-        with write_lock.sole_writer():  # Only a log that was copied to its end is reused, and growing it slows commits.
-            cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
+    """Copy the log into the file, so that this seldom falls to the commit of a turn.
+
+    Before 3.51.3, SQLite can lose a commit that races a checkpoint (sqlite.org/wal.html#walresetbug). So one
+    connection holds the write lock while another copies.
+    """
+    with closing(connect(connection.settings_dict["NAME"])) as copier, transaction.atomic():
+        copier.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def finish() -> None:
@@ -53,8 +53,14 @@ def finish() -> None:
 
 def copy_file(source: Path, target: Path) -> None:
     """Copy a database as it stands at one moment, whoever else has either file open."""
-    with closing(sqlite3.connect(source, timeout=30)) as old, closing(sqlite3.connect(target, timeout=30)) as new:
+    with closing(connect(source)) as old, closing(connect(target)) as new:
         old.backup(new)
+
+
+def connect(file: Path) -> sqlite3.Connection:
+    database = sqlite3.connect(file, timeout=30)
+    database.execute("PRAGMA fullfsync=ON")
+    return database
 
 
 # Only a private copy is ever read whole, and FTS5 is fast row by row.

@@ -13,34 +13,45 @@ from memoryconsole.serving import limits, metrics
 
 log = logging.getLogger(__name__)
 
-_DOORS = {"api": "api", "engram": "engram", "mcp": "mcp", "healthz": "probes", "metrics": "probes", "static": "static"}
+_KEYED = ("api", "engram", "mcp")
+_INTERFACES = {name: name for name in _KEYED} | {
+    "v1": "proxy",
+    "healthz": "probes",
+    "metrics": "probes",
+    "static": "static",
+}
 
 stopping = False
-in_flight: Counter[str] = Counter()  # By door, so that a flood of pages turns no gateway away.
+in_flight: Counter[str] = Counter()  # By interface, so that a flood of pages or streams turns no gateway away.
 metrics.in_flight.set_function(in_flight.total)
-_rate = limits.Rate()
+
+
+def interface_of(path: str) -> str:
+    return _INTERFACES.get(path[1:].partition("/")[0], "pages")
 
 
 async def admit(application: Any, scope: dict[str, Any], receive: Any, send: Any) -> None:
-    door = _DOORS.get(scope["path"][1:].partition("/")[0], "pages")
-    headers, started, status = dict(scope["headers"]), time.monotonic(), 499  # 499: the client left first.
+    interface = interface_of(scope["path"])
+    started, status = time.monotonic(), 499  # 499: the client left first.
     scope = _as_forwarded(scope)
 
     async def watched(event: dict[str, Any]) -> None:
         nonlocal status
         status = event.get("status", status)
+        if event.get("status") == 429 and interface in _KEYED:
+            event["headers"] = [*event["headers"], (b"Retry-After", b"%d" % limits.rate.seconds_left())]
         await send(event)
 
-    refusal = _refusal(door, scope, headers)
-    in_flight[door] += 1
+    refusal = _refusal(interface, scope)
+    in_flight[interface] += 1
     try:
         await (answer(refusal, watched) if refusal else application(scope, receive, watched))
     finally:
-        in_flight[door] -= 1
+        in_flight[interface] -= 1
         seconds = time.monotonic() - started
-        metrics.requests.labels(door, status).inc()
-        metrics.request_seconds.labels(door).observe(seconds)
-        log.info("%.10s %s %d %.1f ms", scope["method"], door, status, seconds * 1000)
+        metrics.requests.labels(interface, status).inc()
+        metrics.request_seconds.labels(interface).observe(seconds)
+        log.info("%.10s %s %d %.1f ms", scope["method"], interface, status, seconds * 1000)
 
 
 async def answer(response: HttpResponse, send: Any) -> None:
@@ -51,17 +62,15 @@ async def answer(response: HttpResponse, send: Any) -> None:
     await send({"type": "http.response.body", "body": response.content})
 
 
-def _refusal(door: str, scope: dict[str, Any], headers: dict[bytes, bytes]) -> HttpResponse | None:
-    accept = headers.get(b"accept", b"").decode("latin-1")
+def _refusal(interface: str, scope: dict[str, Any]) -> HttpResponse | None:
+    accept = dict(scope["headers"]).get(b"accept", b"").decode("latin-1")
     if stopping:
         return limits.refusal(503, "server: it is stopping. Try again", retry_after=1, accept=accept)
-    if in_flight[door] >= settings.MAX_IN_FLIGHT:
+    if in_flight[interface] >= settings.MAX_IN_FLIGHT:
         return limits.refusal(503, limits.OVERLOADED, retry_after=1, accept=accept)
-    key = scope["path"].split("/")[2:3] if door == "engram" else [headers.get(b"authorization")]
-    caller = key[0] if any(key) and door != "pages" else (scope.get("client") or [""])[0]
-    if door not in ("probes", "static") and (wait := _rate.wait_for(caller)):
-        detail = f"rate: more than the limit of {settings.RATE_LIMIT:,} requests a minute"
-        return limits.refusal(429, detail, retry_after=wait, accept=accept)
+    # A call with a key is counted once that key is accepted.
+    if interface == "pages" and limits.rate.exceeded_by((scope.get("client") or [""])[0]):
+        return limits.refusal(429, limits.too_often(), retry_after=limits.rate.seconds_left(), accept=accept)
     return None
 
 

@@ -10,9 +10,8 @@ from typing import Any
 from memoryconsole import databases, uploads
 from memoryconsole.access import guests
 from memoryconsole.serving import metrics, outages
-from recall import erasure, llm
+from recall import capacity, erasure, llm
 from recall.erasure import retention
-from recall.llm import capacity
 from recall.search import backlog, embedding, landmarks
 from recall.search.backends import backend
 from recall.store import statistics

@@ -1,5 +1,6 @@
 """How large a request may be and how often one may come, and the answer when it is refused."""
 
+import threading
 import time
 from collections import Counter
 
@@ -27,6 +28,10 @@ def too_large(limit: int) -> str:
     return f"body: larger than the limit of {limit // MB} MB"
 
 
+def too_often() -> str:
+    return f"rate: more than the limit of {settings.RATE_LIMIT:,} requests a minute"
+
+
 def refusal(status: int, detail: str, *, retry_after: int = 0, accept: str = "") -> HttpResponse:
     """The API's shape of error, or a page for a browser. It needs no database."""
     if "text/html" in accept:
@@ -44,12 +49,19 @@ class Rate:
     """Counts each caller's requests in the current minute."""
 
     def __init__(self) -> None:
-        self._counts: Counter[int] = Counter()
-        self._until = 0.0
+        self._counts: Counter[object] = Counter()
+        self._until, self._guard = 0.0, threading.Lock()
 
-    def wait_for(self, caller: object) -> int:
-        """Count one more, and give the seconds that this caller must wait, or 0."""
-        if (now := time.monotonic()) >= self._until:
-            self._counts, self._until = Counter(), now + 60
-        self._counts[hash(caller)] += 1
-        return int(self._until - now) + 1 if self._counts[hash(caller)] > settings.RATE_LIMIT else 0
+    def exceeded_by(self, caller: object) -> bool:
+        """Count one more, and say whether it is one too many."""
+        with self._guard:
+            if (now := time.monotonic()) >= self._until:
+                self._counts, self._until = Counter(), now + 60
+            self._counts[caller] += 1
+            return self._counts[caller] > settings.RATE_LIMIT
+
+    def seconds_left(self) -> int:
+        return max(int(self._until - time.monotonic()), 0) + 1
+
+
+rate = Rate()

@@ -11,6 +11,7 @@ from daphne import server  # isort: skip  (It must choose Twisted's reactor befo
 from daphne.http_protocol import HTTPFactory, WebRequest
 from django.conf import settings
 from twisted.internet import defer
+from twisted.web.http import HTTPChannel
 
 from memoryconsole.serving import admission, limits, outages
 
@@ -30,9 +31,11 @@ class _Request(WebRequest):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments, parsePOSTFormSubmission=False)  # Django parses forms, within its limits.
+        self.request_line = self.channel.last_line  # Twisted gives a request its path only once the body is in.
 
     def gotLength(self, length: int | None) -> None:
-        self.limit, self.size = limits.body_limit(self.channel._path.decode("latin-1")), 0
+        path = self.request_line.decode("latin-1").split()[1].partition("?")[0]
+        self.limit, self.size = limits.body_limit(path), 0
         self.content = BytesIO()  # So that a message touches no disk before it is redacted.
         if (length or 0) > self.limit:
             self._refuse(413, limits.too_large(self.limit))
@@ -70,11 +73,30 @@ class _Request(WebRequest):
         return super().process()
 
 
+class _Channel(HTTPChannel):
+    """One connection."""
+
+    requestFactory = _Request
+    last_line, backed_up = b"", False
+
+    def lineReceived(self, line: bytes) -> None:
+        self.last_line = line
+        super().lineReceived(line)
+
+    def pauseProducing(self) -> None:
+        self.backed_up = True
+        super().pauseProducing()
+
+    def resumeProducing(self) -> None:
+        self.backed_up = False
+        super().resumeProducing()
+
+
 class _Factory(HTTPFactory):
     def buildProtocol(self, address: Any) -> Any:
-        protocol = super().buildProtocol(address)
-        protocol.requestFactory = _Request
-        return protocol
+        channel = _Channel()
+        channel.factory, channel.timeOut = self, self.timeOut
+        return channel
 
 
 class Server(server.Server):
@@ -120,7 +142,7 @@ class Server(server.Server):
         """A long download goes at its reader's pace. Daphne would pile all of it up in memory."""
         await super().handle_reply(protocol, message)
         deadline = time.monotonic() + STALLED_SECONDS
-        while message.get("more_body") and getattr(getattr(protocol, "channel", None), "_waitingForTransport", False):
+        while message.get("more_body") and getattr(getattr(protocol, "channel", None), "backed_up", False):
             if time.monotonic() > deadline:
                 protocol.transport.abortConnection()
             await asyncio.sleep(0.01)

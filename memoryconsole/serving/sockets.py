@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from memoryconsole.access.roles import Role, role_of
 from memoryconsole.serving import metrics
-from recall.llm import capacity
+from recall import capacity
 
 MAX_OPEN = 2000
 SIGNED_OUT = 4403  # The close code.

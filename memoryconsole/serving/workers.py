@@ -7,7 +7,7 @@ from typing import ParamSpec, TypeVar
 
 from django.conf import settings
 
-from recall.llm import capacity
+from recall import capacity
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -11,6 +11,7 @@ from websockets.sync.client import connect
 
 from memoryconsole.access.roles import Role
 from memoryconsole.urls import websocket_urlpatterns
+from tests.program import Program
 
 PUBLIC = {"/healthz", "/api/v1/openapi.json", "/api/v1/", "/sign-in/", "/sign-in/x/", "/sign-out/", "/admin/login/"}
 FROM_ROLE = {
@@ -64,7 +65,8 @@ def test_a_page_opens_from_its_role_up(signed_in, role):
 
 
 def test_signing_in_opens_nothing_that_needs_a_key(signed_in):
-    admin = signed_in()
+    admin = Program()
+    admin.cookies = signed_in().cookies
     for url in {url for url, _ in routes() if by_key(url)} - {"/engram/x/"}:
         statuses = {admin.generic(method, url, "{}").status_code for method in ("GET", "POST", "PATCH", "DELETE")}
         assert statuses - {405} == {401}, url

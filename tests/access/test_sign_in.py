@@ -8,6 +8,7 @@ from django.utils import timezone
 from memoryconsole.access import guests
 from memoryconsole.access.roles import Role
 from memoryconsole.models import Activity, SignInLink
+from tests.program import Program
 
 
 def secret(response):
@@ -77,7 +78,7 @@ def test_an_admin_cannot_lock_themselves_out(signed_in):
 def test_a_key_works_until_it_is_revoked_and_is_shown_once(signed_in):
     admin = signed_in()
     made = admin.post("/keys/", {"name": "bot", "role": "admin", "agent": "Main"})
-    program = Client(headers={"Authorization": f"Bearer {secret(made)}"})
+    program = Program(secret(made))
     assert program.get("/api/v1/agents/main/policy").status_code == 200
     assert secret(made) not in admin.get("/keys/").text
 

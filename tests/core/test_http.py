@@ -15,11 +15,12 @@ from tests.console import chat
         ({"content": b'{"text": "marmot'}, 422, "JSON"),
         ({"content": b'{"text": "marmot \xe9"}'}, 422, "UTF-8"),
         (
-            {"json": {"chat": chat(sender_id=10**20 + 1), "text": "marmot"}},
+            {"json": {"chat": chat(sender_id=1e20), "text": "marmot"}},
             422,
             "chat.sender_id: 1e+20 is a rounded number",
         ),
         ({"content": b"[" * 100_000}, 422, "JSON"),
+        ({"json": dict.fromkeys(range(100_000), 0)}, 422, "1,000 fields"),
         ({"json": {"text": "marmot"}}, 422, "chat"),
         ({"json": {"chat": chat(origin="robot"), "text": "marmot"}}, 422, "chat.origin"),
         ({"json": {"chat": chat(session_key="agent:other:main"), "text": "marmot"}}, 422, "session_key"),

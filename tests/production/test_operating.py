@@ -4,6 +4,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import product
 
 import httpx
 import pytest
@@ -12,7 +13,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from memoryconsole.access.roles import Role
 from memoryconsole.serving import limits, logs, outages
-from recall.llm.capacity import Line
+from recall.capacity import Line
 from tests.console import Console, chat, wait_for
 from tests.model_server import ModelServer, fails
 from tests.production import fuzzing, services
@@ -128,7 +129,7 @@ def test_a_body_of_no_stated_length_is_held_to_the_limit_too(console):
     assert console.http.post("/api/v1/turns", content="[" * 100_000).status_code == 422
 
 
-def test_overload_is_a_503_at_once_and_spares_the_other_doors(console, model):
+def test_overload_is_a_503_at_once_and_spares_the_other_interfaces(console, model):
     with held_turns(console, model, 4) as slow:
         wait_for(lambda: metric(console, "memoryconsole_requests_in_flight") == 5)
         refused = console.http.post("/api/v1/turns", json=QUESTION)
@@ -137,17 +138,34 @@ def test_overload_is_a_503_at_once_and_spares_the_other_doors(console, model):
     assert console.api.search("aubergine")
 
 
-def test_one_caller_over_the_rate_is_told_how_long_to_wait(console):
-    asked = (console.http.get("/api/v1/turns/1", headers=bearer("greedy")) for _ in range(310))
-    refused = next(answer for answer in asked if answer.status_code != 401)
-    assert refused.status_code == 429 and 0 < int(refused.headers["Retry-After"]) <= 61
+@pytest.mark.parametrize("path", ["/api/v1/turns/1", "/engram/{key}/health", "/mcp"])
+def test_a_key_over_the_rate_is_told_how_long_to_wait_however_it_is_spelled(console, path):
+    key = console.run("key", "create", "greedy", "--role", "gateway", "--agent", "main").stdout.strip()
+    spellings = ["".join(letters) for letters in product(*zip("bearer", "BEARER", strict=True))]
+    headers = ({"Authorization": f"{scheme} {key}"} for scheme in spellings * 5)
+    asked = (
+        console.http.request("DELETE" if path == "/mcp" else "GET", path.format(key=key), headers=each)
+        for each in headers
+    )
+    refused = next(answer for answer in asked if answer.status_code == 429)
+    assert 0 < int(refused.headers["Retry-After"]) <= 61
+    assert console.api.search("aubergine")
+
+
+def test_wrong_keys_share_one_rate_and_spare_the_right_ones(console):
+    assert 429 in (console.http.get("/api/v1/turns/1", headers=bearer(number)).status_code for number in range(310))
     assert console.api.search("aubergine")
 
 
 def test_the_rate_is_counted_anew_each_minute(settings, monkeypatch):
-    settings.RATE_LIMIT, rate, clock = 1, limits.Rate(), iter([100, 130, 160])
+    settings.RATE_LIMIT, rate, clock = 1, limits.Rate(), iter([100, 130, 130, 160])
     monkeypatch.setattr(limits, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
-    assert [rate.wait_for("key") for _ in range(3)] == [0, 31, 0]
+    assert [rate.exceeded_by(7), rate.exceeded_by(7), rate.seconds_left(), rate.exceeded_by(7)] == [
+        False,
+        True,
+        31,
+        False,
+    ]
 
 
 def test_a_line_serves_in_order_and_gives_up_in_time():

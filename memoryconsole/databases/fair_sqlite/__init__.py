@@ -1,0 +1,1 @@
+"""A database engine: Django's for SQLite, with a queue for its write lock."""

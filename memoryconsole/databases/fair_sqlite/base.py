@@ -1,0 +1,56 @@
+"""SQLite's write lock has no queue: whoever finds it taken sleeps, and may be passed again and again.
+
+So every transaction, and every write outside one, first lines up with this process's other writers.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from django.db.backends.sqlite3 import base
+
+from recall import capacity
+
+_WRITE = re.compile(r"\s*(BEGIN|INSERT|UPDATE|DELETE|REPLACE|VACUUM|ANALYZE|PRAGMA wal_checkpoint)", re.IGNORECASE)
+_writers = capacity.Line(1)
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._is_writer = False
+        self.execute_wrappers.append(self._in_line)
+
+    def commit(self) -> None:
+        super().commit()
+        self._leave()
+
+    def rollback(self) -> None:
+        try:
+            super().rollback()
+        finally:
+            self._leave()
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            self._leave()
+
+    def _in_line(self, execute: Callable[..., Any], sql: str, *arguments: Any) -> Any:
+        if self._is_writer or self.connection.in_transaction or not _WRITE.match(sql):
+            return execute(sql, *arguments)
+        self._is_writer = _writers.enter(0.5)
+        if not self._is_writer:
+            capacity.step_aside()  # Something long holds the lock, and searches must go on meanwhile.
+            self._is_writer = _writers.enter(10)  # After that, SQLite's own time-out decides.
+        try:
+            return execute(sql, *arguments)
+        finally:
+            if not self.connection.in_transaction:
+                self._leave()
+
+    def _leave(self) -> None:
+        if self._is_writer:
+            self._is_writer = False
+            _writers.leave()
