@@ -13,7 +13,9 @@ function toast(text) {
 
 document.addEventListener("click", (event) => {
   const clicked = (selector) => event.target.closest(selector);
-  if (clicked("[data-theme-toggle]")) {
+  if (event.detail > 1 && clicked("form[method=post] button:not([type=button])")) {
+    event.preventDefault(); // The second half of a double click, which may even land on the next page's button.
+  } else if (clicked("[data-theme-toggle]")) {
     const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
     localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
   } else if (clicked("[data-toggle]")) {
@@ -59,7 +61,7 @@ document.addEventListener("DOMContentLoaded", () => document.querySelector('[ari
 
 // data-key="j" makes that key focus a field, or press a link or button.
 document.addEventListener("keydown", (event) => {
-  if (event.metaKey || event.ctrlKey || event.altKey || event.target.closest("input, textarea, select")) return;
+  if (event.repeat || event.metaKey || event.ctrlKey || event.altKey || event.target.closest("input, textarea, select")) return;
   const target = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
   if (!target) return;
   event.preventDefault();

@@ -66,7 +66,8 @@ def _refusal(interface: str, scope: dict[str, Any]) -> HttpResponse | None:
     accept = dict(scope["headers"]).get(b"accept", b"").decode("latin-1")
     if stopping:
         return limits.refusal(503, "server: it is stopping. Try again", retry_after=1, accept=accept)
-    if in_flight[interface] >= settings.MAX_IN_FLIGHT:
+    # A call to the proxy spends most of its time waiting for the model, and holds no thread meanwhile.
+    if in_flight[interface] >= settings.MAX_IN_FLIGHT * (4 if interface == "proxy" else 1):
         return limits.refusal(503, limits.OVERLOADED, retry_after=1, accept=accept)
     # A call with a key is counted once that key is accepted.
     if interface == "pages" and limits.rate.exceeded_by((scope.get("client") or [""])[0]):

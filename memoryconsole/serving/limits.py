@@ -14,7 +14,14 @@ MB = 2**20
 OVERLOADED = "server: it has more work than it can take. Try again"
 
 
+def is_upload(path: str) -> bool:
+    """Whether its body may wait on disk. A message must touch none before it is redacted."""
+    return body_limit(path) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE and not path.startswith("/v1/")
+
+
 def body_limit(path: str) -> int:
+    if path.startswith("/v1/"):
+        return 32 * MB  # With images.
     if path.startswith("/import"):
         return settings.MAX_UPLOAD_MB * MB
     if path.startswith("/engram/") and path.endswith("/import"):

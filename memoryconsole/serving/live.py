@@ -56,7 +56,8 @@ async def announce_forever() -> None:
             for page in list(_pages):
                 with suppress(Exception):  # It closed a moment ago.
                     await page.send("<!-- news -->")
-                await asyncio.sleep(BUSY_GAP_SECONDS if admission.in_flight.total() > BUSY_REQUESTS else GAP_SECONDS)
+                queued = admission.in_flight.total() - admission.in_flight["proxy"]  # Open streams are no load.
+                await asyncio.sleep(BUSY_GAP_SECONDS if queued > BUSY_REQUESTS else GAP_SECONDS)
 
 
 async def exchange_forever() -> None:

@@ -9,7 +9,6 @@ from typing import IO, Any
 
 from daphne import server  # isort: skip  (It must choose Twisted's reactor before anything else imports one.)
 from daphne.http_protocol import HTTPFactory, WebRequest
-from django.conf import settings
 from twisted.internet import defer
 from twisted.web.http import HTTPChannel
 
@@ -36,10 +35,10 @@ class _Request(WebRequest):
     def gotLength(self, length: int | None) -> None:
         path = self.request_line.decode("latin-1").split()[1].partition("?")[0]
         self.limit, self.size = limits.body_limit(path), 0
-        self.content = BytesIO()  # So that a message touches no disk before it is redacted.
+        self.content = BytesIO()
         if (length or 0) > self.limit:
             self._refuse(413, limits.too_large(self.limit))
-        elif self.limit > settings.DATA_UPLOAD_MAX_MEMORY_SIZE and length != 0:
+        elif limits.is_upload(path) and length != 0:
             super().gotLength(length)
 
     def handleContentChunk(self, data: bytes) -> None:

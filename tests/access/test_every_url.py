@@ -25,7 +25,7 @@ FROM_ROLE = {
         activity turns_csv turns_jsonl new_note edit_memory trust_memory mute_memory unmute_memory share_memory
         unshare_memory confirm_erasure decline_erasure add_agent global_switch import_openclaw ownership draft
         download_preview discard_draft replay restore_version change_chats playground_load_demo
-        imports upload cancel_upload export
+        imports upload cancel_upload export label_line add_line
     """,
 }
 SOCKETS = {"ws/playground/": Role.GUEST, "ws/live/": Role.SUPPORT}
