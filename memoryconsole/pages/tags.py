@@ -8,7 +8,7 @@ from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import format_html
 
-from recall.models import Outcome
+from recall.models import Outcome, Review, Turn
 
 register = template.Library()
 
@@ -31,6 +31,20 @@ def icon(name: str) -> str:
 def outcome_badge(value: str) -> str:
     outcome = Outcome(value)
     return format_html('<span class="badge dot {}">{}</span>', TONES.get(outcome, ""), outcome.label)
+
+
+@register.filter
+def turn_badge(turn: Turn) -> str:
+    """What the model got. Finding nothing in depth is no warning when it got related memories all the same."""
+    given = turn.outcome == Outcome.NONE and (turn.pointers or turn.profile_lines)
+    tone = "info" if given else TONES.get(Outcome(turn.outcome), "")
+    return format_html('<span class="badge dot {}">{}</span>', tone, turn.label)
+
+
+@register.filter
+def verdict_badge(value: str) -> str:
+    tone = {Review.Verdict.HELPFUL: "good", Review.Verdict.PRIVACY: "bad"}.get(verdict := Review.Verdict(value), "warn")
+    return format_html('<span class="badge {}">{}</span>', tone, verdict.label)
 
 
 @register.filter

@@ -1,5 +1,6 @@
 """What an operator can do to a memory, short of erasing it."""
 
+import hashlib
 from copy import copy
 from datetime import datetime
 from typing import Any
@@ -14,13 +15,30 @@ from recall.store.scope import person_pool, pool_of
 _STEERING = ("muted", "pool", "trusted", "triggers")
 
 
-def correct(memory: Observation, *, by: str, **fields: Any) -> Observation:
+class Stale(Exception):
+    """Somebody else was first. `memory` is what they left."""
+
+    def __init__(self, memory: Observation) -> None:
+        self.memory = memory
+
+
+def stamp_of(memory: Observation) -> str:
+    """Changes along with anything that an edit can replace."""
+    editable = memory.content, memory.title, memory.type, memory.trusted, memory.triggers
+    return hashlib.sha256(repr(editable).encode()).hexdigest()
+
+
+def correct(memory: Observation, *, by: str, seen: str = "", **fields: Any) -> bool:
+    """Whether anything changed. Raises Stale unless the memory still has the stamp that was `seen`."""
     with transaction.atomic():
-        changed = capture.revise(memory, by=by, **fields)
-        before = {name: getattr(memory, name) for name in _STEERING if getattr(memory, name) != getattr(changed, name)}
-        if before:
-            changed.corrections.create(before=before, author=by)
-    return changed
+        current = Observation.objects.select_for_update().get(pk=memory.pk)
+        changed = capture.revise(current, by=by, **fields)
+        before = {name: getattr(current, name) for name in fields if getattr(current, name) != getattr(changed, name)}
+        if before and seen not in ("", stamp_of(current)):
+            raise Stale(current)
+        if steered := {name: before[name] for name in _STEERING if name in before}:
+            changed.corrections.create(before=steered, author=by)
+    return bool(before)
 
 
 def as_it_stood(memory: Observation, moment: datetime) -> Observation:
@@ -49,5 +67,7 @@ def make_note(message: Observation, *, shared: bool, **fields: Any) -> Observati
     note.pool = SHARED if shared else note.pool
     with transaction.atomic():
         Observation.objects.select_for_update().get(pk=message.pk)  # It may have been erased since it was read.
+        if made := note_made_from(message):
+            raise Stale(made)
         capture.store([note])
     return note

@@ -1,60 +1,84 @@
-"""Finding people. A person has no row of their own: they are known by their private chats and by what they wrote."""
+"""Finding people and chats, by any name that they have had, whatever its case and accents."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import F, Max, Q
-from django.db.models.functions import Substr
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
-from policies.models import Agent, Chat
-from recall.models import Observation, Turn
+from policies.models import Agent, Chat, ChatName
+from recall.models import Alias
 from recall.store.planner import unindexed
+from recall.text.words import split
 
-RECENT = 50_000  # Speakers in groups are found by name among this many of the newest memories, and always by id.
+MOST_WORDS = 12
 
 
 @dataclass(frozen=True)
 class Person:
     agent: str
     id: str
-    name: str
+    name: str  # The newest.
     last_seen: datetime
+    found_as: str = ""  # An earlier name, if that is what matched.
 
 
-def ids_for(text: str) -> list[str]:
-    """The people that an id can stand for, with or without its provider."""
-    return [text, *(f"{provider}:{text}" for provider in Chat.objects.values_list("provider", flat=True).distinct())]
+def matching(text: str) -> QuerySet[Alias]:
+    """The aliases whose name or id holds every word of `text`, if only as part of a word."""
+    if not (words := split(text)[:MOST_WORDS]):
+        return Alias.objects.filter(Q(name__contains=text) | Q(person__contains=text))
+    return Alias.objects.filter(*(Q(folded__contains=word) for word in words))
 
 
 def people(text: str = "", *, agent: Agent | None = None, limit: int = 50) -> list[Person]:
-    """Those whose id or name holds `text`, the most recently seen first."""
-    where = unindexed(realm="", **({"agent": agent} if agent else {}))
-    chats = Chat.objects.filter(where).exclude(person="")
-    newest = Observation.objects.aggregate(last=Max("pk"))["last"] or 0
-    messages = Observation.objects.filter(where, pk__gt=newest - RECENT, private=False).exclude(person__in=[""])
-    if text:
-        chats = chats.filter(Q(person__icontains=text) | Q(name__icontains=text))
-        messages = messages.filter(Q(person__icontains=text) | Q(speaker__icontains=text))
-    # Grouping by an expression keeps the planner from walking the index of all people.
-    who = {"owner": F("agent"), "who": Substr("person", 1)}
-    rows = [
-        *chats.order_by("-last_seen").values_list("agent", "person", "name", "last_seen")[: 3 * limit],
-        *messages.values(**who)
-        .annotate(name=Max("speaker"), last=Max("at"))
-        .order_by("-last")
-        .values_list("owner", "who", "name", "last")[:limit],
+    """Those whose name or id holds `text`, the most recently seen first."""
+    rows = (matching(text) if text else Alias.objects.all()).exclude(person="").order_by("-last_seen")
+    rows = rows.filter(unindexed(chat__agent=agent)) if agent else rows
+    found: dict[tuple[str, str], str] = {}
+    for owner, person, name in rows.values_list("chat__agent__name", "person", "name").iterator():
+        if len(found) == limit:
+            break
+        found.setdefault((owner, person), name)
+    names, seen = {}, {}
+    theirs = Alias.objects.filter(person__in={person for _, person in found}).order_by("last_seen", "pk")
+    for owner, person, name, last in theirs.values_list("chat__agent__name", "person", "name", "last_seen"):
+        names[owner, person], seen[owner, person] = name or names.get((owner, person), ""), last
+    return [
+        Person(*who, names[who], seen[who], name if text and name != names[who] else "")
+        for who, name in found.items()
+        if who in names
     ]
-    if text:
-        ids = ids_for(text)
-        written = Observation.objects.filter(where, person__in=ids).exclude(person="").values("agent", "person")
-        rows += written.annotate(Max("speaker"), Max("at")).values_list("agent", "person", "speaker__max", "at__max")
-        spoken = Turn.objects.filter(where, person__in=ids).order_by("-pk")[:100]
-        rows += [(owner, who, "", last) for owner, who, last in spoken.values_list("agent", "person", "recorded_at")]
-    agents = dict(Agent.objects.values_list("pk", "name"))
-    found: dict[tuple[int, str], Person] = {}
-    for owner, person, name, last in sorted(rows, key=lambda row: row[3], reverse=True):
-        known = found.get((owner, person))
-        found[owner, person] = Person(
-            agents[owner], person, (known and known.name) or name, known.last_seen if known else last
-        )
-    return list(found.values())[:limit]
+
+
+def chats(text: str) -> QuerySet[Chat]:
+    """The real chats with this id, or whose own name holds `text`."""
+    own = matching(text).filter(person=F("chat__person")).values("chat")
+    return Chat.objects.filter(Q(pk__in=own) | Q(pk__in=_with_id(text)))
+
+
+def named(text: str) -> tuple[set[str], set[int]]:
+    """The people and the chats that have exactly this id, or these whole words in a name."""
+    wanted, as_id = set(split(text)), text.casefold()
+    found, places = {text}, set(_with_id(text))
+    for chat, person, name in matching(text).values_list("chat", "person", "name"):
+        by_name = wanted <= set(split(name)) if wanted else text == name
+        if person and (by_name or as_id in (person.casefold(), person.casefold().partition(":")[2])):
+            found.add(person)
+        elif by_name:
+            places.add(chat)
+    return found, places
+
+
+def names_of(agent: Agent, identities: list[str]) -> list[str]:
+    """Every name that a person has had, the newest first."""
+    theirs = Alias.objects.filter(unindexed(chat__agent=agent), person__in=identities).exclude(name="")
+    return list(dict.fromkeys(theirs.order_by("-last_seen", "-pk").values_list("name", flat=True)[:100]))
+
+
+def name_in_chat() -> Subquery:
+    """For a row that has a `person` and a `chat`: their newest name there."""
+    theirs = Alias.objects.filter(unindexed(chat=OuterRef("chat")), person=OuterRef("person"))
+    return Subquery(theirs.exclude(person="").exclude(name="").order_by("-last_seen", "-pk").values("name")[:1])
+
+
+def _with_id(text: str) -> QuerySet[ChatName, int]:
+    return ChatName.objects.filter(name=text.lower()).values_list("chat", flat=True)

@@ -4,21 +4,26 @@ from collections.abc import Set
 from typing import Literal
 
 from django.db import transaction
+from django.db.models import Case, QuerySet, When
 from django.utils import timezone
 
 from policies.models import Agent
-from recall.models import Observation, Recalled, Review, Turn
+from recall.models import INJECTED, Observation, Recalled, Review, Turn
 from recall.store.capture import clean
 from recall.store.planner import unindexed
-from recall.turn.record import INJECTED
 
 
 def give(turn: Turn, verdict: str, *, author: str, comment: str = "", memory: Observation | None = None) -> Review:
     with transaction.atomic():
         # A comment may quote the turn. If that was erased while the reviewer typed, the quote must not come back.
         erased = Turn.objects.select_for_update().filter(pk=turn.pk, erased=True).exists()
-        values = {"verdict": verdict, "author": author, "comment": "" if erased else clean(comment), "memory": memory}
-        return Review.objects.update_or_create(turn=turn, defaults=values | {"at": timezone.now()})[0]
+        values = {
+            "verdict": verdict,
+            "comment": "" if erased else clean(comment),
+            "memory": memory,
+            "at": timezone.now(),
+        }
+        return Review.objects.update_or_create(turn=turn, author=author, defaults=values)[0]
 
 
 def check(review: Review, before: Set[int | None], after: Set[int | None]) -> Literal["lost", "mended"] | None:
@@ -39,10 +44,17 @@ def next_up(agent: Agent | None, *, before: int | None = None, after: int | None
     if after is not None:
         found = recalls.filter(turn__gt=after).order_by("turn_id").first()
     else:
-        found = recalls.filter(turn__lt=before or 2**62, turn__review=None).order_by("-turn_id").first()
+        found = recalls.filter(turn__lt=before or 2**62, turn__reviews=None).order_by("-turn_id").first()
     return found.turn if found else None
 
 
+def gravest_first() -> QuerySet[Review]:
+    """Where reviewers differ, a concern must not hide behind praise."""
+    gravity = Case(
+        When(verdict=Review.Verdict.PRIVACY, then=0), When(verdict=Review.Verdict.HELPFUL, then=2), default=1
+    )
+    return Review.objects.order_by(gravity, "-at")
+
+
 def gravest(turn: Turn) -> Review | None:
-    """The verdict that stands for a turn, where reviewers differ."""
-    return Review.objects.filter(turn=turn).first()
+    return gravest_first().filter(turn=turn).first()

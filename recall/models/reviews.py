@@ -1,13 +1,12 @@
 from django.db import models
 from django.utils import timezone
 
-from recall.models.aliases import Alias  # noqa: F401
 from recall.models.memories import Observation
 from recall.models.turns import Turn
 
 
 class Review(models.Model):
-    """A person's verdict on what a turn recalled. A later one replaces it."""
+    """One reviewer's verdict on what a turn recalled. Only their own later one replaces it."""
 
     class Verdict(models.TextChoices):
         HELPFUL = "helpful", "Helpful"
@@ -16,7 +15,7 @@ class Review(models.Model):
         MISSED = "missed", "Missed"
         PRIVACY = "privacy", "Privacy concern"
 
-    turn = models.OneToOneField(Turn, models.CASCADE, related_name="review")
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="reviews", db_index=False)
     verdict = models.CharField(max_length=16, choices=Verdict)
     # The one memory that the verdict is about. Without it, it is about all that the turn recalled.
     memory = models.ForeignKey(Observation, models.SET_NULL, null=True, related_name="reviews")
@@ -25,6 +24,7 @@ class Review(models.Model):
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        constraints = [models.UniqueConstraint(fields=["turn", "author"], name="one_review_per_author")]
         indexes = [models.Index(fields=["verdict", "at"], name="reviews_by_verdict")]
 
 

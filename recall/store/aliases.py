@@ -8,8 +8,7 @@ from django.db.models import Exists, F, OuterRef, Q
 
 from policies.models import Agent, Chat
 from policies.prepared import Prepared, given
-from recall.models import Observation, Session, Turn
-from recall.models.aliases import Alias
+from recall.models import Alias, Observation, Session, Turn
 from recall.text.words import split
 
 PRECISION = timedelta(minutes=1)  # Of `last_seen`, so that few turns have to write.

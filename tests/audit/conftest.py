@@ -1,6 +1,8 @@
 import pytest
 
+from memoryconsole.access.roles import Role
 from recall.models import Turn
+from tests.audit.desk import FACT, QUESTION
 from tests.console import chat
 
 
@@ -19,3 +21,20 @@ def ask(api):
 @pytest.fixture
 def erase(api):
     return lambda **body: api.call("/erasures", {"agent": "main"} | body)
+
+
+@pytest.fixture
+def operator(signed_in):
+    return signed_in(Role.OPERATOR)
+
+
+@pytest.fixture
+def support(signed_in):
+    return signed_in(Role.SUPPORT)
+
+
+@pytest.fixture
+def hit(api, ask):
+    """A turn that recalled FACT."""
+    ask(FACT, chat(sender_name="Ana Lima"))
+    return ask(QUESTION)

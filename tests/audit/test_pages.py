@@ -5,58 +5,25 @@ import re
 from urllib.parse import urlencode
 
 import pytest
-from asgiref.sync import async_to_sync
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from memoryconsole.access.roles import Role
 from memoryconsole.models import Activity
 from memoryconsole.pages.audit import export
 from policies.agents import agent_named
 from policies.chats import Address
 from recall import erasure
 from recall.audit import reviews
-from recall.models import Erasure, Observation, Review, Turn
+from recall.models import Erasure, Observation, Turn
 from recall.store import capture
 from recall.store.caller import identify
 from recall.turn.flow import take_turn
-from recall.turn.record import Message
+from recall.turn.record import Message, Record
+from tests.audit.desk import ANA, FACT, QUESTION, download, listed
 from tests.audit.traces import in_tables
 from tests.console import chat, group
 
-FACT = "I have a severe peanut allergy"
-QUESTION = "What did I tell you about my peanut allergy?"
-ANA = "/people/person/?agent=main&person=telegram:ana"
 LISTS = ["/turns/", "/sessions/", "/memories/", "/people/", "/reviews/", "/erasures/"]
-
-
-@pytest.fixture
-def operator(signed_in):
-    return signed_in(Role.OPERATOR)
-
-
-@pytest.fixture
-def support(signed_in):
-    return signed_in(Role.SUPPORT)
-
-
-@pytest.fixture
-def hit(api, ask):
-    """A turn that recalled FACT."""
-    ask(FACT, chat(sender_name="Ana Lima"))
-    return ask(QUESTION)
-
-
-def listed(response, kind="turns"):
-    assert response.status_code == 200
-    return [int(pk) for pk in re.findall(rf'data-href="/{kind}/(\d+)/"', response.text)]
-
-
-def download(response):
-    async def read():
-        return b"".join([chunk async for chunk in response.streaming_content]).decode("utf-8-sig")
-
-    return async_to_sync(read)()
 
 
 def test_turns_are_filtered_by_everything_in_the_url(api, ask, hit, support):
@@ -144,16 +111,19 @@ def test_markup_stays_text_on_every_page_and_formulas_in_a_csv(api, ask, operato
     assert next(csv.DictReader(io.StringIO(download(operator.get("/turns/export.csv")))))["text"] == f"'{formula}"
 
 
-def test_an_export_holds_every_matching_turn_as_it_arrived(ask, hit, operator, support, monkeypatch):
+def test_an_export_holds_every_matching_turn_as_it_arrived(api, ask, hit, operator, support, monkeypatch):
     monkeypatch.setattr(export, "IDS_AT_ONCE", 3)
     monkeypatch.setattr(export, "ROWS_AT_ONCE", 2)
     for number in range(5):
         ask(f"line one\nline {number}")
     ask("not hers", chat("tom"))
+    reply = api.reply("You are allergic", hit.key, chat(session=hit.key))
     capture.revise(hit.message, content="edited")
+    operator.post(f"/memories/{reply}/edit/", {"content": "You are not"})
     rows = [json.loads(line) for line in download(operator.get("/turns/export.jsonl?person=telegram:ana")).splitlines()]
     assert [row["id"] for row in rows] == listed(operator.get("/turns/?person=telegram:ana")) and len(rows) == 7
-    assert (rows[5]["text"], rows[5]["context"]) == (QUESTION, hit.context)
+    assert (rows[5]["text"], rows[5]["context"]) == (QUESTION, Record.of(hit).rendered)
+    assert rows[5]["reply"] == "You are allergic" and "You are allergic" in support.get(f"/turns/{hit.pk}/").text
     assert rows[5]["memories"] == [hit.recalled.get().observation_id]
     assert len(list(csv.DictReader(io.StringIO(download(operator.get("/turns/export.csv")))))) == 8
     assert "ana" not in Activity.objects.filter(action="Exported turns").first().detail
@@ -223,70 +193,6 @@ def test_a_long_transcript_opens_at_the_memory(api, support):
     assert listed(support.get("/sessions/"), "sessions") == [Observation.objects.first().session_id]
     page = support.get(f"/memories/{ids[50]}/session/", follow=True)
     assert re.findall(r'id="memory-(\d+)"', page.text) == [str(pk) for pk in ids[50:]]
-
-
-def test_an_edit_keeps_a_revision_and_a_stale_one_loses_nothing(api, operator):
-    url = f"/memories/{(pk := api.tell(FACT))}/edit/"
-    operator.post(url, {"content": "It is cashews,\r\nmy password is hunter22", "seen": "None"})
-    assert api.get(pk)["content"] == "It is cashews,\nmy password is [REDACTED]"
-    assert FACT in operator.get(f"/memories/{pk}/").text
-    stale = operator.post(url, {"content": "My own edit", "seen": "None"})
-    assert stale.status_code == 400 and "My own edit" in stale.text and "cashews" in stale.text
-    operator.post(url, {"content": "My own edit", "seen": stale.context["form"]["seen"].value()})
-    assert api.get(pk)["content"] == "My own edit"
-
-
-def test_an_operator_mutes_shares_and_takes_back(api, operator, support):
-    note, message = api.save("The wifi is called harbour"), api.tell(FACT)
-    assert support.post(f"/memories/{note}/share/").status_code == 403
-    for change, ana, tom in [
-        ("share", True, True),
-        ("mute", False, False),
-        ("unmute", True, True),
-        ("unshare", True, False),
-    ]:
-        operator.post(f"/memories/{note}/{change}/")
-        assert [bool(api.search("harbour wifi", chat(who))) for who in ("ana", "tom")] == [ana, tom]
-    operator.post(f"/memories/{message}/share/")
-    assert api.get(message, chat("tom")) is None
-    assert listed(operator.get("/memories/?kind=notes"), "memories") == [note]
-
-
-def test_a_trusted_note_from_a_message_keeps_its_scope_and_a_new_one_is_shared(api, operator):
-    form = {"content": "Never suggest satay", "triggers": "dinner ideas\r\n\r\n", "type": "Preference"}
-    operator.post(f"/memories/{api.tell(FACT)}/trust/", form)
-    assert [api.turn("dinner ideas", chat(who))["outcome"] == "trigger_hit" for who in ("ana", "tom")] == [True, False]
-    assert operator.post("/memories/new/", form | {"agent": "main", "type": "prompt"}).status_code == 400
-    operator.post("/memories/new/", form | {"agent": "main"})
-    assert "satay" in api.turn("dinner ideas", chat("tom"))["context"]
-
-
-def test_the_queue_moves_on_with_each_verdict(ask, hit, support):
-    newer = ask(QUESTION)
-    assert support.get("/reviews/").context["turn"] == newer
-    assert support.post(f"/turns/{newer.pk}/review/", {"verdict": "missed", "memory": "#99999"}).status_code == 400
-    page = support.post(f"/turns/{newer.pk}/review/?queue=1", {"verdict": "outdated", "comment": "Old"}, follow=True)
-    assert page.context["turn"] == hit
-    assert support.get(f"/reviews/?after={hit.pk}").context["turn"] == newer
-    assert listed(support.get("/reviews/?verdict=outdated")) == [newer.pk]
-
-
-@pytest.mark.parametrize(
-    ("verdict", "named", "after", "result"),
-    [
-        ("helpful", None, {1, 2, 3}, None),
-        ("helpful", None, {1}, "lost"),
-        ("helpful", 1, {1}, None),
-        ("privacy", None, {2}, None),
-        ("irrelevant", None, {3}, "mended"),
-        ("outdated", 1, {2}, "mended"),
-        ("missed", 4, {1, 2, 3}, None),
-        ("missed", 4, {4}, "mended"),
-        ("missed", None, {1, 3}, "mended"),
-    ],
-)
-def test_a_verdict_is_a_check_on_a_replay(verdict, named, after, result):
-    assert reviews.check(Review(verdict=verdict, memory_id=named), {1, 2}, after) == result
 
 
 def test_support_requests_an_erasure_and_only_an_operator_confirms(hit, support, operator):

@@ -1,15 +1,15 @@
 """The filtered turns as CSV or JSON Lines, a few hundred at a time."""
 
 import io
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from datetime import tzinfo
+from operator import attrgetter
 from typing import Any
 
 import orjson
 from asgiref.sync import sync_to_async
 from defusedcsv import csv
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -17,29 +17,28 @@ from django.utils import timezone
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.audit.filters import TurnFilters
-from recall.models import Recalled, Turn
-from recall.turn.record import INJECTED
+from recall.audit import reviews
+from recall.models import INJECTED, Recalled, Turn
+from recall.turn.record import Record
 
 Row = dict[str, Any]
 
 IDS_AT_ONCE = 20_000
 ROWS_AT_ONCE = 500
-COLUMNS = {
+FIELDS = {
     "id": "pk",
     "time": "recorded_at",
-    "agent": "agent__name",
-    "provider": "chat__provider",
-    "chat_type": "chat__type",
-    "chat_id": "chat__chat_id",
+    "agent": "agent.name",
+    "provider": "chat.provider",
+    "chat_type": "chat.type",
+    "chat_id": "chat.chat_id",
     "person": "person",
-    "session_key": "session__key",
-    **{name: name for name in ("outcome", "reason", "shadow", "intent", "ms", "policy_version", "erased")},
-    "text": "message__content",
-    "reply": "reply__content",
-    "context": "context",
-    "verdict": "review__verdict",
-    "comment": "review__comment",
+    "session_key": "session.key",
+    **{name: name for name in ("outcome", "reason", "shadow", "intent", "ms", "policy_version", "erased", "text")},
+    "reply": "reply_text",
 }
+COLUMNS = [*FIELDS, "context", "verdict", "comment", "memories", "reviews"]
+_fields_of = attrgetter(*FIELDS.values())
 
 
 @requires(Role.OPERATOR)
@@ -50,7 +49,7 @@ def export_turns(request: Request, kind: str) -> HttpResponseBase:
     by = f", filtered by {', '.join(filters.given)}" if filters.given else ""  # The values may be somebody's words.
     Activity.log(request.user, "Exported turns", agent=filters.given.get("agent", ""), detail=f"As {kind}{by}")
     content_type, head, encode = {
-        "csv": ("text/csv; charset=utf-8", "\ufeff".encode() + _lines([[*COLUMNS, "memories"]]), _csv),
+        "csv": ("text/csv; charset=utf-8", "\ufeff".encode() + _lines([COLUMNS]), _csv),
         "jsonl": ("application/x-ndjson", b"", _json_lines),
     }[kind]
     chunks = _chunks(filters.found(by_id=True), timezone.get_current_timezone(), head, encode)
@@ -71,19 +70,24 @@ async def _chunks(
 
 
 def _rows(ids: list[int], zone: tzinfo) -> list[Row]:
-    memories = defaultdict(list)
-    for turn, memory, lane in Recalled.objects.filter(turn__in=ids).values_list("turn", "observation", "lane"):
-        if memory and lane in INJECTED:
-            memories[turn].append(memory)
-    turns = Turn.objects.filter(pk__in=ids)
-    edited = turns.filter(message__edited_at__isnull=False).select_related("message")
-    as_sent = {turn.pk: turn.text for turn in edited}
-    rows = [dict(zip(COLUMNS, values, strict=True)) for values in turns.order_by("-pk").values_list(*COLUMNS.values())]
-    for row in rows:
-        row["time"] = row["time"].astimezone(zone).isoformat(timespec="seconds")
-        row["text"] = as_sent.get(row["id"], row["text"])
-        row["memories"] = memories[row["id"]]
-    return rows
+    turns = Turn.objects.filter(pk__in=ids).order_by("-pk").select_related("message", "reply")
+    given = Prefetch("reviews", reviews.gravest_first(), to_attr="verdicts")
+    lines = Prefetch("recalled", Recalled.objects.filter(lane__in=INJECTED).select_related("observation"), "lines")
+    return [_row(turn, zone) for turn in turns.prefetch_related("agent", "chat", "session", given, lines)]
+
+
+def _row(turn: Any, zone: tzinfo) -> Row:
+    record, gravest = Record(turn, turn.lines), next(iter(turn.verdicts), None)
+    return dict(zip(FIELDS, _fields_of(turn), strict=True)) | {
+        "time": turn.recorded_at.astimezone(zone).isoformat(timespec="seconds"),
+        "context": record.rendered,
+        "verdict": gravest and gravest.verdict,
+        "comment": gravest and gravest.comment,
+        "memories": [each.observation_id for each in record.used if each.observation_id],
+        "reviews": [
+            {"author": each.author, "verdict": each.verdict, "comment": each.comment} for each in turn.verdicts
+        ],
+    }
 
 
 def _json_lines(rows: list[Row]) -> bytes:
@@ -91,7 +95,10 @@ def _json_lines(rows: list[Row]) -> bytes:
 
 
 def _csv(rows: list[Row]) -> bytes:
-    return _lines([[*(row | {"memories": " ".join(map(str, row["memories"]))}).values()] for row in rows])
+    for row in rows:
+        row["memories"] = " ".join(map(str, row["memories"]))
+        row["reviews"] = "\n".join("{author} ({verdict}) {comment}".format(**each).strip() for each in row["reviews"])
+    return _lines([[*row.values()] for row in rows])
 
 
 def _lines(rows: list[list[Any]]) -> bytes:

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from policies.gate import Reason
-from policies.models import DEFAULTS, Agent, Chat, ChatName
+from policies.models import DEFAULTS, Agent, Chat
 from policies.people import identities
 from recall.audit import directory
 from recall.models import NOTES, SHARED, Lane, Observation, Outcome, Recalled, Review, Session, Turn
@@ -27,8 +27,15 @@ def row_id() -> forms.IntegerField:
 
 
 def choice(label: str, choices: list[Any]) -> forms.ChoiceField:
-    select = forms.Select({"aria-label": label})
-    return forms.ChoiceField(choices=[("", f"Any {label.lower()}"), *choices], required=False, widget=select)
+    return forms.ChoiceField(choices=[("", f"Any {label.lower()}"), *choices], required=False, widget=_select(label))
+
+
+def any_agent() -> forms.ModelChoiceField:
+    return agent_field(required=False, empty_label="Any agent", widget=_select("Agent"))
+
+
+def _select(label: str) -> forms.Select:
+    return forms.Select({"aria-label": label, "data-autosubmit": True})
 
 
 class Moment(forms.DateTimeField):
@@ -49,7 +56,7 @@ class Moment(forms.DateTimeField):
 
 class Filters(forms.Form):
     q = forms.CharField(required=False, max_length=500, label="Search")
-    agent = agent_field(required=False, empty_label="Any agent", widget=forms.Select({"aria-label": "Agent"}))
+    agent = any_agent()
     person = forms.CharField(required=False, max_length=600, widget=forms.HiddenInput)
     chat = row_id()
 
@@ -116,7 +123,8 @@ class TurnFilters(Filters):
         if "person" in given:
             found.append(Q(person__in=self._people()))
         if "who" in given:
-            found.append(_named(given["who"]))
+            people, chats = directory.named(given["who"])
+            found.append(Q(chat__in=chats) | Q(person__in=people))
         if "verdict" in given:
             found.append(Q(pk__in=Review.objects.filter(verdict=given["verdict"]).values("turn")))
         if "memory" in given:
@@ -129,14 +137,6 @@ class TurnFilters(Filters):
         if "lane" in given and "memory" not in given:
             found.append(Q(pk__in=Recalled.objects.filter(lane=given["lane"]).values("turn")))
         return found
-
-
-def _named(text: str) -> Q:
-    """The turns of the people and chats that have exactly this id or name."""
-    by_id = Q(pk__in=ChatName.objects.filter(name=text.lower()).values("chat"))
-    chats = list(Chat.objects.filter(unindexed(by_id | Q(name__iexact=text), realm="")).values_list("pk", "person"))
-    people = {*directory.ids_for(text), *(person for _, person in chats if person)}
-    return Q(chat__in=[pk for pk, _ in chats]) | Q(person__in=people)
 
 
 KINDS = {
@@ -179,6 +179,5 @@ class SessionFilters(Filters):
         if "person" in given:
             sessions = sessions.filter(chat__person__in=self._people())
         if text := given.get("q"):
-            named = Q(chat__name__icontains=text) | Q(chat__person__icontains=text)
-            sessions = sessions.filter(Q(key__icontains=text) | named)
+            sessions = sessions.filter(Q(key__icontains=text) | Q(chat__in=directory.matching(text).values("chat")))
         return sessions

@@ -9,7 +9,6 @@ from django.shortcuts import redirect, render
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.filters import Filters, MemoryFilters
 from memoryconsole.pages.audit.rows import first, memory_rows, session_rows, turn_rows
-from policies.models import Chat, ChatName
 from recall.audit import directory
 from recall.models import Erasure, Observation, Session, Turn
 from recall.store.planner import unindexed
@@ -29,12 +28,10 @@ def find(request: Request) -> HttpResponse:
         return redirect("memory" if number[1] == "#" else "turn", meant.pk)
     memories = [*first(1, memory, memory_rows), *first(SHOWN, MemoryFilters({"q": text}).found(), memory_rows)]
     with_them = Turn.objects.filter(Q(message__in=memories) | Q(reply__in=memories), unindexed(realm=""))
-    by_id = Q(pk__in=ChatName.objects.filter(name=text.lower()).values("chat"))
-    chats = Chat.objects.filter(unindexed(by_id | Q(name__icontains=text), realm=""))
     sessions = Session.objects.filter(unindexed(chat__realm=""), key__in=[text, text.lower()]).order_by("-pk")
     found = {
         "people": directory.people(text, limit=SHOWN),
-        "chats": chats.select_related("agent").order_by("-pk")[:SHOWN],
+        "chats": directory.chats(text).select_related("agent").order_by("-pk")[:SHOWN],
         "sessions": first(SHOWN, sessions, session_rows),
         "turns": [*first(1, turn, turn_rows), *first(SHOWN, with_them.order_by("-pk"), turn_rows)],
         "memories": memories,

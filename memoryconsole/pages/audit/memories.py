@@ -13,6 +13,7 @@ from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.audit.filters import MemoryFilters, agent_field
 from memoryconsole.pages.audit.rows import first, loaded, memory_rows, page_of, turn_rows
+from memoryconsole.pages.once import once
 from memoryconsole.pages.paging import paginate
 from recall.audit import corrections
 from recall.models import MESSAGE_TYPES, SHARED, Lane, Observation, Turn
@@ -94,6 +95,7 @@ def memory(request: Request, pk: int) -> HttpResponse:
 
 
 @requires(Role.OPERATOR)
+@once()
 def new_note(request: Request) -> HttpResponse:
     form = MemoryForm(request, ["agent", "content", "triggers", "title", "type"], {"agent": request.GET.get("agent")})
     if form.is_valid():
@@ -106,28 +108,35 @@ def new_note(request: Request) -> HttpResponse:
 def edit_memory(request: Request, pk: int) -> HttpResponse:
     current = get_object_or_404(Observation, pk=pk, realm="")
     names = ["content"] if current.is_message else ["content", "title", "type", "trusted", "triggers"]
-    stamp = str(current.edited_at)
-    form = MemoryForm(request, [*names, "seen"], {name: getattr(current, name) for name in names} | {"seen": stamp})
+    initial = {name: getattr(current, name) for name in names} | {"seen": corrections.stamp_of(current)}
+    form = MemoryForm(request, [*names, "seen"], initial)
     if form.is_valid():
-        if form.cleaned_data.pop("seen") in ("", stamp):
-            changed = corrections.correct(current, by=request.user.username, **form.cleaned_data)
-            return _done(request, changed, "Edited a memory")
-        form.data = request.POST.dict() | {"seen": stamp}
-        form.add_error(None, f"It was changed while you were editing. Save again to replace this: “{current.content}”")
+        try:
+            return _correct(request, current, "Edited a memory", **form.cleaned_data)
+        except corrections.Stale as stale:
+            now = stale.memory
+            form.data = request.POST.dict() | {"seen": corrections.stamp_of(now)}
+            differing = [name for name in names if getattr(now, name) != form.cleaned_data[name]]
+            theirs = "".join(f"\n{form[name].label}: {getattr(now, name)}" for name in differing)
+            form.add_error(None, f"It was changed while you were editing. Save again to replace this:{theirs}")
     lead = "The earlier text stays as a revision, which is never recalled. To remove words for good, erase the memory."
     return _form(request, form, f"Edit memory #{pk}", lead, current)
 
 
 @requires(Role.OPERATOR)
+@once()
 def trust_memory(request: Request, pk: int) -> HttpResponse:
     source = get_object_or_404(Observation, pk=pk, realm="")
     if not (source.is_message and source.session):
         return redirect("edit_memory", pk)
     form = MemoryForm(request, ["content", "triggers", "title", "type", "shared"], {"content": source.content})
-    if made := corrections.note_made_from(source):
+    if request.method != "POST" and (made := corrections.note_made_from(source)):
         return redirect("memory", made.pk)
     if form.is_valid():
-        return _done(request, corrections.make_note(source, **form.cleaned_data), "Made a trusted note")
+        try:
+            return _done(request, corrections.make_note(source, **form.cleaned_data), "Made a trusted note")
+        except corrections.Stale as stale:
+            form.add_error(None, f"Note #{stale.memory.pk} was made from it meanwhile. Edit that note instead.")
     lead = "The message stays in its transcript. The note does not expire, but is erased when the message is."
     return _form(request, form, f"Make a trusted note from #{pk}", lead, source)
 
@@ -145,7 +154,14 @@ def steer_memory(request: Request, pk: int, change: str) -> HttpResponse:
     if value is None:
         messages.error(request, "Only a note that came from a chat or a person can be shared and taken back.")
         return redirect("memory", pk)
-    return _done(request, corrections.correct(current, by=request.user.username, **{field: value}), action)
+    return _correct(request, current, action, **{field: value})
+
+
+def _correct(request: Request, current: Observation, action: str, **fields: Any) -> HttpResponse:
+    if corrections.correct(current, by=request.user.username, **fields):
+        return _done(request, current, action)
+    messages.info(request, "It was so already, and nothing was changed.")
+    return redirect("memory", current.pk)
 
 
 def _form(request: Request, form: MemoryForm, heading: str, lead: str, of: Observation | None = None) -> HttpResponse:

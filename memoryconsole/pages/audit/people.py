@@ -3,7 +3,7 @@
 from urllib.parse import urlencode
 
 from django import forms
-from django.db.models import Count, Max
+from django.db.models import Count
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 
@@ -55,15 +55,14 @@ def person(request: Request) -> HttpResponse:
         raise Http404 from None
     theirs = written_by(agent, subject.people)
     spoken = Turn.objects.filter(unindexed(agent=agent, realm=""), person__in=subject.people)
-    wrote_in = theirs.values_list("session__chat").annotate(count=Count("pk"), name=Max("speaker"))
-    stored = {chat: (count, name) for chat, count, name in wrote_in}
+    wrote_in = theirs.values_list("session__chat").annotate(Count("pk"))
+    stored = dict(wrote_in)
     ids = {
         *stored,
         *spoken.order_by("-pk").values_list("chat", flat=True)[:LATELY],
         *(chat.pk for chat in subject.chats),
     }
     chats = Chat.objects.filter(pk__in=ids - {None}).order_by("-last_seen")[:100]
-    names = [chat.name for chat in subject.chats if chat.type == "direct"] + [name for _, name in stored.values()]
     page = paginate(request, exposure.beyond(subject), 25)
     memories = memory_rows(Observation.objects.all()).in_bulk({row["memory"] for row in page.rows})
     places = Chat.objects.in_bulk({row["chat"] for row in page.rows})
@@ -72,9 +71,9 @@ def person(request: Request) -> HttpResponse:
     context = {
         "subject": subject,
         "link": urlencode(link),
-        "name": next(filter(None, names), ""),
-        "chats": [(chat, stored.get(chat.pk, (0,))[0]) for chat in chats],
-        "stored": sum(count for count, _ in stored.values()),
+        "names": directory.names_of(agent, subject.people),
+        "chats": [(chat, stored.get(chat.pk, 0)) for chat in chats],
+        "stored": sum(stored.values()),
         "turns": first(SHOWN, TurnFilters(link).found(), turn_rows),
         "memories": first(SHOWN, theirs.exclude(type=MESSAGE_TYPES["assistant"]).order_by("-pk"), memory_rows),
         "page": page,

@@ -5,16 +5,17 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.db.models import Count
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from memoryconsole.access.roles import Request, Role, requires
-from memoryconsole.pages.audit.filters import agent_field, choice, row_id
+from memoryconsole.pages.audit.filters import any_agent, choice, row_id
+from memoryconsole.pages.audit.rows import turn_rows
 from memoryconsole.pages.paging import paginate
 from recall.audit import reviews as verdicts
-from recall.models import Observation, Review, Turn
+from recall.models import Lane, Observation, Review, Turn
 
 
 class ReviewForm(forms.Form):
@@ -30,14 +31,10 @@ class ReviewForm(forms.Form):
         widget=forms.TextInput({"placeholder": "#id, or leave empty"}),
     )
 
-    def __init__(self, turn: Turn, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.turn = turn
-
-    @classmethod
-    def showing(cls, turn: Turn) -> "ReviewForm":
-        last = getattr(turn, "review", None)
-        return cls(turn, initial={"comment": last.comment, "memory": last.memory_id} if last else {})
+    def __init__(self, turn: Turn, author: str, data: QueryDict | None = None) -> None:
+        given = {each.author: each for each in verdicts.gravest_first().filter(turn=turn)}
+        self.turn, self.own, self.others = turn, given.pop(author, None), list(given.values())
+        super().__init__(data, initial={"comment": self.own.comment, "memory": self.own.memory_id} if self.own else {})
 
     def clean_memory(self) -> Observation | None:
         if not (number := self.cleaned_data["memory"].removeprefix("#")):
@@ -49,7 +46,7 @@ class ReviewForm(forms.Form):
 
 class QueueFilters(forms.Form):
     verdict = choice("Verdict", Review.Verdict.choices)
-    agent = agent_field(required=False, empty_label="Any agent", widget=forms.Select({"aria-label": "Agent"}))
+    agent = any_agent()
     before = row_id()
     after = row_id()
 
@@ -60,12 +57,13 @@ def reviews(request: Request) -> HttpResponse:
     valid, asked = filters.is_valid(), filters.cleaned_data
     given = Review.objects.filter(turn__realm="", **({"turn__agent": asked["agent"]} if asked.get("agent") else {}))
     counts = dict(given.values_list("verdict").annotate(Count("pk")))
-    context = {"filters": filters, "tabs": [(each, counts.get(each, 0)) for each in Review.Verdict]}
+    context: dict[str, Any] = {"filters": filters, "tabs": [(each, counts.get(each, 0)) for each in Review.Verdict]}
     if asked.get("verdict"):
-        listed = given.filter(verdict=asked["verdict"]).select_related("turn__message", "turn__chat").order_by("-at")
-        context["page"] = paginate(request, listed)
+        page = context["page"] = paginate(request, given.filter(verdict=asked["verdict"]).order_by("-at"))
+        turns = turn_rows(Turn.objects.all()).in_bulk({each.turn_id for each in page.rows})
+        page.rows = [(each, turns[each.turn_id]) for each in page.rows if each.turn_id in turns]
     elif valid and (turn := verdicts.next_up(asked["agent"], before=asked["before"], after=asked["after"])):
-        context |= _card(ReviewForm.showing(turn))
+        context |= _card(ReviewForm(turn, request.user.username)) | {"queue": True}
     return render(request, "audit/reviews.html", context, status=200 if valid else 400)
 
 
@@ -73,11 +71,14 @@ def reviews(request: Request) -> HttpResponse:
 @require_POST
 def review(request: Request, pk: int) -> HttpResponse:
     turn = get_object_or_404(Turn, pk=pk)
-    form = ReviewForm(turn, request.POST)
+    form = ReviewForm(turn, request.user.username, request.POST)
     if not form.is_valid():
-        return render(request, "audit/reviews.html", _card(form), status=400)
+        return render(request, "audit/reviews.html", _card(form) | {"queue": "queue" in request.GET}, status=400)
     given = verdicts.give(turn, author=request.user.username, **form.cleaned_data)
     messages.success(request, f"Turn {pk} is marked “{given.get_verdict_display()}”.")
+    for other in form.others:
+        if other.verdict != given.verdict:
+            messages.info(request, f"{other.author} marked it “{other.get_verdict_display()}”. Both verdicts are kept.")
     if "queue" in request.GET:
         return redirect(reverse("reviews", query={"agent": request.GET.get("agent", ""), "before": pk}))
     return redirect("turn", pk)
@@ -86,6 +87,6 @@ def review(request: Request, pk: int) -> HttpResponse:
 def _card(form: ReviewForm) -> dict[str, Any]:
     return {
         "turn": form.turn,
-        "recalled": form.turn.recalled.select_related("observation__session__chat"),
+        "recalled": form.turn.recalled.exclude(lane=Lane.CONSULTED).select_related("observation__session__chat"),
         "review": form,
     }

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from django.db.models import Count, Model, OuterRef, QuerySet, Subquery
-from django.db.models.functions import Coalesce, Left
+from django.db.models import Count, Model, OuterRef, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import Coalesce, Left, NullIf
 from django.http import HttpRequest
 
 from memoryconsole.pages.paging import Page, paginate
-from recall.models import Observation, Recalled, Revision, Session, Turn
-from recall.turn.record import INJECTED
+from recall.audit import directory, reviews
+from recall.models import INJECTED, Observation, Recalled, Revision, Session, Turn
 
 EXCERPT = 200
 M = TypeVar("M", bound=Model)
@@ -20,11 +20,13 @@ def turn_rows(turns: QuerySet[Turn]) -> QuerySet[Turn]:
     used = Recalled.objects.filter(turn=OuterRef("pk"), lane__in=INJECTED).order_by().values("turn")
     as_sent = Revision.objects.filter(observation=OuterRef("message"), replaced_at__gt=OuterRef("recorded_at"))
     return (
-        turns.select_related("agent", "chat", "review")
-        .defer("context", "detail")
+        turns.select_related("agent", "chat")
+        .defer("detail")
         .annotate(
             excerpt=Left(Coalesce(Subquery(as_sent.order_by("pk").values("content")[:1]), "message__content"), EXCERPT),
-            used=Subquery(used.annotate(count=Count("*")).values("count")),
+            speaker=Coalesce(NullIf("message__speaker", Value("", TextField())), directory.name_in_chat()),
+            verdict=Subquery(reviews.gravest_first().filter(turn=OuterRef("pk")).values("verdict")[:1]),
+            used=Subquery(used.annotate(count=Count("observation", distinct=True)).values("count")),
         )
     )
 

@@ -1,6 +1,6 @@
 """Sessions and their transcripts."""
 
-from django.db.models import Q
+from django.db.models import Max, Min, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -8,7 +8,7 @@ from django.urls import reverse
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.filters import SessionFilters
 from memoryconsole.pages.audit.rows import page_of, session_rows
-from recall.models import Observation, Session, Turn
+from recall.models import Observation, Revision, Session, Turn
 
 PAGE = 50
 
@@ -24,9 +24,12 @@ def sessions(request: Request) -> HttpResponse:
 def session(request: Request, pk: int) -> HttpResponse:
     shown = get_object_or_404(Session.objects.select_related("chat__agent"), pk=pk)
     page = page_of(request, shown.observations.order_by("at", "pk"), lambda rows: rows, PAGE)
-    turns = {turn.message_id: turn for turn in Turn.objects.filter(message__in=page.rows).only("message", "outcome")}
-    context = {"session": shown, "page": page, "lines": [(memory, turns.get(memory.pk)) for memory in page.rows]}
-    return render(request, "audit/session.html", context)
+    turns = {turn.message_id: turn for turn in Turn.objects.filter(message__in=page.rows).defer("detail")}
+    edits = Revision.objects.filter(observation__in=page.rows).values("observation").annotate(Min("pk"), Max("pk"))
+    ends = {each["observation"]: (each["pk__min"], each["pk__max"]) for each in edits}
+    revisions = Revision.objects.in_bulk({pk for pair in ends.values() for pk in pair})
+    lines = [(memory, turns.get(memory.pk), *map(revisions.get, ends.get(memory.pk, (0, 0)))) for memory in page.rows]
+    return render(request, "audit/session.html", {"session": shown, "page": page, "lines": lines})
 
 
 @requires(Role.SUPPORT)

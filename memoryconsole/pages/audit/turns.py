@@ -33,12 +33,13 @@ def turn(request: Request, pk: int) -> HttpResponse:
     if request.htmx.target == "answers":
         return render(request, "audit/answers.html", context)
     record = Record(shown, list(shown.recalled.select_related("observation__session__chat", "observation__agent")))
-    sources = {each.observation: None for each in record.recalled if each.observation and each.lane != Lane.CONSULTED}
+    given = [each for each in record.recalled if each.lane != Lane.CONSULTED]
+    sources = {each.observation: then.content for each in given if (then := each.memory)}
     around = Turn.objects.filter(chat=shown.chat_id).values_list("pk", flat=True)
     context |= {
         "inspector": inspect(record),
-        "sources": [(memory, memory.text_at(shown.recorded_at)) for memory in sources],
-        "review": ReviewForm.showing(shown),
+        "sources": sources.items(),
+        "review": ReviewForm(shown, request.user.username),
         "earlier": around.filter(pk__lt=pk).order_by("pk").last(),
         "later": around.filter(pk__gt=pk).order_by("pk").first(),
     }
