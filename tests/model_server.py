@@ -33,6 +33,10 @@ def calls(name, arguments):
     return answer
 
 
+def streams(*deltas, finish="stop"):
+    return lambda wire: wire.stream(list(deltas), finish)
+
+
 def fails(status, message="Something went wrong", **headers):
     return sends(json.dumps({"error": {"message": message}}), status=status, **headers)
 
@@ -68,6 +72,7 @@ class ModelServer(ThreadingHTTPServer):
     def script(self, *answers):
         self.answers = list(answers)
         self.requests = []  # Each body, with its "authorization" header added.
+        self.headers = []  # Of each request.
         self.hung_up = []  # The requests that the client cancelled.
 
     def __enter__(self):
@@ -95,6 +100,7 @@ class Wire(BaseHTTPRequestHandler):
         with self.server.lock:
             answers, hung_up = self.server.answers, self.server.hung_up
             self.server.requests.append(self.body | {"authorization": self.headers["Authorization"]})
+            self.server.headers.append(dict(self.headers))
             answer = answers.pop(0) if len(answers) > 1 else answers[0]
         try:
             self.answer(answer)

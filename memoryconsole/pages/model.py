@@ -1,6 +1,5 @@
 """Where an admin chooses the language model, and tests the connection to it."""
 
-import time
 from typing import Any
 
 from django import forms
@@ -9,13 +8,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
 
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from recall import llm
 from recall.llm import endpoint as endpoints
-
-TEST_SECONDS = 30
+from recall.llm import trial
 
 
 class EndpointForm(forms.Form):
@@ -56,6 +55,9 @@ class EndpointForm(forms.Form):
         except ValueError as error:
             raise forms.ValidationError(f"This {error}.") from None
 
+    def problems(self) -> str:
+        return " ".join(f"{field.label}: {error}" for field in self for error in field.errors)
+
     def endpoint(self) -> llm.Endpoint:
         typed = llm.Endpoint(self.cleaned_data["url"], self.cleaned_data["model"], self.cleaned_data["key"])
         return typed if self.cleaned_data.get("drop_key") else endpoints.with_saved_key(typed)
@@ -71,7 +73,9 @@ def model(request: Request) -> HttpResponse:
         Activity.log(request.user, "Changed the model", detail=f"{new.model} at {new.url}")
         dropped = " The earlier key was removed." if current and current.key and not new.key else ""
         messages.success(request, f"Saved. The next turn uses this model.{dropped}")
-        return redirect("model")
+        return HttpResponseClientRefresh() if request.htmx else redirect("model")
+    if request.htmx and form.is_bound:  # The fields are left alone, so that a typed key is neither lost nor sent back.
+        return render(request, "model/model.html#result", {"problem": form.problems(), "unsaved": True})
     # The key stays out of the template's reach.
     shown = {"url": current.url, "model": current.model, "has_key": bool(current.key)} if current else None
     return render(request, "model/model.html", {"form": form, "current": shown, "fixed": fixed})
@@ -85,7 +89,7 @@ def test_connection(request: Request) -> HttpResponse:
     if endpoint := endpoints.from_environment() or (form.endpoint() if form.is_valid() else None):
         result = _tried(endpoint)
     else:
-        result = {"problem": " ".join(f"{field.label}: {error}" for field in form for error in field.errors)}
+        result = {"problem": form.problems()}
     return render(request, "model/model.html#result", result)
 
 
@@ -99,15 +103,10 @@ def remove(request: Request) -> HttpResponse:
 
 
 def _tried(endpoint: llm.Endpoint) -> dict[str, Any]:
-    llm.warm_up(endpoint)
-    start = time.monotonic()
     try:
-        llm.ask(endpoint, [{"role": "user", "content": "Reply with OK."}], max_tokens=16, seconds=TEST_SECONDS)
-    except TimeoutError:
-        return {"problem": f"No answer came within {TEST_SECONDS} s. A local model may still be loading."}
+        return {"answered": endpoint.model, "trial": trial.run(endpoint)}
     except llm.ModelError as error:
         return {"problem": str(error), "detail": error.detail}
-    return {"answered": endpoint.model, "seconds": time.monotonic() - start}
 
 
 urlpatterns = [

@@ -2,29 +2,22 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from collections.abc import Sequence
 from functools import cache
-from importlib import import_module
-from types import ModuleType
 
-from recall.llm import capacity
+from recall.llm import capacity, http
+from recall.llm.assembly import Assembly
+from recall.llm.completions import stream
 from recall.llm.endpoint import Endpoint, configured
+from recall.llm.http import request
 from recall.llm.replies import Message, ModelError, Reply, Tool, ToolCall, tool
 
-__all__ = ["Endpoint", "Message", "ModelError", "Reply", "Tool", "ToolCall", "ask", "configured", "stream", "tool"]
+__all__ = [
+    "Assembly", "Endpoint", "Message", "ModelError", "Reply", "Tool", "ToolCall",
+    "ask", "configured", "request", "stream", "tool",
+]  # fmt: skip
 
 _starting = threading.Lock()
-
-
-async def stream(
-    endpoint: Endpoint, messages: Sequence[Message], *, tools: Sequence[Tool] = (), max_tokens: int = 2048
-) -> AsyncGenerator[str | Reply]:
-    """Each piece of text as it arrives, then the whole Reply. Raises ModelError. Closing this ends the request."""
-    sdk = _sdk() if _sdk.cache_info().currsize else await asyncio.to_thread(_sdk)
-    async with aclosing(sdk.stream(endpoint, messages, tools, max_tokens)) as pieces:
-        async for piece in pieces:
-            yield piece
 
 
 def ask(
@@ -46,15 +39,10 @@ def ask(
             future.cancel()
 
 
-def warm_up(endpoint: Endpoint | None = None) -> None:
-    """Load the SDK ahead of the first recall. A console without a model never pays for it."""
-    if endpoint := endpoint or configured():
-        _sdk().client_for(_loop(), endpoint.url, endpoint.key)
-
-
-@cache
-def _sdk() -> ModuleType:
-    return import_module("recall.llm.sdk")
+def warm_up() -> None:
+    """Make the client ahead of the first recall, whose deadline would have to cover it."""
+    if configured():
+        http.client_for(_loop())
 
 
 def _loop() -> asyncio.AbstractEventLoop:

@@ -1,11 +1,14 @@
-"""What a model answers, in types of our own, so that no caller needs the SDK."""
+"""What a model answers, in types of our own."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 Message = dict[str, Any]
 Tool = dict[str, Any]
+
+_THOUGHTS = re.compile(r"(?s)^.*</think(?:ing)?>|<think(?:ing)?>.*")
 
 
 class ModelError(Exception):
@@ -21,6 +24,7 @@ class ToolCall:
     id: str = ""
     name: str = ""
     raw_arguments: str = ""
+    extra: dict[str, Any] = field(default_factory=dict)  # The server's own fields, such as a thought's signature.
 
     @property
     def arguments(self) -> dict[str, Any] | None:
@@ -37,7 +41,8 @@ class ToolCall:
     def echo(self) -> dict[str, Any]:
         # Servers parse the arguments in the history again, and refuse the whole request if they cannot.
         arguments = "{}" if self.arguments is None else self.raw_arguments
-        return {"id": self.id, "type": "function", "function": {"name": self.name, "arguments": arguments}}
+        function = {"name": self.name, "arguments": arguments}
+        return {"id": self.id, "type": "function", "function": function, **self.extra}
 
 
 @dataclass
@@ -47,11 +52,19 @@ class Reply:
     cut_short: bool = False  # It ran into the token limit.
     prompt_tokens: int | None = None  # None if the server does not count.
     completion_tokens: int | None = None
+    parts: list[dict[str, Any]] = field(default_factory=list)  # The content, with any that is not text.
+    extra: dict[str, Any] = field(default_factory=dict)  # The server's own fields, such as `reasoning_content`.
+
+    @property
+    def answer(self) -> str:
+        """The text without what the model thought aloud."""
+        return _THOUGHTS.sub("", self.text).strip()
 
     def message(self) -> Message:
-        """This reply as part of the next request."""
+        """This reply as it came, for the next request. Reasoning models refuse to go on without their own fields."""
+        content = self.parts if any(part["type"] != "text" for part in self.parts) else self.text
         calls = {"tool_calls": [call.echo() for call in self.tool_calls]} if self.tool_calls else {}
-        return {"role": "assistant", "content": self.text, **calls}
+        return {"role": "assistant", "content": content, **calls, **self.extra}
 
 
 def tool(name: str, description: str, /, **parameters: tuple[str, str]) -> Tool:

@@ -24,9 +24,9 @@ MEMORIES = {
 }
 
 
-def verdict(answer, asked="What did I say?", room=5, **policy):
+def verdict(answer, asked="What did I say?", room=5, overtaken=(), **policy):
     hits = [
-        Hit(Observation(pk=pk, type="prompt", at=AT, speaker="Ana", content=text), 0.9, text)
+        Hit(Observation(pk=pk, type="prompt", at=AT, speaker="Ana", content=text), 0.9, text, overtaken_by=dict(overtaken).get(pk))
         for pk, text in MEMORIES.items()
     ]
     question = Question(asked, AT, "main", Policy(**policy), NOTHING)
@@ -111,7 +111,8 @@ def test_a_faithful_summary_is_accepted_with_the_memories_that_really_back_it(an
 )
 def test_an_added_number_name_or_identifier_gives_the_stored_words(answer, source):
     result = verdict(answer, "What is my favourite food?")
-    assert (result.kind, result.summary) == ("replaced", f"2026-05-08 user (Ana): “{MEMORIES[source]}” [#{source}]")
+    assert (result.kind, result.summary) == ("replaced", "")
+    assert [hit.snippet for hit in result.sources] == [MEMORIES[source]]
 
 
 def test_a_leading_question_is_no_source():
@@ -123,8 +124,13 @@ def test_a_summary_may_not_draw_on_more_memories_than_the_turn_has_room_for():
     assert (result.kind, len(result.sources)) == ("replaced", 1)
 
 
+def test_a_summary_of_an_overtaken_memory_gives_way_to_the_later_words_and_then_the_earlier():
+    result = verdict("Ana's favourite food is ramen.", overtaken={2: 5})
+    assert (result.summary, [hit.observation.pk for hit in result.sources]) == ("", [5, 2])
+
+
 @given(st.lists(st.sampled_from(" ".join(MEMORIES.values()).split()) | st.text(max_size=6)), st.integers(40, 300))
 def test_any_answer_gives_one_bounded_line_or_nothing(words, width):
     result = verdict(" ".join(words), max_summary_chars=width)
     assert len(result.summary) <= width and "\n" not in result.summary
-    assert bool(result.summary) == bool(result.sources)
+    assert result.sources or not result.summary

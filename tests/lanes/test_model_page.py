@@ -1,4 +1,5 @@
 import pytest
+from playwright.sync_api import expect
 from django.template.loader import render_to_string
 
 from memoryconsole.access.roles import Role
@@ -6,7 +7,7 @@ from memoryconsole.models import Activity
 from recall import llm
 from recall.models import SavedEndpoint, Turn
 from tests.console import chat
-from tests.model_server import ModelServer, calls, fails
+from tests.model_server import ModelServer, calls, fails, says
 
 KEY = "sk-typed-by-the-admin"
 
@@ -64,6 +65,37 @@ def test_testing_the_connection_saves_nothing_and_names_the_cause(admin, server)
     assert "did not accept the key" in admin.post("/model/test/", form(server)).text
     assert "does not know this model or this URL" in admin.post("/model/test/", form(server, url=server.url[:-3])).text
     assert llm.configured() is None
+
+
+@pytest.mark.parametrize(
+    ("answers", "result"),
+    [
+        ([calls("memory_search", {"query": "cat"}), "Miso"], "called a tool and answered"),
+        (["Tom"], "did not call the tool"),
+        ([calls("memory_search", {"query": "cat"}), fails(400)], "Not connected.</strong> It failed after a tool call"),
+        ([calls("memory_search", {"query": "cat"})], "kept calling"),
+        ([""], "Not connected.</strong> The model gave an empty answer"),
+        ([says("<think>Hm", finish="length")], "empty answer"),
+    ],
+)
+def test_testing_the_connection_tries_a_tool_round(admin, server, answers, result):
+    server.script(*answers)
+    assert result in admin.post("/model/test/", form(server)).text
+
+
+def test_an_edit_clears_the_result_and_a_refused_save_keeps_the_typed_key(page, server):
+    page.goto("/model/")
+    for label, value in {"Base URL": server.url, "Model": "small", "API key": KEY}.items():
+        page.get_by_label(label, exact=True).fill(value)
+    page.get_by_role("button", name="Test connection").click()
+    expect(page.locator("#result")).to_contain_text("Connected.")
+    page.get_by_label("Base URL").fill("nonsense")
+    expect(page.locator("#result")).to_be_empty()
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#result")).to_contain_text("Not saved. Base URL: This must be a URL")
+    page.get_by_label("Base URL").fill(server.url)
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_placeholder("A key is saved")).to_have_value("")
 
 
 @pytest.mark.parametrize(

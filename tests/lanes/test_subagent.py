@@ -19,7 +19,7 @@ from recall.turn.lanes import subagent
 from recall.turn.lanes.subagent import breaker, prompts
 from recall.turn.record import Message
 from tests.console import Console, chat, wait_for
-from tests.model_server import calls, depending, fails, says, sends, silence
+from tests.model_server import calls, depending, fails, says, sends, silence, streams
 
 QUESTION = "Why did we reject Coolify?"
 STORED = "We rejected Coolify because it needs too much RAM."
@@ -43,7 +43,7 @@ def test_the_usual_recall_takes_one_call_and_cites_its_source(api, model, memory
     model.script(SUMMARY)
     turn = api.turn(QUESTION)
     assert turn["outcome"] == "deep_hit"
-    assert f"{SUMMARY} [#{memory}]" in turn["context"]
+    assert STORED in turn["context"].partition(f"{SUMMARY} [#{memory}]")[2]
     assert [(each["id"], each["lane"]) for each in turn["memories"]] == [(memory, "deep")]
     [request] = model.requests
     assert STORED in prompt(request)
@@ -54,11 +54,32 @@ def test_the_usual_recall_takes_one_call_and_cites_its_source(api, model, memory
     assert asked["prompt_tokens"] > 0 and asked["completion_tokens"] > 0 and asked["ms"] > 0
 
 
-@pytest.mark.parametrize("answer", ["NONE", "Hey! Need anything?", "The user keeps bees in Lisbon.", ""])
-def test_none_small_talk_and_an_unbacked_summary_inject_nothing(api, model, memory, answer):
-    model.script(answer)
+def test_after_the_models_none_nothing_is_injected(api, model, memory):
+    model.script("NONE")
     turn = api.turn(QUESTION)
     assert (turn["outcome"], turn["context"], turn["memories"]) == ("none", "", [])
+
+
+@pytest.mark.parametrize("answer", ["Hey! Need anything?", "The user keeps bees in Lisbon."])
+def test_small_talk_and_an_unbacked_summary_are_left_out_and_the_pointers_stay(api, model, memory, answer):
+    model.script(answer)
+    turn = api.turn(QUESTION)
+    assert (turn["outcome"], [each["lane"] for each in turn["memories"]]) == ("none", ["pointer"])
+    assert STORED in turn["context"] and answer not in turn["context"]
+
+
+@pytest.mark.parametrize("answer", ["NONE", "The user likes Thai food.", fails(500)])
+def test_mode_always_gives_at_least_what_the_default_gives(api, model, embed, answer):
+    for text in ("I have a peanut allergy.", "I like Thai food.", "Green curry is too hot for me."):
+        api.tell(text, chat(session="old"))
+    embed()
+    model.script(answer)
+    given = {}
+    for mode in ("escalate", "always"):
+        api.policy(mode=mode)
+        turn = api.turn("What should I order at the Thai place?", dry_run=True)
+        given[mode] = {each["id"] for each in turn["memories"]}
+    assert given["always"] >= given["escalate"] != set()
 
 
 def test_an_invented_detail_is_refused_and_the_stored_words_are_used(api, model):
@@ -66,7 +87,7 @@ def test_an_invented_detail_is_refused_and_the_stored_words_are_used(api, model)
     model.script("The user filed a claim, no. 7731.")
     turn = api.turn("Did I file a claim?")
     assert turn["outcome"] == "deep_hit"
-    assert f"“I filed a claim” [#{claim}]" in turn["context"] and "7731" not in turn["context"]
+    assert re.search(f"#{claim} .*: I filed a claim", turn["context"]) and "7731" not in turn["context"]
     assert "7731" in steps(turn, "answer")[0]["why"]
 
 
@@ -74,7 +95,7 @@ def test_it_can_search_again_and_read_a_long_memory(api, model):
     long = api.tell(f"Notes on hosting. {'Nothing much happened. ' * 60}Dokku won in the end.", chat(session="old"))
     model.script(calls("memory_search", {"query": "hosting"}), calls("memory_get", {"id": f"#{long}"}), "Dokku won.")
     turn = api.turn(QUESTION)
-    assert f"Dokku won. [#{long}]" in turn["context"]
+    assert "Dokku won in the end." in turn["context"].partition(f"Dokku won. [#{long}]")[2]
     assert [step["kind"] for step in steps(turn)] == ["search", "model", "search", "model", "get", "model", "answer"]
     assert steps(turn, "search")[1]["query"] == "hosting"
 
@@ -118,6 +139,10 @@ def test_a_forbidden_tool_or_malformed_arguments_are_refused_and_recorded(api, m
         (fails(500), 2, "failed (HTTP 500)"),
         (says(SUMMARY, finish="break"), 1, "broke off"),
         (says("<think>Let me see", finish="length"), 1, "used up"),
+        (says(""), 1, "empty answer"),
+        (says(SUMMARY, finish="content_filter"), 1, "content filter"),
+        (streams({"refusal": "I cannot help."}), 1, "refused to answer"),
+        (sends('data: {"error": {"message": "Busy"}}\n\n', "text/event-stream"), 1, "reported an error"),
         (sends("<html>Welcome</html>", "text/html"), 1, "not a chat completion"),
         (sends('data: {"choices": 5}\n\n', "text/event-stream"), 1, "not a chat completion"),
         (sends("", status=307, Location="/v1/chat/completions"), 1, "redirects"),
@@ -279,7 +304,7 @@ def test_the_prompt_can_be_added_to_or_replaced(api, model, memory):
 def test_a_long_summary_is_cut_at_a_word_and_keeps_its_citation(api, model, memory):
     api.policy(max_summary_chars=40)
     model.script(SUMMARY)
-    summary = Turn.objects.get(pk=api.turn(QUESTION)["id"]).detail["summary"]
+    [summary] = [line for line in api.turn(QUESTION)["context"].splitlines() if line.startswith("The user")]
     assert len(summary) <= 40 and summary.endswith(f"… [#{memory}]")
     assert SUMMARY.startswith(summary.partition("…")[0] + " ")
 

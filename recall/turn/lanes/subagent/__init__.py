@@ -33,6 +33,7 @@ def recall(question: Question, room: int, endpoint: llm.Endpoint) -> Deep:
     sources = [hit.observation.pk for hit in verdict.sources]
     toolbox.note("answer", text=answer, verdict=verdict.kind, why=verdict.why, sources=sources)
     toolbox.deep.summary, toolbox.deep.sources = verdict.summary, verdict.sources
+    toolbox.deep.declined = verdict.kind == "none"
     return toolbox.deep
 
 
@@ -52,12 +53,14 @@ def _converse(toolbox: Toolbox, endpoint: llm.Endpoint) -> str:
             step["ms"] = elapsed_ms(start)
         step.update(prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens)
         if not reply.tool_calls:
-            answer = grounding.without_thoughts(reply.text)[:ANSWER_CHARS]
-            if reply.cut_short and not answer:
-                raise GaveUp(f"The model used up its {MAX_TOKENS} tokens without an answer.")
-            return answer
+            if not reply.answer:
+                empty = f"used up its {MAX_TOKENS} tokens without an" if reply.cut_short else "gave an empty"
+                raise GaveUp(f"The model {empty} answer.")
+            return reply.answer[:ANSWER_CHARS]
         if calls_left:
-            del reply.tool_calls[MAX_TOOL_CALLS:]
+            results = [toolbox.run(call) for call in reply.tool_calls[:MAX_TOOL_CALLS]]
+            results += [prompts.TOO_MANY_CALLS] * (len(reply.tool_calls) - len(results))
             closing = prompts.LAST_CALL if calls_left == 1 else ""
-            messages += [reply.message(), *(call.result(toolbox.run(call) + closing) for call in reply.tool_calls)]
+            messages.append(reply.message())
+            messages += [call.result(text + closing) for call, text in zip(reply.tool_calls, results, strict=True)]
     raise GaveUp(f"The model was still calling tools after {MAX_MODEL_CALLS} calls.")

@@ -3,22 +3,20 @@
 import html
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
-from policies.policy import Policy
-from recall.search import snippets
 from recall.search.results import Hit
-from recall.text import lexicon, words
+from recall.text import sentences, words
 from recall.turn.lanes.findings import Question
-from recall.turn.lanes.subagent import details, prompts
+from recall.turn.lanes.subagent import details
 
 BACKED = 0.5  # The share of a summary's keywords that must come from its sources or the question.
 RELATED = 0.25  # Below this share from its sources alone, it is not about them at all.
 CHARS_PER_SOURCE = 50  # A shorter summary cites fewer, so that ids never crowd out the words.
+LINE_CHARS = 500  # Two sentences that a summary rests on are given with what lies between them, up to this.
 
-_THOUGHTS = re.compile(r"(?s)^.*</think(?:ing)?>|<think(?:ing)?>.*")
 _CITATION = re.compile(
     r"[\[(](?:(?:sources?|ids?|memory|memories):? ?)?(?:#\d{1,18}[,; ]{0,2})+[\])]|#\d{1,18}\b", re.I
 )
@@ -62,11 +60,25 @@ class Reading:
 
     @cached_property
     def text(self) -> str:
-        return "\n".join([self.hit.observation.speaker, *self.texts])
+        return "\n".join([self.hit.observation.speaker, self.hit.observation.title, *self.texts])
 
     @cached_property
     def terms(self) -> set[str]:
         return set(words.terms(words.split(self.text)))
+
+    def bearing_on(self, claimed: set[str]) -> Hit:
+        """The hit, with the whole sentences that hold most of these terms as its snippet."""
+        shared = {
+            (text, *span): claimed & _terms(text[slice(*span)]) for text in self.texts for span in sentences.spans(text)
+        }
+        best, *others = sorted(shared, key=lambda place: -len(shared[place]))
+        (text, start, stop), left = best, claimed - shared[best]
+        for place in others:
+            wider = min(start, place[1]), max(stop, place[2])
+            if place[0] == text and shared[place] & left and wider[1] - wider[0] <= LINE_CHARS:
+                (start, stop), left = wider, left - shared[place]
+        # What the search chose is kept where it will do, as it may hold a correction that the summary left out.
+        return self.hit if text[start:stop] in self.hit.snippet else replace(self.hit, snippet=text[start:stop])
 
 
 @dataclass
@@ -83,7 +95,7 @@ def judge(answer: str, readings: list[Reading], question: Question, room: int) -
         return Verdict("none")
     if _TOOL_TEXT.search(text):
         return Verdict("refused", "It repeats the prompt or spells out a tool call, instead of giving a summary.")
-    if _CHATTER.search(text) or (lexicon.STOP | lexicon.PLEASANTRIES).issuperset(words.split(text)):
+    if _CHATTER.search(text):
         return Verdict("refused", "It is small talk, not a summary.")
 
     policy, asked = question.policy, question.text[-2000:]
@@ -97,18 +109,18 @@ def judge(answer: str, readings: list[Reading], question: Question, room: int) -
         return Verdict("refused", "No memory that the model read backs it.")
 
     added = claimed - _terms(asked)  # What it says beyond the question's own words.
+    hits = [each.bearing_on(claimed) for each in sources]
+    missed = {hit.overtaken_by for hit in hits} - {hit.observation.pk for hit in hits} - {None}
     if invented := details.invented(undated, "\n".join(each.text for each in sources), asked):
         why = f"It adds what none of its sources holds: {', '.join(invented[:5])}."
     elif len(added - backed) > (1 - BACKED) * len(claimed) or (added and not added & backed):
         why = "Too little of it is in its sources."
+    elif missed:
+        why = "It rests on a memory that a later one has changed."
     else:
-        hits = [each.hit for each in sources]
         return Verdict("accepted", "", _cited(text, hits, policy.max_summary_chars), hits)
-    return Verdict("replaced", why, _stored_words(sources[0], claimed, policy), [sources[0].hit])
-
-
-def without_thoughts(answer: str) -> str:
-    return _THOUGHTS.sub("", answer).strip()
+    later = [each.hit for each in readings if each.hit.observation.pk in missed]
+    return Verdict("replaced", why, sources=[*later, *hits][:room])
 
 
 def shortened(text: str, width: int) -> str:
@@ -163,15 +175,6 @@ def _sources(claimed: set[str], readings: list[Reading], cited: set[int], most: 
         chosen.append(best)
         left -= best.terms
     return chosen
-
-
-def _stored_words(source: Reading, claimed: set[str], policy: Policy) -> str:
-    """A quote of the part that the summary came closest to, with its date and author if there is room."""
-    memory, width = source.hit.observation, policy.max_summary_chars
-    text = max(source.texts, key=lambda text: len(_terms(text) & claimed))
-    lead = f"{memory.at.astimezone(policy.zone):%Y-%m-%d} {prompts.author(memory)[:32]}: " if width >= 120 else ""
-    room = width - len(_cited(f"{lead}“”", [source.hit], width))
-    return _cited(f"{lead}“{snippets.around(text, claimed, room)}”", [source.hit], width)
 
 
 def _cited(text: str, sources: list[Hit], width: int) -> str:

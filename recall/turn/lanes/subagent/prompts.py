@@ -34,6 +34,7 @@ STYLES = {
 }
 STYLE_BY_QUERY_MODE = {"message": "strict", "recent": "balanced", "full": "contextual"}
 
+TOO_MANY_CALLS = "Refused. These are too many calls at once."
 LAST_CALL = "\n\nNo more tool calls are possible. Answer now, with a summary or NONE."
 
 

@@ -9,6 +9,7 @@ from recall import llm
 from recall.models import MESSAGE_TYPES
 from recall.search import search
 from recall.search.results import Cut, Hit, Ranking
+from recall.text import sentences
 from recall.turn.lanes.findings import Deep, Question, Step
 from recall.turn.lanes.subagent import prompts
 from recall.turn.lanes.subagent.grounding import Reading, shortened
@@ -94,8 +95,8 @@ class Toolbox:
     def _search(self, query: str, *, recorded_query: str | None) -> tuple[Ranking, str]:
         start, question = time.monotonic(), self.question
         ranking = search(question.scope, query, at=question.at, zone=question.policy.zone, deep=True)
-        # A weak hit is the model's to judge. Small talk and copies would only waste its attention.
-        hits = [hit for hit in ranking.hits if hit.cut not in (Cut.SMALL_TALK, Cut.NEAR_COPY)][:HITS]
+        # A weak hit is the model's to judge. Small talk, copies and echoes would only waste its attention.
+        hits = [hit for hit in ranking.hits if hit.cut not in (Cut.SMALL_TALK, Cut.NEAR_COPY, Cut.ECHO)][:HITS]
         lines = [self._show(hit, hit.snippet) for hit in hits]
         results = [
             {"id": hit.observation.pk, "score": round(hit.score, 2), "text": shortened(hit.snippet, RECORDED_CHARS)}
@@ -110,7 +111,11 @@ class Toolbox:
             self.note("get", id=memory_id, found=False)
             return "There is no such memory."
         content = scope.rewound(memory).content
-        hit = self.read[memory_id].hit if memory_id in self.read else Hit(memory, 0, content[:RECORDED_CHARS])
+        hit = (
+            self.read[memory_id].hit
+            if memory_id in self.read
+            else Hit(memory, 0, sentences.opening(content, RECORDED_CHARS))
+        )
         # Of a very long memory, it gets the part around what the search matched.
         begin = max(0, min(content.find(hit.snippet[:40]) - MEMORY_CHARS // 4, len(content) - MEMORY_CHARS))
         line = self._show(hit, content[begin : begin + MEMORY_CHARS])
@@ -119,12 +124,14 @@ class Toolbox:
 
     def _show(self, hit: Hit, text: str) -> str:
         memory = hit.observation
-        if memory.title and not text.startswith(memory.title):
-            text = f"{memory.title[:200]}: {text}"
         if memory.pk not in self.read:
             self.read[memory.pk] = Reading(hit, [])
             self.deep.consulted.append(hit)
         self.read[memory.pk].texts.append(text)
+        if memory.title and not text.startswith(memory.title):
+            text = f"{memory.title[:200]}: {text}"
+        if hit.overtaken_by:
+            text = f"(changed later by #{hit.overtaken_by}) {text}"
         return prompts.memory_line(memory, text, self.question.policy.zone)
 
     def _counted(self, result: str) -> str:

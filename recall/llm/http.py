@@ -1,0 +1,46 @@
+"""Requests to a model server. They carry the endpoint's key, and nothing from this machine's environment."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import lru_cache
+from typing import Any
+
+import httpx2
+
+from recall.llm.endpoint import Endpoint
+from recall.llm.replies import ModelError
+
+SILENCE_SECONDS = 120
+TOO_SLOW = "The model server did not answer in time."
+BROKE_OFF = "The model's answer broke off before it was complete."
+
+
+class Unreachable(ModelError):
+    """No answer began, so it is safe to try again."""
+
+
+@asynccontextmanager
+async def request(endpoint: Endpoint, method: str, path: str, body: Any = None) -> AsyncIterator[httpx2.Response]:
+    """The response, of any status and not yet read. A fault of the connection raises ModelError."""
+    headers = {"Authorization": f"Bearer {endpoint.key or 'none'}"}  # Some servers want one, and take any.
+    client, response = client_for(asyncio.get_running_loop()), None
+    try:
+        async with client.stream(method, endpoint.url + path, json=body, headers=headers) as response:
+            yield response
+    except httpx2.TimeoutException:
+        raise ModelError(TOO_SLOW) from None
+    except (httpx2.RequestError, httpx2.InvalidURL):
+        if response is not None:
+            raise ModelError(BROKE_OFF) from None
+        raise Unreachable("The model server could not be reached. Check that it is running, and its URL.") from None
+
+
+@lru_cache(maxsize=8)
+def client_for(loop: asyncio.AbstractEventLoop) -> httpx2.AsyncClient:
+    """Connections belong to the loop that opened them. A redirect would carry memories to a host that nobody chose."""
+    return httpx2.AsyncClient(
+        timeout=httpx2.Timeout(SILENCE_SECONDS, connect=10),
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100),
+        follow_redirects=False,
+    )
