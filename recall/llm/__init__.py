@@ -3,7 +3,10 @@
 import asyncio
 import threading
 from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextvars import ContextVar
 from functools import cache
+from typing import Any
 
 from recall.llm import capacity, http
 from recall.llm.assembly import Assembly
@@ -14,9 +17,11 @@ from recall.llm.replies import Message, ModelError, Reply, Tool, ToolCall, tool
 
 __all__ = [
     "Assembly", "Endpoint", "Message", "ModelError", "Reply", "Tool", "ToolCall",
-    "ask", "configured", "request", "stream", "tool",
+    "ask", "configured", "request", "stop", "stream", "tool",
 ]  # fmt: skip
 
+# Whoever may stop waiting sets a future here, and completes it to cancel the calls of `ask`.
+stop: ContextVar[Future[Any] | None] = ContextVar("stop", default=None)
 _starting = threading.Lock()
 
 
@@ -34,7 +39,10 @@ def ask(
     future = asyncio.run_coroutine_threadsafe(whole(), _loop())
     with capacity.waiting():
         try:
-            return future.result(seconds)
+            ends = [future, stopper] if (stopper := stop.get()) else [future]
+            if stopper in wait(ends, seconds, FIRST_COMPLETED).done:
+                raise ModelError("The asker stopped waiting for the answer.")
+            return future.result(0)
         finally:
             future.cancel()
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import lru_cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
 import httpx2
@@ -21,12 +22,24 @@ class Unreachable(ModelError):
 
 
 @asynccontextmanager
-async def request(endpoint: Endpoint, method: str, path: str, body: Any = None) -> AsyncIterator[httpx2.Response]:
-    """The response, of any status and not yet read. A fault of the connection raises ModelError."""
-    headers = {"Authorization": f"Bearer {endpoint.key or 'none'}"}  # Some servers want one, and take any.
+async def request(
+    endpoint: Endpoint,
+    method: str,
+    path: str,
+    body: Any = None,
+    *,
+    headers: dict[str, str] | None = None,
+    silence: float = SILENCE_SECONDS,
+) -> AsyncIterator[httpx2.Response]:
+    """The response, of any status and not yet read. Bytes go as they are. A broken connection raises ModelError."""
+    sent = httpx2.Headers(headers)
+    # Some servers want a key, and take any.
+    sent.update({"Authorization": f"Bearer {endpoint.key or 'none'}", "Content-Type": "application/json"})
+    options: dict[str, Any] = {"content" if isinstance(body, bytes) else "json": body}
+    options["timeout"] = httpx2.Timeout(silence, connect=10)
     client, response = client_for(asyncio.get_running_loop()), None
     try:
-        async with client.stream(method, endpoint.url + path, json=body, headers=headers) as response:
+        async with client.stream(method, endpoint.url + path, headers=sent, **options) as response:
             yield response
     except httpx2.TimeoutException:
         raise ModelError(TOO_SLOW) from None
@@ -39,8 +52,11 @@ async def request(endpoint: Endpoint, method: str, path: str, body: Any = None) 
 @lru_cache(maxsize=8)
 def client_for(loop: asyncio.AbstractEventLoop) -> httpx2.AsyncClient:
     """Connections belong to the loop that opened them. A redirect would carry memories to a host that nobody chose."""
+    # Usual servers close an idle connection after five seconds.
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=4)
     return httpx2.AsyncClient(
-        timeout=httpx2.Timeout(SILENCE_SECONDS, connect=10),
-        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100),
+        transport=httpx2.AsyncHTTPTransport(limits=limits),
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # One caller's would go with the next one's call.
+        trust_env=False,
         follow_redirects=False,
     )

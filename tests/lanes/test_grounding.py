@@ -26,7 +26,12 @@ MEMORIES = {
 
 def verdict(answer, asked="What did I say?", room=5, overtaken=(), **policy):
     hits = [
-        Hit(Observation(pk=pk, type="prompt", at=AT, speaker="Ana", content=text), 0.9, text, overtaken_by=dict(overtaken).get(pk))
+        Hit(
+            Observation(pk=pk, type="prompt", at=AT, speaker="Ana", content=text),
+            0.9,
+            text,
+            overtaken_by=dict(overtaken).get(pk),
+        )
         for pk, text in MEMORIES.items()
     ]
     question = Question(asked, AT, "main", Policy(**policy), NOTHING)

@@ -1,6 +1,6 @@
 import pytest
-from playwright.sync_api import expect
 from django.template.loader import render_to_string
+from playwright.sync_api import expect
 
 from memoryconsole.access.roles import Role
 from memoryconsole.models import Activity
