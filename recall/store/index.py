@@ -2,22 +2,49 @@
 
 from collections.abc import Sequence
 
+from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from policies.batches import batches
 from recall.models import Observation, Passage
-from recall.search import asking, embedding
+from recall.search import caches
 from recall.search.backends import backend
-from recall.store import passages
+from recall.store import passages, write_lock
+from recall.store.schema import schema
 from recall.text import words
 
+VERSION = getattr(passages, "VERSION", 1)
 MAX_WORDS = 24
+# A passage's `model` until it is embedded. What somebody has just said goes before imports and the rest of a paste.
+FRESH, LATER = 0, -1
+FRESH_MEMORIES, FRESH_PASSAGES = 2, 32
+_COLUMNS = (*passages.Row._fields, "person", "version", "model")
 
 
 def add(observations: Sequence[Observation]) -> None:
     """Index saved observations, in the transaction that saves them."""
-    if rows := [row for observation in observations for row in passages.rows(observation)]:
-        backend().insert(rows)
+    _insert(observations, FRESH_PASSAGES if len(observations) <= FRESH_MEMORIES else 0)
+
+
+def cut_again(passage_ids: Sequence[int]) -> int:
+    """Index anew the observations that these passages are part of, and say how many passages that replaced."""
+    with write_lock.sole_writer(), transaction.atomic():
+        owners = Observation.objects.filter(pk__in=Passage.objects.filter(pk__in=passage_ids).values("observation"))
+        observations = list(owners.select_for_update(skip_locked=True, no_key=True).order_by("pk"))
+        replaced, _ = Passage.objects.filter(observation__in=observations).delete()
+        _insert(observations, 0)
+    return replaced
+
+
+def _insert(observations: Sequence[Observation], fresh: int) -> None:
+    cut = ((row, person_code(memory.person)) for memory in observations for row in passages.rows(memory))
+    if rows := [(*row, person, VERSION, FRESH if n < fresh else LATER) for n, (row, person) in enumerate(cut)]:
+        schema().insert(_COLUMNS, rows)
+
+
+def person_code(person: str) -> int:
+    """A person in 32 bits, and 0 for nobody. Two may share a code, so it narrows a search but decides no access."""
+    return passages.code(person) % (2**32 - 1) + 1 if person else 0
 
 
 def remove(ids: Sequence[int]) -> None:
@@ -28,9 +55,7 @@ def remove(ids: Sequence[int]) -> None:
 
 def purge() -> None:
     """Leave no trace of removed words in the index's files or in this process's memory. Call it after the commit."""
-    passages.forget()
-    embedding.forget()
-    asking.forget()
+    caches.purge()
     backend().purge()
 
 
@@ -43,7 +68,7 @@ def containing(observations: QuerySet[Observation], text: str) -> QuerySet[Obser
     """Narrow to the observations that hold every word, for the console's own lists."""
     terms = list(words.keywords(words.split(text)))[:MAX_WORDS]
     for term in terms:
-        observations = backend().holding(observations, term)
+        observations = schema().holding(observations, term)
     # Stop words and signs are not indexed, so a search for nothing else reads the text.
     for piece in [] if terms else text.replace("\x00", "").split()[:MAX_WORDS]:
         observations = observations.filter(Q(content__icontains=piece[:200]) | Q(title__icontains=piece[:200]))

@@ -110,7 +110,7 @@ def test_a_large_scope_finds_old_messages_by_common_words_and_by_meaning(api, em
 
 @pytest.mark.parametrize("large", [1, 1000])
 def test_lists_are_narrowed_to_what_holds_every_word(api, monkeypatch, large):
-    monkeypatch.setattr(sqlite, "LARGE", large)
+    monkeypatch.setattr("recall.store.schema.sqlite.COMMON", large)
     short = api.tell("Red kites over the valley")
     long = api.tell("A kite. " + "Nothing more to add here. " * 40 + "It was red.")
     api.tell("A red door, and a kitchen")

@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any, NamedTuple, Protocol, cast
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 from django.db import connection
-from django.db.models import QuerySet
 
-from recall.models import Observation
-from recall.store.passages import Row
 from recall.store.scope import Scope
 
 # What the ranker reads of a passage. `session` may be any number that tells sessions apart.
 FACTS = np.dtype(
     [(name, np.int64) for name in ("observation", "at")]
-    + [("speaker", np.uint32)]
-    + [(name, np.int32) for name in ("session", "traits", "start", "stop", "length")]
+    + [(name, np.uint32) for name in ("speaker", "person")]
+    + [(name, np.int32) for name in ("session", "traits", "start", "stop", "length", "label")]
 )
 
 
@@ -47,27 +44,29 @@ class Reader(Protocol):
     def facts(self, ids: np.ndarray) -> np.ndarray:
         """A FACTS record for each id."""
 
+    def terms(self, ids: np.ndarray) -> list[str]:
+        """Each passage's terms, with spaces between. One that has just been deleted has none."""
+
+    def labelled(self, mask: int, people: Sequence[int], count: int) -> np.ndarray:
+        """These people's passages that are pinned or have a label in `mask`, which is at most 0xFF. Newest first."""
+
     def vectors(self, ids: np.ndarray) -> np.ndarray:
         """A row for each id, of any scale. It is all zeros if the configured model has not embedded the passage."""
 
 
 class Backend(Protocol):
-    """A module of this package. Deleting a Passage row, also by cascade, must take it out of every index."""
-
-    def install(self, cursor: Any) -> None:
-        """Create what the Passage model cannot describe. A migration calls this."""
-
-    def insert(self, rows: list[Row]) -> None: ...
-
-    def save_vectors(self, ids: list[int], vectors: np.ndarray, model: int) -> None:
-        """Store these passages' unit vectors and set their `model`. Some may have been deleted meanwhile."""
+    """A module of this package."""
 
     def read(self, scope: Scope) -> Reader: ...
 
-    def holding(self, observations: QuerySet[Observation], term: str) -> QuerySet[Observation]: ...
-
     def warm(self) -> None:
         """Do ahead of time what would slow the first search."""
+
+    def keep_up(self) -> None:
+        """Follow what has been written, so that no search has much to catch up on."""
+
+    def refresh(self) -> None:
+        """Let go of what has been deleted."""
 
     def purge(self) -> None: ...
 

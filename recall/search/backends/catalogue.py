@@ -1,21 +1,61 @@
 """One agent's passages as arrays in memory, and a scope's view of them. It holds numbers only, never words."""
 
-from collections.abc import Callable, Sequence
+from bisect import bisect
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from recall.models import SHARED, Session
-from recall.search.arrays import places_in
+from recall.search import embedding
+from recall.search.arrays import distinct, places_in
 from recall.search.backends import FACTS, Postings
 from recall.store.passages import Trait, code
+from recall.store.schema import KINDS, PINNED
 from recall.store.scope import Scope
 
-COLUMNS = ("id", "observation_id", "session", "realm", "pool", "at", "speaker", "traits", "start", "stop", "length")
+COLUMNS = (
+    *("id", "observation_id", "session", "realm", "pool", "at", "speaker", "traits", "start", "stop", "length"),
+    *("person", "label"),
+)
 EXACT = 1500  # Up to this many vectors are all compared. Beyond it, their signs pick the ones to compare.
 BLOCK = 32_768  # Scanned at a time, to stay in the processor's cache.
 _SHELF = np.dtype([(name, np.int64) for name in ("session", "realm", "pool", "private", "size", "denied")])
+_MARKED = np.dtype([("place", np.int32), ("person", np.uint32), ("marks", np.int32)])
 _NONE = np.empty(0, np.int64)
+
+
+class Vectors:
+    """Rows of bytes in blocks. They are most of a catalogue, so growing must never hold two copies of them."""
+
+    def __init__(self, dimensions: int) -> None:
+        self.blocks = [np.zeros((0, dimensions), np.int8)]
+
+    def reserve(self, room: int) -> None:
+        first = self.blocks[0]
+        if len(first) < min(room, BLOCK):
+            grown = np.zeros((min(room, BLOCK), first.shape[1]), np.int8)
+            grown[: len(first)] = first
+            self.blocks[0] = grown
+        while len(self.blocks) * BLOCK < room:
+            self.blocks.append(np.zeros((BLOCK, first.shape[1]), np.int8))
+
+    def take(self, places: np.ndarray) -> np.ndarray:
+        if len(self.blocks) == 1:
+            return self.blocks[0].take(places, axis=0)
+        rows = np.zeros((*places.shape, self.blocks[0].shape[1]), np.int8)
+        for block, here in self._by_block(places):
+            rows[here] = block[places[here] % BLOCK]
+        return rows
+
+    def put(self, places: np.ndarray, rows: np.ndarray) -> None:
+        for block, here in self._by_block(places):
+            block[places[here] % BLOCK] = rows[here]
+
+    def _by_block(self, places: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        numbers = places // BLOCK
+        return [(self.blocks[number], numbers == number) for number in distinct(numbers).tolist()]
 
 
 class Catalogue:
@@ -25,11 +65,13 @@ class Catalogue:
         self.count, self.dimensions = 0, dimensions
         self.ids, self.times, self.facts = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, FACTS)
         self.alive, self.before, self.after = np.zeros(0, bool), np.zeros(0, np.int32), np.zeros(0, np.int32)
-        self.vectors, self.lengths = np.zeros((0, dimensions), np.int8), np.zeros(0, np.float32)
+        self.vectors, self.lengths = Vectors(dimensions), np.zeros(0, np.float32)
         self.signs = np.zeros((-(-dimensions // 64), 0), np.uint64)
         self.shelves = np.zeros(0, _SHELF)
         self.members: list[np.ndarray] = []  # Each shelf's living passages, in the order of the conversation.
         self.holders: dict[int, tuple[int, np.ndarray]] = {}  # By a term's hash: an id, and its places up to that.
+        self._marked = np.zeros(0, _MARKED)  # The passages that are pinned or labelled, as they became so.
+        self._marked_by: dict[tuple[int, int], tuple[int, np.ndarray]] = {}  # By person and mask: see `marked`.
         self._shelf_numbers: dict[tuple[int, ...], int] = {}
         self._grow(room)
 
@@ -59,15 +101,46 @@ class Catalogue:
         for shelf, places in self._by_shelf(new.start + np.flatnonzero(self.alive[new])):
             self._shelve(shelf, np.concatenate([self.members[shelf], places]), len(self.members[shelf]))
         self.count = new.stop
+        self._mark(np.arange(new.start, new.stop))
 
     def set_vectors(self, places: np.ndarray, vectors: np.ndarray) -> None:
-        self.vectors[places] = vectors
+        self.vectors.put(places, vectors)
         self.lengths[places] = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32))
         self.signs[:, places] = _signs(vectors).T
 
+    def set_labels(self, places: np.ndarray, labels: np.ndarray) -> None:
+        changed = places[self.facts["label"][places] != labels]
+        self.facts["label"][places] = labels
+        self._mark(changed)
+
+    def _mark(self, places: np.ndarray) -> None:
+        marks = self.marks(places)
+        if len(some := marks.nonzero()[0]):
+            new = np.rec.fromarrays([places[some], self.facts["person"][places[some]], marks[some]], _MARKED)
+            self._marked = np.concatenate([self._marked, new])
+
+    def marks(self, places: np.ndarray) -> np.ndarray:
+        return self.facts["label"][places] & KINDS | self.facts["traits"][places] & PINNED
+
+    def marked(self, person: int, mask: int) -> np.ndarray:
+        """The places, in order of time, of all that a person ever had marked so. Only what is new is looked through."""
+        marked, (done, places) = self._marked, self._marked_by.get((person, mask), (0, _NONE))
+        new = marked[done:]
+        if len(new := new["place"][(new["person"] == person) & (new["marks"] & mask > 0)]):
+            new = self.by_time(new)
+            spots = [bisect(places, self.times[place], key=self.times.item) for place in new] if len(places) else 0
+            places = np.insert(places, spots, new)
+        self._marked_by[person, mask] = len(marked), places
+        return places
+
+    def by_time(self, places: np.ndarray) -> np.ndarray:
+        places = distinct(places)
+        return places[self.times[places].argsort(kind="stable")]
+
     def drop(self, places: np.ndarray) -> None:
         self.alive[places] = False
-        self.vectors[places] = self.lengths[places] = self.signs[:, places] = 0
+        embedded = places[self.lengths[places] > 0]
+        self.set_vectors(embedded, np.zeros((len(embedded), self.dimensions), np.int8))
         for shelf, _ in self._by_shelf(places):
             self._shelve(shelf, self.members[shelf][self.alive[self.members[shelf]]], 0)
 
@@ -100,26 +173,30 @@ class Catalogue:
 
     def _grow(self, needed: int) -> None:
         room = needed + needed // 2 + 64  # Pages of zeros take no memory until they are written.
-        for name in ("ids", "times", "facts", "alive", "before", "after", "vectors", "lengths"):
+        for name in ("ids", "times", "facts", "alive", "before", "after", "lengths"):
             old = getattr(self, name)
-            new = np.zeros((room, *old.shape[1:]), old.dtype)
+            new = np.zeros(room, old.dtype)
             new[: self.count] = old[: self.count]
             setattr(self, name, new)
         signs = np.zeros((len(self.signs), room), np.uint64)
         signs[:, : self.count] = self.signs[:, : self.count]
         self.signs = signs
+        self.vectors.reserve(room)
+
+
+class Words(Protocol):
+    """Where a view gets the words that its catalogue does not hold."""
+
+    def postings(self, view: "View", terms: Sequence[str]) -> list[Postings]: ...
+
+    def terms(self, view: "View", places: np.ndarray) -> list[str]: ...
 
 
 class View:
     """A Reader over a catalogue. Make it while nothing writes to the catalogue; after that, anything may."""
 
-    def __init__(
-        self,
-        catalogue: Catalogue,
-        scope: Scope,
-        look_up: Callable[["View", Sequence[str]], list[Postings]],
-    ) -> None:
-        self.catalogue, self.scope, self.count, self._look_up = catalogue, scope, catalogue.count, look_up
+    def __init__(self, catalogue: Catalogue, scope: Scope, words: Words) -> None:
+        self.catalogue, self.scope, self.count, self._words = catalogue, scope, catalogue.count, words
         shelves = catalogue.shelves[: len(catalogue.members)]
         near = shelves["private"] > 0 if scope.all_private else np.zeros(len(shelves), bool)
         for pool in scope.pools:
@@ -174,7 +251,25 @@ class View:
         return self.places[picks] if self.listed else self.visible(picks)
 
     def postings(self, terms: Sequence[str]) -> list[Postings]:
-        return self._look_up(self, terms)
+        return self._words.postings(self, terms)
+
+    def terms(self, ids: np.ndarray) -> list[str]:
+        return self._words.terms(self, ids)
+
+    def labelled(self, mask: int, people: Sequence[int], count: int) -> np.ndarray:
+        catalogue, mask, found = self.catalogue, mask | PINNED, [_NONE]
+        for person in people:
+            few = self.listed and self.size <= EXACT
+            places = catalogue.by_time(self.places) if few else catalogue.marked(person, mask)
+            reach = len(places) if few else 4 * count
+            while True:  # Further and further back, until enough of them are in scope.
+                seen = self.visible(places[max(len(places) - reach, 0) :])
+                seen = distinct(seen[(catalogue.marks(seen) & mask > 0) & (catalogue.facts["person"][seen] == person)])
+                if len(seen) >= count or reach >= len(places):
+                    break
+                reach *= 8
+            found.append(seen)
+        return catalogue.by_time(np.concatenate(found))[::-1][:count]
 
     def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:
         places = self.places if self.listed and self.size <= EXACT else self._alike_in_sign(vector, 7 * count)
@@ -219,10 +314,10 @@ class View:
         return self.catalogue.facts.take(ids)
 
     def vectors(self, ids: np.ndarray) -> np.ndarray:
-        return self.catalogue.vectors.take(ids, axis=0).astype(np.float32)
+        return self.catalogue.vectors.take(ids).astype(np.float32)
 
 
 def _signs(vectors: np.ndarray) -> np.ndarray:
     bits = np.zeros((len(vectors), -(-vectors.shape[1] // 64) * 64), bool)
-    bits[:, : vectors.shape[1]] = vectors > 0
+    bits[:, : vectors.shape[1]] = embedding.signs(vectors)
     return np.packbits(bits, axis=1).view(np.uint64)

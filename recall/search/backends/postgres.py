@@ -4,86 +4,30 @@ Nothing is kept between searches, so every process gives the same answer and see
 """
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
 
 import numpy as np
 from django.db import connection
-from django.db.models import QuerySet
-from django.db.models.expressions import RawSQL
 
 from recall.models import SHARED, Observation, Passage, Recalled, Revision, Turn
 from recall.search import embedding
 from recall.search.backends import Postings, Reader
-from recall.search.backends.catalogue import COLUMNS, Catalogue, View
+from recall.search.backends.catalogue import Catalogue, View
 from recall.search.backends.postgres_large import Large
-from recall.search.backends.postgres_queries import (
-    BITS,
-    HEARD,
-    LEXEMES,
-    PRIVATE,
-    STEP,
-    TURN,
-    array,
-    ask,
-    ask_numbers,
-    binary_cursor,
-    denied_sessions,
-    load,
-    quoted,
-    signs_of,
-)
+from recall.search.backends.postgres_queries import array, ask_numbers, denied_sessions, load
 from recall.store.passages import Row, code
+from recall.store.schema import Embedded, schema
+from recall.store.schema.postgres import HEARD, PRIVATE, SPREAD
 from recall.store.scope import Scope
 
 SMALL = 1200  # A scope of up to this many passages is read whole, in one query.
 
-_SPREAD = f"(mod(mod(id, {TURN}) * {STEP}, {TURN}))"
-_SCHEMA = [
-    "CREATE EXTENSION IF NOT EXISTS vector",
-    # The terms, which are stemmed already, and the marks of scope. Its cost keeps the planner on the index.
-    f"""CREATE FUNCTION recall_lexemes(terms text, agent bigint, session bigint, pool bigint, traits integer)
-        RETURNS tsvector LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 500 AS $$ BEGIN
-        RETURN array_to_tsvector(string_to_array(terms, ' ') || ARRAY['_s' || session, '_' || agent || 'p' || pool]
-            || CASE WHEN {PRIVATE} THEN ARRAY['_' || agent || 'private'] END);
-        END $$""",
-    # A row's numbers, packed so that thousands of rows load as one array.
-    f"""ALTER TABLE recall_passage ADD signs bit({BITS}), ADD packed bytea
-        GENERATED ALWAYS AS ({" || ".join(f"int8send({name})" for name in COLUMNS)}) STORED""",
-    f"CREATE INDEX recall_passage_words ON recall_passage USING gin ({LEXEMES}) WITH (gin_pending_list_limit = 64)",
-    """CREATE INDEX recall_passage_signs ON recall_passage USING hnsw (signs bit_hamming_ops)
-       WITH (m = 8, ef_construction = 32)""",
-    f"CREATE INDEX recall_passage_pool ON recall_passage (agent, realm, pool, {_SPREAD}) INCLUDE (id) WHERE {HEARD}",
-    f"CREATE INDEX recall_passage_session ON recall_passage (session, {_SPREAD}) INCLUDE (id) WHERE {HEARD}",
-    f"""CREATE INDEX recall_passage_private ON recall_passage (agent, realm, {_SPREAD}) INCLUDE (id)
-        WHERE {HEARD} AND {PRIVATE}""",
-    f"CREATE INDEX recall_passage_order ON recall_passage (session, observation_id, id) WHERE {HEARD}",
-    "CREATE INDEX recall_passage_time ON recall_passage (agent, at)",
-]
-
-
-def install(cursor: Any) -> None:
-    for statement in _SCHEMA:
-        cursor.execute(statement)
-
 
 def insert(rows: list[Row]) -> None:
-    statement = f"COPY recall_passage ({', '.join(Row._fields)}) FROM STDIN"
-    with connection.wrap_database_errors, binary_cursor().copy(statement) as copy:
-        for row in rows:
-            copy.write_row(row)
+    schema().insert(Row._fields, rows)
 
 
 def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
-    quantised = embedding.quantise(vectors)
-    # Rows that an erasure or another embedder holds are left for later, so that this never deadlocks with them.
-    ask(
-        f"""UPDATE recall_passage p SET model = %s, vector = new.vector, signs = new.signs::bit({BITS})
-            FROM (SELECT given.* FROM unnest(%s::bigint[], %s::bytea[], %s::text[]) given (id, vector, signs)
-                  JOIN recall_passage old USING (id) FOR NO KEY UPDATE OF old SKIP LOCKED) new
-            WHERE p.id = new.id RETURNING p.id""",
-        [model, ids, [vector.tobytes() for vector in quantised], [signs_of(vector) for vector in quantised]],
-    )
+    schema().save(Embedded(ids, model, embedding.quantise(vectors), vectors > 0, np.zeros(len(ids), int)))
 
 
 def read(scope: Scope) -> Reader:
@@ -95,7 +39,7 @@ def read(scope: Scope) -> Reader:
     parts += [f"{near} AND {PRIVATE}"] * scope.all_private
     parts += [f"session = {scope.session_id}"] * (scope.session_id is not None)
     lowest = " UNION ALL ".join(
-        f"(SELECT id FROM recall_passage WHERE {part} AND {HEARD} ORDER BY {_SPREAD} LIMIT {SMALL + 1})"
+        f"(SELECT id FROM recall_passage WHERE {part} AND {HEARD} ORDER BY {SPREAD} LIMIT {SMALL + 1})"
         for part in parts
     )
     ids = np.unique(ask_numbers(f"SELECT string_agg(int8send(id), '') FROM ({lowest}) lowest"))
@@ -107,19 +51,31 @@ def read(scope: Scope) -> Reader:
     catalogue.set_vectors(np.arange(len(table)), vectors)
     sessions = catalogue.shelves["session"]
     catalogue.shelves["denied"] = np.isin(sessions, denied_sessions(f"s.id = ANY({array(sessions)})"))
-    return View(catalogue, scope, partial(_postings_among, terms))
+    return View(catalogue, scope, _Words(terms))
 
 
-def _postings_among(passages: list[str], view: View, terms: Sequence[str]) -> list[Postings]:
+class _Words:
     """Reading so few passages is quicker than the index, whose lists span the whole store."""
-    holders = ([place for place, held in enumerate(passages) if spaced in held] for spaced in map(" {} ".format, terms))
-    found = [view.visible(np.array(places, np.int64)) for places in holders]
-    return [Postings(places, float(len(places))) for places in found]
+
+    def __init__(self, spaced: list[str]) -> None:
+        self.spaced = spaced
+
+    def postings(self, view: View, terms: Sequence[str]) -> list[Postings]:
+        wanted = map(" {} ".format, terms)
+        holders = ([place for place, held in enumerate(self.spaced) if term in held] for term in wanted)
+        found = [view.visible(np.array(places, np.int64)) for places in holders]
+        return [Postings(places, float(len(places))) for places in found]
+
+    def terms(self, view: View, places: np.ndarray) -> list[str]:
+        return [self.spaced[place].strip() for place in places.tolist()]
 
 
-def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observation]:
-    matches = f"SELECT observation_id FROM recall_passage WHERE {LEXEMES} @@ %s::tsquery"
-    return observations.filter(pk__in=RawSQL(matches, [quoted(term)]))
+def keep_up() -> None:
+    pass
+
+
+def refresh() -> None:
+    pass
 
 
 def warm() -> None:

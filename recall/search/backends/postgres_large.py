@@ -9,21 +9,18 @@ from recall.search import embedding
 from recall.search.backends import FACTS, Postings
 from recall.search.backends.catalogue import COLUMNS
 from recall.search.backends.postgres_queries import (
-    HEARD,
-    STEP,
-    TURN,
     array,
     ask,
     ask_numbers,
     denied_sessions,
     load,
     matching,
-    quoted,
-    signs_of,
     unindexed,
     unpacked,
 )
 from recall.store.passages import code
+from recall.store.schema import PINNED
+from recall.store.schema.postgres import HEARD, MARKS, PACKED, STEP, TURN, bit_string, quoted
 from recall.store.scope import Scope
 
 SCANNED = 8000  # Up to this many, or while the scope is a small part of the table, all its signs are compared.
@@ -97,7 +94,7 @@ class Large:
         return [NEWEST / guess if guess > 3 * NEWEST else 1 for guess in guesses]
 
     def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:
-        distance = f"signs <~> B'{signs_of(vector)}'"
+        distance = f"signs <~> B'{bit_string(embedding.signs(vector))}'"
         scanned = self.minor or self.size <= SCANNED
         which = f"{self.where} ORDER BY {distance}, id" if scanned else f"{unindexed(self.where)} ORDER BY {distance}"
         settings = "set_config('hnsw.iterative_scan', 'relaxed_order', false), set_config('hnsw.ef_search', %s, false)"
@@ -110,7 +107,7 @@ class Large:
         return ids[embedded[np.argsort(-(vectors @ vector)[embedded] / lengths[embedded], kind="stable")[:count]]]
 
     def between(self, start: int, stop: int, count: int) -> np.ndarray:
-        dated = f"SELECT packed FROM recall_passage WHERE {self.where} AND agent = {self.scope.agent_id} "
+        dated = f"SELECT {PACKED} AS packed FROM recall_passage WHERE {self.where} AND agent = {self.scope.agent_id} "
         dated += f"AND at >= {start} AND at < {stop} ORDER BY at DESC, id DESC LIMIT {count}"
         return np.sort(self._keep(unpacked(ask(f"SELECT string_agg(packed, '') FROM ({dated}) dated")[0][0])))
 
@@ -131,6 +128,24 @@ class Large:
         seen = np.isin(around, self._fetch(np.unique(around[around > 0])))
         seen[:, reach] = True
         return np.where(seen, around, -1)
+
+    def terms(self, ids: np.ndarray) -> list[str]:
+        self._fetch(ids)
+        return [self._terms.get(pk, "").strip() for pk in ids.tolist()]
+
+    def labelled(self, mask: int, people: Sequence[int], count: int) -> np.ndarray:
+        # It skips through the index to each combination of marks that a person has, and reads the newest of each.
+        theirs = f"FROM recall_passage WHERE agent = {self.scope.agent_id} AND person = who AND {MARKS} > 0"
+        [[packed]] = ask(
+            f"""WITH RECURSIVE used (who, marks) AS (
+                    SELECT unnest({array(set(people))}), 0 UNION ALL
+                    SELECT who, (SELECT min({MARKS}) {theirs} AND {MARKS} > marks) FROM used WHERE marks IS NOT NULL
+                ) SELECT string_agg(packed, '' ORDER BY at DESC, id DESC) FROM used, LATERAL (
+                    SELECT {PACKED} AS packed, at, id {theirs} AND {MARKS} = marks AND {unindexed(self.where)}
+                    ORDER BY at DESC, id DESC LIMIT {count}
+                ) newest WHERE marks & {mask | PINNED} > 0"""
+        )
+        return self._keep(unpacked(packed)[:count])
 
     def facts(self, ids: np.ndarray) -> np.ndarray:
         if len(self._tables) > 1:

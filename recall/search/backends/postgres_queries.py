@@ -11,15 +11,9 @@ from policies.prepared import driver
 from recall.models import SHARED
 from recall.search import embedding
 from recall.search.backends.catalogue import COLUMNS
-from recall.store.passages import Trait, code
+from recall.store.passages import code
+from recall.store.schema.postgres import LEXEMES, PACKED, quoted
 from recall.store.scope import Scope
-
-BITS = 512  # Signs are cut or padded to this, so that one index serves any model.
-# Steps of the golden ratio. A scope's passages with the lowest values are an even sample, and tell its size.
-STEP, TURN = 1_327_217_885, 2**31
-LEXEMES = "recall_lexemes(terms, agent, session, pool, traits)"
-HEARD = f"traits & {Trait.MUTED} = 0"
-PRIVATE = f"traits & {Trait.PRIVATE} > 0"
 
 
 def matching(scope: Scope, queries: list[tuple[str, int]], where: str, marked: bool) -> list[np.ndarray]:
@@ -27,7 +21,7 @@ def matching(scope: Scope, queries: list[tuple[str, int]], where: str, marked: b
     marks = [f"_{scope.agent_id}p{code(pool)}" for pool in (SHARED, *scope.pools)] + [f"_s{scope.session_id}"]
     marks += [f"_{scope.agent_id}private"] * scope.all_private
     within = f" & ({' | '.join(map(quoted, marks))})" * marked
-    match = f"SELECT string_agg(packed, '') FROM recall_passage WHERE {LEXEMES} @@ query AND {unindexed(where)}"
+    match = f"SELECT string_agg({PACKED}, '') FROM recall_passage WHERE {LEXEMES} @@ query AND {unindexed(where)}"
     found = ask(
         f"""SELECT CASE WHEN floor = 0 THEN ({match}) ELSE ({match} AND id BETWEEN floor AND {2**62}) END
             FROM unnest(%s::text[]::tsquery[], %s::bigint[]) asked (query, floor)""",
@@ -46,7 +40,7 @@ class Loaded(NamedTuple):
 
 def load(ids: Iterable[int], size: int, where: str = "true") -> Loaded:
     [[packed, vectors, terms]] = ask(
-        "SELECT string_agg(packed, ''), "
+        f"SELECT string_agg({PACKED}, ''), "
         "string_agg(CASE WHEN model = %s AND length(vector) = %s THEN vector ELSE %s END, ''), "
         "string_agg(' ' || terms || ' ', '|') "
         f"FROM recall_passage WHERE id = ANY({array(ids)}) AND {unindexed(where)}",
@@ -93,11 +87,3 @@ def unindexed(condition: str) -> str:
 
 def array(numbers: Iterable[int]) -> str:
     return f"'{{{','.join(map(str, numbers.tolist() if isinstance(numbers, np.ndarray) else numbers))}}}'::bigint[]"
-
-
-def quoted(term: str) -> str:
-    return "'" + term.replace("\\", "\\\\").replace("'", "''") + "'"
-
-
-def signs_of(vector: np.ndarray) -> str:
-    return ((vector[:BITS] > 0) + np.uint8(ord("0"))).tobytes().decode().ljust(BITS, "0")

@@ -1,9 +1,8 @@
 """Search on SQLite: FTS5 finds keywords, and a catalogue in memory finds everything else.
 
-Every write to the passages leaves a row in a log, by which each process keeps its catalogues up to date.
+Each process keeps its catalogues up to date by the log of changes that `recall.store.schema.sqlite` keeps.
 """
 
-import random
 import sqlite3
 import threading
 import time
@@ -12,81 +11,30 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from django.db import connection, transaction
-from django.db.models import Exists, OuterRef, QuerySet, TextField, Value
-from django.db.models.expressions import RawSQL
-from django.db.models.functions import Concat
+from django.db import connection
 
-from policies.models import Agent
-from policies.prepared import driver
-from recall.models import Observation, Passage
+from policies.prepared import driver, fetch
 from recall.search import embedding
 from recall.search.arrays import distinct
 from recall.search.backends import Postings
 from recall.search.backends.catalogue import COLUMNS, Catalogue, View
 from recall.store import write_lock
 from recall.store.passages import Row
+from recall.store.schema import Embedded, schema
 from recall.store.scope import Scope
 
 NEWEST = 1000  # How many of a common term's passages go to the ranker.
-LOG_ROWS = 20_000  # A catalogue that falls further behind than this is read afresh.
+LOG_ROWS = 2000  # How much of the log is kept. A catalogue that falls further behind is read afresh.
 MERGE_PAGES = 500
 LARGE = 20_000  # An agent with this many passages is read when the server starts.
 
 
-def _indexed(row: str) -> str:
-    """A passage's terms, each led by its agent, so that no agent pays for another's."""
-    return f"{row}.agent || '_' || replace({row}.terms, ' ', ' ' || {row}.agent || '_')"
-
-
-_LOG = "INSERT INTO recall_passage_log (agent, first, last, nonce)"
-_SCHEMA = [
-    """CREATE VIRTUAL TABLE recall_passage_fts
-       USING fts5(terms, content='', columnsize=0, detail=none, tokenize="ascii tokenchars '_'")""",
-    # The nonce tells a row from one that had the same id and was rolled back.
-    "CREATE TABLE recall_passage_log (id INTEGER PRIMARY KEY AUTOINCREMENT, agent, first, last, nonce)",
-    "CREATE INDEX recall_passage_log_agent ON recall_passage_log (agent)",
-    f"""CREATE TRIGGER recall_passage_deleted AFTER DELETE ON recall_passage BEGIN
-        INSERT INTO recall_passage_fts (recall_passage_fts, rowid, terms) VALUES ('delete', old.id, {_indexed("old")});
-        {_LOG} VALUES (old.agent, old.id, old.id, random());
-        END""",
-]
-
-
-def install(cursor: Any) -> None:
-    for statement in _SCHEMA:
-        cursor.execute(statement)
-
-
 def insert(rows: list[Row]) -> None:
-    with transaction.atomic(savepoint=False), connection.wrap_database_errors:
-        db = driver()
-        db.executemany(f"INSERT INTO recall_passage ({', '.join(Row._fields)}) VALUES ({_marks(Row._fields)})", rows)
-        [last] = db.execute("SELECT last_insert_rowid()").fetchone()
-        first = last - len(rows) + 1
-        new = f"SELECT id, {_indexed('p')} FROM recall_passage p WHERE id >= ?"
-        db.execute(f"INSERT INTO recall_passage_fts (rowid, terms) {new}", [first])
-        db.executemany(
-            f"{_LOG} VALUES (?, ?, ?, random())", [(agent, first, last) for agent in {r.agent for r in rows}]
-        )
-        _trim_log(db)
+    schema().insert(Row._fields, rows)
 
 
 def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
-    with write_lock.sole_writer(), transaction.atomic(), connection.wrap_database_errors:
-        db = driver()
-        rows = [(model, vector.tobytes(), pk) for pk, vector in zip(ids, embedding.quantise(vectors), strict=True)]
-        db.executemany("UPDATE recall_passage SET model = ?, vector = ? WHERE id = ?", rows)
-        db.executemany(f"{_LOG} SELECT agent, id, id, random() FROM recall_passage WHERE id = ?", zip(ids))
-        _trim_log(db)
-
-
-def _trim_log(db: sqlite3.Connection) -> None:
-    """Now and then. Each agent's last old row stays, so that a quiet agent's catalogue still finds its place."""
-    if random.random() < 0.002:
-        [last] = db.execute("SELECT coalesce(max(id), 0) FROM recall_passage_log").fetchone()
-        kept = "SELECT max(id) FROM recall_passage_log WHERE id < ?1 GROUP BY agent"
-        db.execute(f"DELETE FROM recall_passage_log WHERE id < ?1 AND id NOT IN ({kept})", [last - LOG_ROWS])
+    schema().save(Embedded(ids, model, embedding.quantise(vectors), vectors > 0, np.zeros(len(ids), int)))
 
 
 class _Mirror:
@@ -132,7 +80,9 @@ class _Mirror:
         while rows := found.fetchmany(10_000):
             *numbers, blobs = zip(*rows, strict=True)
             table = np.array(numbers, np.int64).T
-            gone[catalogue.find(table[:, 0]) - start] = False
+            known = catalogue.find(table[:, 0])  # They come first, since ids only rise.
+            gone[known - start] = False
+            catalogue.set_labels(known, table[: len(known), COLUMNS.index("label")])
             if (new := table[:, 0] > (catalogue.ids[catalogue.count - 1] if catalogue.count else 0)).any():
                 catalogue.append(table[new])
             if embedded := [number for number, blob in enumerate(blobs) if blob]:
@@ -157,6 +107,7 @@ class _Mirror:
 
 
 _mirrors: dict[int, _Mirror] = {}
+_trimmed = 0  # The end of the log when it was last trimmed.
 
 
 def read(scope: Scope) -> View:
@@ -164,7 +115,16 @@ def read(scope: Scope) -> View:
     mirror = _mirrors.get(agent) or _mirrors.setdefault(agent, _Mirror(agent))
     with mirror.lock, connection.wrap_database_errors:
         mirror.update(driver())
-        return View(mirror.catalogue, scope, _postings)
+        return View(mirror.catalogue, scope, _Words())
+
+
+class _Words:
+    def postings(self, view: View, terms: Sequence[str]) -> list[Postings]:
+        return _postings(view, terms)
+
+    def terms(self, view: View, places: np.ndarray) -> list[str]:
+        each = "SELECT coalesce(terms, '') FROM json_each(%s) LEFT JOIN recall_passage p ON p.id = value ORDER BY key"
+        return [terms for [terms] in fetch(each, [str(view.catalogue.ids[places].tolist())])]
 
 
 def _postings(view: View, terms: Sequence[str]) -> list[Postings]:
@@ -208,28 +168,12 @@ def _holders(db: sqlite3.Connection, view: View, term: str) -> np.ndarray:
     return known
 
 
-def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observation]:
-    expression = " OR ".join(f'"{agent}_{term}"' for agent in [0, *Agent.objects.values_list("pk", flat=True)])
-    matches = "SELECT rowid FROM recall_passage_fts WHERE recall_passage_fts MATCH %s"
-    with connection.cursor() as cursor:
-        cursor.execute(f"{matches} LIMIT 1 OFFSET {LARGE}", [expression])
-        common = cursor.fetchone()
-    if common:  # Reading rows until a page is full is then quicker than listing every match.
-        spaced = Passage.objects.alias(spaced=Concat(Value(" "), "terms", Value(" "), output_field=TextField()))
-        return observations.filter(Exists(spaced.filter(observation=OuterRef("pk"), spaced__contains=f" {term} ")))
-    return observations.filter(
-        pk__in=Passage.objects.filter(pk__in=RawSQL(matches, [expression])).values("observation")
-    )
-
-
 def warm() -> None:
     db, large = driver(), "SELECT agent FROM recall_passage GROUP BY agent HAVING count(*) >= ?"
     for [agent] in db.execute(large, [LARGE]).fetchall():
         view = read(Scope(agent, all_private=True))
         if view.size >= LARGE:  # The commonest terms have the longest lists to read.
-            some = str(view.catalogue.ids[view.sample(5000)].tolist())
-            rows = db.execute("SELECT terms FROM json_each(?) CROSS JOIN recall_passage p ON p.id = value", [some])
-            for term, _ in Counter(term for [terms] in rows for term in terms.split()).most_common(2000):
+            for term, _ in Counter(" ".join(view.terms(view.sample(5000))).split()).most_common(2000):
                 _holders(db, view, term)
 
 
@@ -244,16 +188,28 @@ def purge() -> None:
                 break
             pages = MERGE_PAGES
             time.sleep(min(time.monotonic() - start, 0.1))
+
+
+def keep_up() -> None:
+    """Read the log whenever it has grown, and then trim it."""
+    global _trimmed
+    [[last]] = fetch("SELECT coalesce(max(id), 0) FROM recall_passage_log", [])
+    if abs(last - _trimmed) > LOG_ROWS // 2:
+        refresh()
+        # Each agent's last old row stays, so that a quiet agent's catalogue still finds its place.
+        kept = "SELECT max(id) FROM recall_passage_log WHERE id < %s GROUP BY agent"
+        with write_lock.sole_writer():
+            fetch(f"DELETE FROM recall_passage_log WHERE id < %s AND id NOT IN ({kept})", [last - LOG_ROWS] * 2)
+        _trimmed = last
+
+
+def refresh() -> None:
     for agent in list(_mirrors):
         read(Scope(agent))
 
 
 def reset() -> None:
     _mirrors.clear()
-
-
-def _marks(values: Sequence[object]) -> str:
-    return ", ".join("?" * len(values))
 
 
 def _merged(ranges: list[tuple[int, int]]) -> list[list[int]]:

@@ -114,6 +114,13 @@ def quantise(vectors: np.ndarray) -> np.ndarray:
     return np.rint(vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))).astype(np.int8)
 
 
+def signs(vectors: np.ndarray) -> np.ndarray:
+    """A bit for each dimension, by which like vectors are found quickly. What all vectors share is taken out first."""
+    if _model and vectors.shape[-1] == _model.dimensions:
+        return vectors > (vectors @ _model.common)[..., None] * _model.common
+    return vectors > 0
+
+
 def _ready() -> Model:
     if not (model := _model):
         raise RuntimeError("The embedding model is not loaded")

@@ -10,6 +10,7 @@ from recall.search.embedding.files import ONNX, PIECES, SAFETENSORS, Files
 
 MAX_TOKENS = 192
 MAX_CHARS = 2000
+ASSORTED = Path(__file__).with_name("assorted.txt").read_text("utf-8").splitlines()
 
 
 class Model:
@@ -21,7 +22,9 @@ class Model:
         pieces = files.find(PIECES)
         self.tokens, vocabulary = _sentencepiece(pieces) if pieces else _tokenizer(files.need("tokenizer.json"))
         self.multilingual = vocabulary > 60_000  # English models have about 30,000 tokens, and others over 100,000.
-        self.dimensions = len(self.vector("ready"))
+        common = np.sum([self.vector(text) for text in ASSORTED], axis=0)
+        self.common = common / np.linalg.norm(common)  # The direction in which all of this model's vectors lean.
+        self.dimensions = len(common)
 
     def vector(self, text: str) -> np.ndarray:
         """A unit vector. One text at a time: in a batch, a quantised model's vectors depend on the other texts."""

@@ -1,0 +1,40 @@
+"""What each database keeps beside the table of passages, and how it is written. Migrations create most of it."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NamedTuple, Protocol, cast
+
+import numpy as np
+from django.db import connection
+from django.db.models import QuerySet
+
+from recall.models import Observation
+
+PINNED = 1 << 20
+KINDS = 0xFF  # The bits of a label by which passages can be looked up.
+
+
+class Embedded(NamedTuple):
+    """What a model made of some passages. Each array has a row for each id."""
+
+    ids: list[int]
+    model: int
+    vectors: np.ndarray  # A signed byte for each dimension.
+    signs: np.ndarray
+    labels: np.ndarray
+
+
+class Schema(Protocol):
+    """A module of this package. The database itself keeps its indexes in step with the rows, cascades included."""
+
+    def insert(self, columns: Sequence[str], rows: Sequence[tuple]) -> None: ...
+
+    def save(self, embedded: Embedded) -> None:
+        """Some of the passages may have been deleted meanwhile."""
+
+    def holding(self, observations: QuerySet[Observation], term: str) -> QuerySet[Observation]: ...
+
+
+def schema() -> Schema:
+    name = {"sqlite": "sqlite", "postgresql": "postgres"}[connection.vendor]
+    return cast(Schema, import_module(f"{__name__}.{name}"))

@@ -1,0 +1,59 @@
+"""On PostgreSQL, indexes on expressions serve search. A query must spell each expression as its migration does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from django.db import connection
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
+
+from policies.prepared import driver
+from recall.models import Observation
+from recall.store.passages import Trait
+from recall.store.schema import KINDS, PINNED, Embedded
+
+BITS = 512  # Signs are cut or padded to this, so that one index serves any model.
+# Steps of the golden ratio. A scope's passages with the lowest values are an even sample, and tell its size.
+STEP, TURN = 1_327_217_885, 2**31
+SPREAD = f"(mod(mod(id, {TURN}) * {STEP}, {TURN}))"
+LEXEMES = "recall_lexemes(terms, agent, session, pool, traits)"  # The terms, and marks of the partitions.
+HEARD = f"traits & {Trait.MUTED} = 0"
+PRIVATE = f"traits & {Trait.PRIVATE} > 0"
+MARKS = f"((label & {KINDS}) | (traits & {PINNED}))"
+PACKED = "packed || int8send(person) || int8send(label)"  # A row's numbers, so that thousands load as one array.
+
+
+def insert(columns: Sequence[str], rows: Sequence[tuple]) -> None:
+    statement = f"COPY recall_passage ({', '.join(columns)}) FROM STDIN"
+    with connection.wrap_database_errors, driver().cursor() as cursor, cursor.copy(statement) as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def save(embedded: Embedded) -> None:
+    ids, model, vectors, signs, labels = embedded
+    # Rows that an erasure or another embedder holds are left for later, so that this never deadlocks with them.
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"""UPDATE recall_passage p
+                SET model = %s, vector = new.vector, signs = new.signs::bit({BITS}), label = new.label
+                FROM (SELECT given.*
+                      FROM unnest(%s::bigint[], %s::bytea[], %s::text[], %s::int[]) given (id, vector, signs, label)
+                      JOIN recall_passage old USING (id) FOR NO KEY UPDATE OF old SKIP LOCKED) new
+                WHERE p.id = new.id""",
+            [model, ids, list(map(bytes, vectors)), list(map(bit_string, signs)), labels.tolist()],
+        )
+
+
+def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observation]:
+    matches = f"SELECT observation_id FROM recall_passage WHERE {LEXEMES} @@ %s::tsquery"
+    return observations.filter(pk__in=RawSQL(matches, [quoted(term)]))
+
+
+def quoted(term: str) -> str:
+    """A term as a tsquery."""
+    return "'" + term.replace("\\", "\\\\").replace("'", "''") + "'"
+
+
+def bit_string(signs: np.ndarray) -> str:
+    return (signs[:BITS] + np.uint8(ord("0"))).tobytes().decode().ljust(BITS, "0")

@@ -1,0 +1,86 @@
+"""On SQLite, triggers keep an FTS5 index of the passages' terms, and a log of changes that readers follow."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+from django.db import connection, connections, transaction
+from django.db.models import Exists, OuterRef, QuerySet, TextField, Value
+from django.db.models.expressions import RawSQL
+from django.db.models.functions import Concat
+
+from policies.batches import batches
+from policies.models import Agent
+from policies.prepared import fetch
+from recall.models import Observation, Passage
+from recall.store import write_lock
+from recall.store.schema import Embedded
+
+COMMON = 20_000  # A term with more matches than this is quicker to look for in the rows than to list.
+ROWS = 200  # In one statement, after each of which FTS5 writes a segment.
+
+
+def _indexed(row: str) -> str:
+    """A passage's id and terms. Each term is led by its agent, so that no agent pays for another's."""
+    return f"{row}.id, {row}.agent || '_' || replace({row}.terms, ' ', ' ' || {row}.agent || '_')"
+
+
+def _logged(row: str) -> str:
+    """The nonce tells a row of the log from one that had the same id and was rolled back."""
+    return f"INSERT INTO {_LOG} VALUES ({row}.agent, {row}.id, {row}.id, random());"
+
+
+_LOG = "recall_passage_log (agent, first, last, nonce)"
+_ADD = "INSERT INTO recall_passage_fts (rowid, terms)"
+_REMOVE = "INSERT INTO recall_passage_fts (recall_passage_fts, rowid, terms)"
+_TRIGGERS = {
+    name: f"CREATE TRIGGER {name} AFTER {event} ON recall_passage BEGIN {steps} END"
+    for name, event, steps in [
+        ("recall_passage_added", "INSERT", f"{_ADD} VALUES ({_indexed('new')}); {_logged('new')}"),
+        ("recall_passage_embedded", "UPDATE OF vector", _logged("new")),
+        ("recall_passage_deleted", "DELETE", f"{_REMOVE} VALUES ('delete', {_indexed('old')}); {_logged('old')}"),
+    ]
+}
+
+
+def install_triggers(using: str, **signal: Any) -> None:
+    """Runs after migrations, since Django alters a table by building it anew, which drops its triggers."""
+    database = connections[using]
+    if database.vendor != "sqlite" or "recall_passage_fts" not in database.introspection.table_names():
+        return
+    with database.cursor() as cursor:
+        cursor.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = 'recall_passage'")
+        if (found := dict(cursor.fetchall())) == _TRIGGERS:
+            return
+        with transaction.atomic(using):
+            if not found:  # Passages may have come and gone since, unknown to the index.
+                cursor.execute("INSERT INTO recall_passage_fts (recall_passage_fts) VALUES ('delete-all')")
+                cursor.execute(f"{_ADD} SELECT {_indexed('p')} FROM recall_passage p")
+                cursor.execute("UPDATE recall_passage_log SET nonce = random()")
+            for statement in [*(f"DROP TRIGGER {name}" for name in found), *_TRIGGERS.values()]:
+                cursor.execute(statement)
+
+
+def insert(columns: Sequence[str], rows: Sequence[tuple]) -> None:
+    marks = f"({', '.join(['%s'] * len(columns))})"
+    for batch in batches(rows, ROWS):
+        values = ", ".join([marks] * len(batch))
+        fetch(f"INSERT INTO recall_passage ({', '.join(columns)}) VALUES {values}", list(chain.from_iterable(batch)))
+
+
+def save(embedded: Embedded) -> None:
+    ids, model, vectors, _, labels = embedded
+    rows = zip([model] * len(ids), map(bytes, vectors), labels.tolist(), ids, strict=True)
+    with write_lock.sole_writer(), transaction.atomic(), connection.cursor() as cursor:
+        cursor.executemany("UPDATE recall_passage SET model = %s, vector = %s, label = %s WHERE id = %s", list(rows))
+
+
+def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observation]:
+    expression = " OR ".join(f'"{agent}_{term}"' for agent in [0, *Agent.objects.values_list("pk", flat=True)])
+    matches = "SELECT rowid FROM recall_passage_fts WHERE recall_passage_fts MATCH %s"
+    if fetch(f"{matches} LIMIT 1 OFFSET {COMMON}", [expression]):
+        spaced = Passage.objects.alias(spaced=Concat(Value(" "), "terms", Value(" "), output_field=TextField()))
+        return observations.filter(Exists(spaced.filter(observation=OuterRef("pk"), spaced__contains=f" {term} ")))
+    return observations.filter(
+        pk__in=Passage.objects.filter(pk__in=RawSQL(matches, [expression])).values("observation")
+    )
