@@ -114,10 +114,10 @@ def _batch(queue: Queue, end: Prepared[Passage]) -> list[int]:
 def _embed(ids: list[int]) -> int:
     span = Substr("observation__content", F("start") + 1, F("stop") - F("start"))
     rows = Passage.objects.filter(pk__in=ids).values_list("pk", "traits", "observation__title", span)
-    found = {pk: (pk, traits, passages.text_of(title, text)) for pk, traits, title, text in rows}
+    found = {row[0]: row for row in rows}
     made, deadline = [], time.monotonic() + SECONDS
-    for pk, traits, text in filter(None, map(found.get, ids)):
-        made.append((pk, traits, text, embedding.of_passages([text])[0]))
+    for pk, traits, title, text in filter(None, map(found.get, ids)):
+        made.append((pk, traits, text, embedding.of_passages([passages.text_of(title, text)])[0]))
         if time.monotonic() > deadline:
             break
     if made:

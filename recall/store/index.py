@@ -9,7 +9,7 @@ from policies.batches import batches
 from recall.models import Observation, Passage
 from recall.search import caches
 from recall.search.backends import backend
-from recall.store import passages, write_lock
+from recall.store import passages
 from recall.store.schema import schema
 from recall.text import words
 
@@ -28,7 +28,7 @@ def add(observations: Sequence[Observation]) -> None:
 
 def cut_again(passage_ids: Sequence[int]) -> int:
     """Index anew the observations that these passages are part of, and say how many passages that replaced."""
-    with write_lock.sole_writer(), transaction.atomic():
+    with transaction.atomic():
         owners = Observation.objects.filter(pk__in=Passage.objects.filter(pk__in=passage_ids).values("observation"))
         observations = list(owners.select_for_update(skip_locked=True, no_key=True).order_by("pk"))
         replaced, _ = Passage.objects.filter(observation__in=observations).delete()

@@ -11,14 +11,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from django.db import connection
+from django.db import connection, transaction
 
 from policies.prepared import driver, fetch
 from recall.search import embedding
 from recall.search.arrays import distinct
 from recall.search.backends import Postings
 from recall.search.backends.catalogue import COLUMNS, Catalogue, View
-from recall.store import write_lock
 from recall.store.passages import Row
 from recall.store.schema import Embedded, schema
 from recall.store.scope import Scope
@@ -183,7 +182,8 @@ def purge() -> None:
     with connection.wrap_database_errors:
         while True:
             before, start = db.total_changes, time.monotonic()
-            db.execute("INSERT INTO recall_passage_fts (recall_passage_fts, rank) VALUES ('merge', ?)", [pages])
+            with transaction.atomic():
+                db.execute("INSERT INTO recall_passage_fts (recall_passage_fts, rank) VALUES ('merge', ?)", [pages])
             if db.total_changes - before < 2:
                 break
             pages = MERGE_PAGES
@@ -198,8 +198,10 @@ def keep_up() -> None:
         refresh()
         # Each agent's last old row stays, so that a quiet agent's catalogue still finds its place.
         kept = "SELECT max(id) FROM recall_passage_log WHERE id < %s GROUP BY agent"
-        with write_lock.sole_writer():
-            fetch(f"DELETE FROM recall_passage_log WHERE id < %s AND id NOT IN ({kept})", [last - LOG_ROWS] * 2)
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"DELETE FROM recall_passage_log WHERE id < %s AND id NOT IN ({kept})", [last - LOG_ROWS] * 2
+            )
         _trimmed = last
 
 

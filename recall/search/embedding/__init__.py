@@ -105,8 +105,8 @@ def forget() -> None:
 
 
 def plain(text: str) -> str:
-    """A text as it is embedded. Without its question mark, a question lies nearer to statements."""
-    return " ".join(filter(None, (word.strip('.,;:!?¿¡"“”()。？！') for word in text.lower().split())))
+    """A text as it is embedded."""
+    return " ".join(text.split())
 
 
 def quantise(vectors: np.ndarray) -> np.ndarray:

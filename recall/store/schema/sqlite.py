@@ -13,7 +13,6 @@ from policies.batches import batches
 from policies.models import Agent
 from policies.prepared import fetch
 from recall.models import Observation, Passage
-from recall.store import write_lock
 from recall.store.schema import Embedded
 
 COMMON = 20_000  # A term with more matches than this is quicker to look for in the rows than to list.
@@ -71,7 +70,7 @@ def insert(columns: Sequence[str], rows: Sequence[tuple]) -> None:
 def save(embedded: Embedded) -> None:
     ids, model, vectors, _, labels = embedded
     rows = zip([model] * len(ids), map(bytes, vectors), labels.tolist(), ids, strict=True)
-    with write_lock.sole_writer(), transaction.atomic(), connection.cursor() as cursor:
+    with transaction.atomic(), connection.cursor() as cursor:
         cursor.executemany("UPDATE recall_passage SET model = %s, vector = %s, label = %s WHERE id = %s", list(rows))
 
 
