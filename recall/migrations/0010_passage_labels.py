@@ -26,7 +26,7 @@ def add_columns(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("recall", "0008_packed_detail")]
+    dependencies = [("recall", "0009_review_per_author")]
     operations = [
         migrations.SeparateDatabaseAndState(
             database_operations=[migrations.RunPython(add_columns)],
