@@ -37,7 +37,7 @@ KEPT_SECONDS = 30 * 60
 SILENT_SECONDS = 5 * 60  # Work that has not reported for this long has died.
 INLINE_BYTES = 500_000  # More is worked on in a process of its own, where it cannot slow the server's turns.
 CHECKING, CHECKED, IMPORTING, DONE = "checking", "checked", "importing", "done"
-_WORKER = "import django, sys; django.setup(); from memoryconsole.uploads import Upload; Upload(sys.argv[1]).work(True)"
+_WORKER = "import django, sys; django.setup(); from memoryconsole.uploads import Upload; Upload(sys.argv[1]).work()"
 _CUT_SHORT = "The work ended unexpectedly"
 
 
@@ -89,11 +89,11 @@ class Upload:
             return
         self._save(state | {"phase": phase, "share": 0} | ({"options": asdict(options)} if options else {}))
         if state["bytes"] <= INLINE_BYTES:
-            return self.work(False)
+            return self.work()
         worker = subprocess.Popen([sys.executable, "-P", "-c", _WORKER, self.token], stdin=subprocess.DEVNULL)
         threading.Thread(target=self._watch, args=[worker], daemon=True).start()
 
-    def work(self, own_process: bool) -> None:
+    def work(self) -> None:
         if not (state := self.state()):
             return
         checking = state["phase"] == CHECKING
@@ -106,7 +106,7 @@ class Upload:
         options, names = Options(**state["options"]), ApiKey.portable_names()
         run = Import(options, actor=state["user"], key_names=names, dry_run=checking, progress=progress)
         try:
-            run.files([self.folder / "files" / name for name in state["names"]], own_process=own_process)
+            run.files([self.folder / "files" / name for name in state["names"]])
         except Stopped:
             state["failure"] = "You stopped it"
         except Exception as error:
@@ -120,8 +120,8 @@ class Upload:
                 (self.folder / "busy").rmdir()
         else:
             self._end(state)
-        for agent in () if checking else sorted(run.report.agents):
-            Activity.log(state["user"], "Imported", agent=agent, detail=run.report.summary)
+        for agent, counts in () if checking else sorted(run.report.agents.items()):
+            Activity.log(state["user"], "Imported", agent=agent, detail=counts.summary)
 
     def stop(self) -> None:
         with suppress(OSError):

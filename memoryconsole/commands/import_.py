@@ -27,11 +27,11 @@ def run(arguments: Namespace) -> None:
             key_names=ApiKey.portable_names(),
             dry_run=arguments.dry_run,
             progress=lambda share: bar.update(share - bar.n),
-        ).files(paths, own_process=True)
+        ).files(paths)
     _tell(report, "Would import" if arguments.dry_run else "Imported")
     if not arguments.dry_run:
-        for agent in sorted(report.agents):
-            Activity.log("command line", "Imported", agent=agent, detail=report.summary)
+        for agent, counts in sorted(report.agents.items()):
+            Activity.log("command line", "Imported", agent=agent, detail=counts.summary)
         if not arguments.no_embed and report.agents:
             _embed()
     if report.bad:
@@ -44,6 +44,8 @@ def _tell(report: Report, verb: str) -> None:
     if report.agents:
         print(f"{'Agents' if len(report.agents) > 1 else 'Agent'}: {', '.join(sorted(report.agents))}")
     print(f"{verb} {report.summary}.", *report.remarks, sep="\n", flush=True)
+    for warning in report.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
     for place, cause in report.problems:
         print(f"{place}: {cause}", file=sys.stderr)
     if unlisted := report.bad - len(report.problems):

@@ -23,7 +23,7 @@ def console(tmp_path_factory):
 
 
 def many(count, agent):
-    """Large enough to be read by a second process, while embedding them is little work."""
+    """Large enough for the page to hand them to a worker, while embedding them is little work."""
     key = f"agent:{agent}:explicit:s"
     return jsonl(
         *(line(f"Word{n}", agent=agent, session_key=f"{key}{n % 50}", id=n, pad="." * 1000) for n in range(count))

@@ -1,49 +1,72 @@
 """A memory on its way in, and where it is to go."""
 
-from dataclasses import dataclass
-from typing import Any
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from django.utils import timezone
 
 from policies.chats import ResolvedChat
 from recall.models import SHARED, Observation
+from recall.store import capture
 from recall.store.scope import pool_of
 
+SOURCE = "source"  # In `extra`: a digest of the file, for a memory whose owner was chosen at its import.
+_TEXTS = ("title", "content", "triggers", "project")
 
-@dataclass(eq=False)
-class Place:
-    """Compared by identity, which is fast. `name` is the same for two that mean the same."""
 
+class Place(NamedTuple):
     agent: str
     session_key: str = ""
     person: str = ""
     pool: str = SHARED
     private: bool = False
     chat: ResolvedChat | None = None  # A shared note has none.
-    unowned: "Place | None" = None  # Where an import that was given no person would have put it.
-    digest: str = ""
-    name: str = ""
-
-    def __post_init__(self) -> None:
-        self.digest = self.chat.digest if self.chat else ""
-        self.name = "\0".join((self.agent, self.digest, self.session_key, self.person))
+    chosen: bool = False  # Whether the operator said whose it is. A later import can correct that.
 
     @classmethod
-    def of(cls, agent: str, session_key: str, chat: ResolvedChat, sender: str = "") -> "Place":
-        return cls(agent, session_key, chat.person or sender, pool_of(chat), chat.private, chat)
+    def of(cls, agent: str, session_key: str, chat: ResolvedChat, sender: str = "", *, chosen: bool = False) -> "Place":
+        return cls(agent, session_key, chat.person or sender, pool_of(chat), chat.private, chat, chosen)
 
 
+@dataclass(eq=False, slots=True)
 class Entry:
-    """A draft that lacks only its agent's and session's ids. Defaults stay on the class, where they cost nothing."""
+    """A draft that lacks only its agent and session."""
 
+    place: Place
+    draft: Observation
     alias: str = ""  # The key that a gateway would have stored this reply under.
-    twin_by: str = ""  # The field which, with its time and text, finds it under another key or person.
+    twin_by: str = ""  # What it shares, beside its time and text, with itself under another key or person.
+    owners_key: str = ""  # The session key that a note has if it is given to a person.
     chat_name: str = ""
     session_extra: Any = None
     undated: bool = False
+    postdated: bool = False
     updates: bool = False  # Whether it replaces an older text under its key.
+    replaces: int | None = None  # The stored note that it is an edit of.
     restored: bool = False
     revisions: tuple[dict[str, Any], ...] = ()
-    earlier_of: tuple[str, str] | None = None  # A session key and a key.
+    points_at: dict[str, tuple[str, str]] = field(default_factory=dict)  # By field, a session key and a key.
 
-    def __init__(self, place: Place, draft: Observation) -> None:
-        self.place, self.draft = place, draft
-        self.size = 1 + len(draft.content) // 400  # About how many passages it has.
+    @classmethod
+    def of(cls, place: Place, fields: dict[str, Any], source: str = "") -> "Entry":
+        texts = {name: capture.clean(fields[name]) for name in _TEXTS if fields.get(name)}
+        scope = {name: getattr(place, name) for name in ("session_key", "person", "pool", "private")}
+        now, at = timezone.now(), fields.get("at")
+        draft = Observation(**{"stored_at": now} | fields | texts | scope | {"at": min(at or now, now)})
+        if place.chosen:
+            draft.extra = (draft.extra or {}) | {SOURCE: source}
+        return cls(place, draft, undated=not at, postdated=bool(at and at > now))
+
+    @property
+    def unsigned(self) -> bool:
+        """Whether its file names nobody as its author."""
+        return not self.restored and (self.place.chosen or not self.place.person)
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key in (self.draft.key, self.alias) if key]
+
+
+def digest(*parts: object) -> str:
+    return hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=12).hexdigest()

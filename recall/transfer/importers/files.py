@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from recall.transfer.importers import agent_database, engram, lines, notes, restore, values
+from recall.transfer.importers.entries import digest
 from recall.transfer.importers.openclaw import Transcript
 from recall.transfer.importers.records import Notice, Options, Problem, Records, Unreadable
 
@@ -43,6 +44,8 @@ class Source:
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path, self.options, self.format = path, options, ""
+        self.digest = ""  # Of its beginning, which tells it from another person's file.
+        self.size = path.stat().st_size if path.is_file() else 0
         self._share = 0.0
         self._transcript: Transcript | None = None
         self._file: BinaryIO | None = None
@@ -60,6 +63,7 @@ class Source:
         try:
             with io.BufferedReader(io.FileIO(self.path), 2**16) as file:
                 start = file.peek()
+                self.digest = digest(start)
                 if start.startswith(b"SQLite format 3\0"):
                     self.format = "OpenClaw agent database"
                     yield from agent_database.read(self.path, self.options, lambda n: setattr(self, "_share", n))

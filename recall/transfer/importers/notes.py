@@ -2,13 +2,16 @@
 
 import re
 import textwrap
+import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from markdown_it import MarkdownIt
 
+from recall.store import capture
 from recall.text.redaction import redact
-from recall.transfer.importers.records import Note, Notice, Records
+from recall.transfer.importers.entries import digest
+from recall.transfer.importers.records import Note, Notebook, Notice, Records
 
 MAX_SIZE = 10 * 2**20
 _DAY = re.compile(r"(?<!\d)(\d{4})[-/.](\d\d)[-/.](\d\d)(?!\d)")
@@ -28,7 +31,8 @@ def read(name: str, text: str) -> Records:
     day = day_of(name, text)
     if not (entries := _entries(_without_private(text))):
         yield "", Notice(f"{name} holds no notes. Each list item or paragraph is one, but a heading is not.")
-    for line, heading, entry in entries:
+    found = []
+    for heading, entry in entries:
         comments = [(k.strip().lower(), v) for k, _, v in (c.partition(":") for c in _COMMENT.findall(entry))]
         phrases = [p.strip() for k, v in comments if k in ("trigger", "triggers") for p in re.split("[,;，；、]", v)]
         content = "\n".join(map(str.rstrip, _COMMENT.sub("", entry).strip().split("\n")))
@@ -37,25 +41,23 @@ def read(name: str, text: str) -> Records:
         if day and phrases:
             phrases = []
             yield "", Notice("Triggers in daily notes are ignored, as in OpenClaw.")
-        at = day or _day(heading)
-        yield (
-            f"line {line}",
-            Note(
-                content,
-                type="preference" if "preference" in heading.lower() or name.lower() == "user.md" else "general",
-                title=_title(heading, content),
-                at=at,
-                triggers="\n".join(dict.fromkeys(filter(None, phrases))),
-                project=next((v.strip() for k, v in comments if k == "project"), ""),
-            ),
+        note = Note(
+            content,
+            type="preference" if "preference" in heading.lower() or name.lower() == "user.md" else "general",
+            title="" if _DAY.fullmatch(heading) else heading[:200],
+            at=day or _day(heading),
+            triggers="\n".join(dict.fromkeys(filter(None, phrases))),
+            project=next((v.strip() for k, v in comments if k == "project"), ""),
         )
+        found.append(note)
+    yield "", Notebook(name, found)
 
 
-def _title(heading: str, content: str) -> str:
-    """A heading often says whom or what its entries are about. Alone, it would make all their pointers alike."""
-    if not heading or _DAY.fullmatch(heading):
-        return ""
-    return textwrap.shorten(f"{heading[:200]}: {redact(content)[:400]}", 160, placeholder="…")
+def key_of(note: Note, content: str) -> str:
+    """A note is known by its heading, its day and its words, however an editor has wrapped or spaced them."""
+    # Stored notes and erasure marks hold this key, so how it is made cannot change.
+    lead = note.title and textwrap.shorten(f"{note.title}: {redact(note.content)[:400]}", 160, placeholder="…")
+    return f"n:{digest(*unicodedata.normalize('NFC', f'{capture.clean(lead)} {content}').split(), note.at)}"
 
 
 def _without_private(text: str) -> str:
@@ -63,13 +65,13 @@ def _without_private(text: str) -> str:
     return redact(text) if re.search(r"(?i)<private|private key", text) else text
 
 
-def _entries(text: str) -> list[tuple[int, str, str]]:
-    """The line number, nearest heading and source text of each top-level list item and each other block."""
+def _entries(text: str) -> list[tuple[str, str]]:
+    """The nearest heading and source text of each top-level list item and each other block."""
     text = _FRONT_MATTER.sub(lambda front: "\n" * front[0].count("\n"), text)
     text = _COMMENT.sub(_on_one_line, text)
     text = re.sub(r"(?m)^( {0,3})(?:•|-(?=\xa0))[ \xa0\t]", r"\1- ", text)
     lines, heading = text.split("\n"), ""
-    entries: list[tuple[int, str, str]] = []
+    entries: list[tuple[str, str]] = []
     tokens = _blocks.parse(text)
     for number, token in enumerate(tokens):
         if token.type == "heading_open" and token.level == 0:
@@ -78,9 +80,9 @@ def _entries(text: str) -> list[tuple[int, str, str]]:
         elif token.map and (token.type, token.level) == ("list_item_open", 1):
             source = "\n".join(lines[slice(*token.map)])
             marker = _MARKER.match(source)
-            entries.append((token.map[0] + 1, heading, source[marker.end() :] if marker else source))
+            entries.append((heading, source[marker.end() :] if marker else source))
         elif token.map and token.level == 0 and not token.type.endswith("list_open"):
-            entries.append((token.map[0] + 1, heading, "\n".join(lines[slice(*token.map)])))
+            entries.append((heading, "\n".join(lines[slice(*token.map)])))
     return entries
 
 

@@ -9,7 +9,8 @@ from recall.store.scope import is_key
 from recall.transfer.importers.entries import Place
 from recall.transfer.importers.records import LeftOut, Note, Options, Unreadable, Where
 
-NOTES_KEY = "import:notes"
+FOREIGN = "import:"  # Begins the session keys of what no gateway has seen.
+NOTES_KEY = f"{FOREIGN}notes"
 UNKNOWN_CHAT = "transcript"  # In the session key that is made up for a transcript which names none.
 
 
@@ -27,11 +28,15 @@ def locate(where: Where, person: str = "") -> Place | LeftOut:
         chat = resolve(address)
     if not chat.interactive:
         return LeftOut.MACHINE
-    place = Place.of(address.agent, address.session_key, chat, sender_of(address))
     if person and chat.private and not chat.person:
-        unowned, place = place, Place.of(address.agent, address.session_key, chat._replace(person=person))
-        place.unowned = unowned
-    return place
+        chat = _own_chat(person) if address.session_key.startswith(FOREIGN) else chat._replace(person=person)
+        return Place.of(address.agent, address.session_key, chat, chosen=True)
+    return Place.of(address.agent, address.session_key, chat, sender_of(address))
+
+
+def foreign_key(product: str, name: str) -> str:
+    """A session key for another product's conversation. A colon in its name could make it pass for a group."""
+    return f"{FOREIGN}{product}-{name.replace(':', '%3A')}"
 
 
 def is_made_up(session_key: str) -> bool:
@@ -40,7 +45,7 @@ def is_made_up(session_key: str) -> bool:
 
 def of_note(note: Note, options: Options) -> Place | LeftOut:
     """Raises Unreadable or ValueError."""
-    agent, person = options.agent, options.person
+    agent, person = options.agent, note.person or options.person
     if not (person or options.shared):
         raise Unreadable("notes name no chat; give them to one person with --person, or to every chat with --shared")
     if not agent:
@@ -51,8 +56,11 @@ def of_note(note: Note, options: Options) -> Place | LeftOut:
         if origin == LeftOut.INCOGNITO or (isinstance(origin, Place) and origin.chat and origin.chat.chat_id):
             return origin
     if not person:
-        return Place(agent)
-    # A person's notes live in their direct chat, so that denying or erasing it covers them.
+        return Place(agent, chosen=True)
+    return Place.of(agent, note.session_id or NOTES_KEY, _own_chat(person), chosen=True)
+
+
+def _own_chat(person: str) -> ResolvedChat:
+    """What names no chat lives in its person's direct one, so that denying, pausing or erasing that covers it."""
     provider, _, sender = person.partition(":")
-    chat = key_chat(person) if is_key(person) else ResolvedChat(provider, "direct", sender.lower(), person=person)
-    return Place.of(agent, note.session_id or NOTES_KEY, chat)
+    return key_chat(person) if is_key(person) else ResolvedChat(provider, "direct", sender.lower(), person=person)

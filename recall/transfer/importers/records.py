@@ -68,6 +68,8 @@ class Message:
     at: datetime | None = None
     reply_to: str = ""
     entry_id: str = ""  # OpenClaw's name for it, which is the same in each of its formats. A gateway knows only `id`.
+    chat_name: str = ""
+    maybe_captured: bool = False  # Whether a gateway may have sent it, under an id that the file does not know.
 
 
 @dataclass(slots=True)
@@ -87,6 +89,14 @@ class Note:
     session: dict[str, str] = field(default_factory=dict)  # What Engram knows of its session.
     identity: str = ""  # What it is known by when its text changes. Without one, it is known by its text and time.
     extra: dict[str, Any] | None = None
+    person: str = ""  # Whose it is, if the file says so.
+
+
+class Notebook(NamedTuple):
+    """All the notes of a file that is edited by hand."""
+
+    name: str
+    notes: list[Note]
 
 
 class LeftOut(Enum):

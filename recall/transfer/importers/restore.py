@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from django.db import transaction
@@ -20,7 +19,7 @@ from recall.transfer import export
 from recall.transfer.importers.dates import moment
 from recall.transfer.importers.entries import Entry, Place
 from recall.transfer.importers.records import Label, Moment, Unreadable
-from recall.transfer.importers.report import Report
+from recall.transfer.importers.report import Counts, Report
 
 
 def _required(value: Any) -> datetime:
@@ -111,7 +110,6 @@ class ObservationLine(BaseModel):
 Setting = PolicyLine | LinkLine | MarksLine | PauseLine
 Line = Setting | ObservationLine
 KINDS = {"export", "policy", "link", "erasures", "pause", "observation"}
-_place = lru_cache(maxsize=10_000)(Place)
 _line: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="kind")])
 
 
@@ -134,10 +132,9 @@ class Restorer:
     def entry(self, line: ObservationLine) -> Entry:
         chat = self._chat(line.chat) if line.chat else None
         pool = export.with_person(line.pool, self._person)
-        place = _place(line.agent, line.session_key, self._person(line.person), pool, line.private, chat)
+        place = Place(line.agent, line.session_key, self._person(line.person), pool, line.private, chat)
         fields = {name: getattr(line, name) for name in export.SAME_NAMES}
-        fields |= {"person": place.person, "pool": pool, "external_id": line.id, "content": line.text}
-        draft = capture.light_draft(fields)
+        entry = Entry.of(place, fields | {"external_id": line.id, "content": line.text})
         revisions = tuple(
             {
                 "title": capture.clean(each.title),
@@ -147,14 +144,15 @@ class Restorer:
             }
             for each in line.revisions
         )
-        entry = Entry(place, draft)
-        entry.restored, entry.revisions, entry.earlier_of = True, revisions, line.earlier_of
+        entry.restored, entry.revisions = True, revisions
+        entry.points_at = {"earlier_of": line.earlier_of} if line.earlier_of else {}
         entry.twin_by, entry.chat_name = "" if line.key else "session_key", line.chat.name if line.chat else ""
         entry.session_extra = line.session_extra
         return entry
 
     def setting(self, line: Setting) -> None:
-        self.report.agents |= {line.agent} - {DEFAULTS}
+        if line.agent != DEFAULTS:
+            self.report.agents.setdefault(line.agent, Counts())
         getattr(self, f"_{line.kind}")(line)
 
     def _policy(self, line: PolicyLine) -> None:

@@ -1,0 +1,62 @@
+"""Turns the messages of one file into entries."""
+
+from collections import Counter
+from datetime import time
+
+from recall.models import MESSAGE_TYPES
+from recall.store import capture
+from recall.text import commands
+from recall.transfer.importers import places
+from recall.transfer.importers.entries import Entry, digest
+from recall.transfer.importers.records import LeftOut, Message
+from recall.transfer.importers.replies import Questions
+
+MOST_SPEAKERS = 6
+
+
+class Messages:
+    def __init__(self, person: str) -> None:
+        self.person, self.questions = person, Questions()
+        self.speakers: dict[str, str] = {}  # The names on what goes to `person`.
+        self._times_said: Counter[int] = Counter()
+
+    def entry(self, message: Message, source: str) -> Entry | LeftOut:
+        """Raises ValueError."""
+        where, asked, role = message.where, "", message.role
+        if role == "user":
+            self.questions.note(message)
+        elif not message.entry_id:
+            where, asked = self.questions.answered_by(message)
+        if isinstance(place := places.locate(where, self.person), LeftOut):
+            return place
+        if commands.is_command(message.text):
+            return LeftOut.NO_CONVERSATION
+        fields = {"type": MESSAGE_TYPES[role], "speaker": message.speaker, "content": message.text, "at": message.at}
+        entry = Entry.of(place, fields | {"external_id": message.entry_id or message.id}, source)
+        entry.draft.key = capture.message_key(role, message.id or self._name(message, entry))
+        if asked and asked != message.id:
+            entry.alias = capture.message_key(role, asked)
+        if message.entry_id and message.at:
+            entry.twin_by = "external_id"
+        elif message.maybe_captured and message.at:
+            entry.twin_by = "chat"
+        elif message.at and not (message.id and place.person) and not _is_day(message):
+            entry.twin_by = "session_key"
+        speaker = message.speaker if role == "user" else ""
+        entry.chat_name = message.chat_name or (speaker if place.private and place.person else "")
+        if speaker and place.chosen and len(self.speakers) < MOST_SPEAKERS:
+            self.speakers.setdefault(speaker.casefold(), speaker)
+        return entry
+
+    def _name(self, message: Message, entry: Entry) -> str:
+        """For one with no id: its text and time. With no time of day, a second "yes" is told by being the second."""
+        parts: list[object] = [entry.draft.content, message.at]
+        if not message.at or _is_day(message):
+            said = hash((entry.place, message.role, *parts))
+            parts += [self._times_said[said]] if said in self._times_said else []
+            self._times_said[said] += 1
+        return f"#{digest(*parts)}"
+
+
+def _is_day(message: Message) -> bool:
+    return bool(message.at and message.at.time() == time.min)
