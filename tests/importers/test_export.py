@@ -128,7 +128,7 @@ def test_an_export_of_a_later_version_is_refused(load):
 
 
 def test_whatever_the_api_took_is_read_back_the_same(api, exported, load, stored):
-    api.tell('{"password": "a b","user":"bob"}', at="2200-12-31T23:00:00-10:00")
+    api.tell('{"password": "a b","user":"bob"}', at="1900-01-01T01:00:00+10:00")
     lines = exported()
     before = stored("content", "at")
     Observation.objects.all().delete()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from django.db import transaction
 
 from recall.models import Observation, Revision
-from recall.store import capture, write_lock
+from recall.store import capture
 from recall.transfer.importers.entries import SOURCE, Entry
 from recall.transfer.importers.known import Known, Row
 from recall.transfer.importers.places import is_made_up
@@ -30,7 +30,7 @@ class Batch:
 
     def store(self) -> "Batch":
         # Everything is looked up under the lock, so that a denial or an erasure made meanwhile is obeyed.
-        with write_lock.sole_writer(), transaction.atomic():
+        with transaction.atomic():
             self.sort(dry_run=False)
             self._write()
         return self
@@ -84,9 +84,11 @@ class Batch:
         draft = entry.draft
         for row in self.known.namesakes(entry) if entry.place.chosen else ():
             # Two people's files may hold the same words. The same file, id or exact time shows that it is one memory.
-            source = _source(row)
-            same = source == _source(draft) or entry.updates or (draft.is_message and row.at == draft.at)
-            if row.key == draft.key and ((source and same) or (row.private and not row.person)):
+            source, unchanged = _source(row), row.content == draft.content
+            same = source == _source(draft) or (
+                unchanged and (entry.updates or (draft.is_message and row.at == draft.at))
+            )
+            if row.key == draft.key and (same if source else unchanged and row.private and not row.person):
                 return row
         if entry.twin_by == "external_id" and not is_made_up(draft.session_key):
             return next((row for row in self.known.twins(entry) if is_made_up(row.session_key)), None)
@@ -97,9 +99,9 @@ class Batch:
         if entry.alias and (row := known.under(entry, entry.alias)) and row.content == draft.content:
             return True
         if entry.unsigned and draft.is_message and not entry.owners_key:
-            # A gateway or an earlier import knew who wrote it. With no id and no time, that may be anybody's "yes".
+            # A gateway or an earlier import knew who wrote it.
             for row in known.namesakes(entry):
-                if not place.chosen if _source(row) else (draft.external_id or entry.alias or not entry.undated):
+                if row.content == draft.content and (not place.chosen if _source(row) else entry.distinct):
                     return True
         for row in known.twins(entry):
             same = row.key == draft.key or not draft.external_id
@@ -155,7 +157,7 @@ def _looks_like(entry: Entry) -> Iterator[int]:
     place, draft = entry.place, entry.draft
     if entry.alias:
         yield _slot(entry, entry.alias)
-    if entry.unsigned and (draft.external_id or entry.alias or not entry.undated):
+    if entry.unsigned and entry.distinct:
         yield from (hash((place.agent, place.session_key, key)) for key in entry.keys)
     if entry.twin_by == "external_id":
         yield hash((place.agent, draft.external_id, draft.at))

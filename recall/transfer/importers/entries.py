@@ -53,7 +53,8 @@ class Entry:
         texts = {name: capture.clean(fields[name]) for name in _TEXTS if fields.get(name)}
         scope = {name: getattr(place, name) for name in ("session_key", "person", "pool", "private")}
         now, at = timezone.now(), fields.get("at")
-        draft = Observation(**{"stored_at": now} | fields | texts | scope | {"at": min(at or now, now)})
+        draft = Observation(**{"stored_at": now} | fields | texts | scope)
+        draft.at = at if at and at <= now else draft.stored_at  # A time in the future would escape retention.
         if place.chosen:
             draft.extra = (draft.extra or {}) | {SOURCE: source}
         return cls(place, draft, undated=not at, postdated=bool(at and at > now))
@@ -62,6 +63,11 @@ class Entry:
     def unsigned(self) -> bool:
         """Whether its file names nobody as its author."""
         return not self.restored and (self.place.chosen or not self.place.person)
+
+    @property
+    def distinct(self) -> bool:
+        """Whether an id or a time tells it from anybody else's "yes"."""
+        return bool(self.draft.external_id or self.alias or not self.undated)
 
     @property
     def keys(self) -> list[str]:

@@ -79,13 +79,14 @@ class Known:
         if place.chat and not session:
             return None
         here = (session and session.pk, place.person)
-        return next((r for r in self._by_key.get((self._agent(entry), key), ()) if (r.session_id, r.person) == here), None)
+        return next(
+            (r for r in self._by_key.get((self._agent(entry), key), ()) if (r.session_id, r.person) == here), None
+        )
 
     def namesakes(self, entry: Entry) -> list[Row]:
-        """The same key and text under the same session key, whoever they belong to."""
+        """What has its key under its session key, or among the shared notes, whoever it belongs to."""
         rows = [row for key in entry.keys for row in self._by_key.get((self._agent(entry), key), ())]
-        keys = (entry.place.session_key, entry.owners_key, "")
-        return [row for row in rows if row.content == entry.draft.content and row.session_key in keys]
+        return [row for row in rows if row.session_key in (entry.place.session_key, entry.owners_key, "")]
 
     def twins(self, entry: Entry) -> list[Row]:
         """The same words at the same time, under another key or person."""

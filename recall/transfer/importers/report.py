@@ -58,7 +58,10 @@ class Report(Counts):
             (self.left_out.total(), f"Left out: {reasons}."),
             (self.settings, f"Policies, person links, pauses and erasure marks: {self.settings:,}."),
             (self.updated, f"{counted(self.updated, 'note')} updated. The earlier text is kept as a revision."),
-            (self.moved, f"{counted(self.moved, 'memory', 'memories')} of an earlier import moved to the person or chat now given."),
+            (
+                self.moved,
+                f"{counted(self.moved, 'memory', 'memories')} moved to the person or chat now given.",
+            ),
             (
                 self.without_person,
                 f"{counted(self.without_person, 'message')} with no person. Other sessions recall these only if the "
