@@ -11,10 +11,9 @@ from memoryconsole.api import schemas
 from memoryconsole.api.keys import AdminKey, KeyedRequest, check_agent
 from policies.chats import AgentName
 from policies.models import Agent
-from recall import erasure
+from recall import capacity, erasure
 from recall.erasure import reach
 from recall.erasure.subjects import BadSubject, subject_of
-from recall.llm import capacity
 from recall.models import Erasure
 
 router = Router(auth=AdminKey(), tags=["Admin"])
@@ -71,7 +70,7 @@ def erase(request: KeyedRequest, body: ErasureIn) -> ErasureOut:
         if not body.dry_run:
             by = f"key {request.auth.name}"[:200]
             row = erasure.request(subject, by=by, keep_replies=body.keep_replies)
-            erasure.confirm(row, plan.counts, by=by)
+            erasure.confirm(row, plan.counts, by=by, keep_replies=body.keep_replies)
             erasures.log(by, "Erased", row)
             erasure.finish(row)
     return ErasureOut(id=row.pk if row else None, dry_run=body.dry_run, reply_ids=plan.reply_ids, **asdict(plan.counts))

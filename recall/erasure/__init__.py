@@ -1,81 +1,119 @@
-"""Erasing a memory, a chat or a person. Every step can be repeated, so an erasure that was cut short starts again."""
+"""Erasing memories, a chat or a person. Every step can be repeated, so an erasure that was cut short starts again."""
 
 import threading
+from collections.abc import Collection
 from dataclasses import asdict
 
-from django.db import connection, transaction
+from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from recall.erasure import identifiers, reach, records, sqlite
+from policies.models import Agent
+from recall import capacity
+from recall.erasure import files, identifiers, reach, records
 from recall.erasure.removal import Removal, paced
 from recall.erasure.subjects import Subject, subject_of
-from recall.models import Erasure, Observation, Session
-from recall.store import index
+from recall.models import Erasure, Observation, Requested, Session
+from recall.store import capture, index
 
-State = Erasure.State
+State, Kind = Erasure.State, Erasure.Kind
 
 _one_at_a_time = threading.Lock()
 
 
 def request(subject: Subject, *, by: str, keep_replies: bool = False, reference: str = "") -> Erasure:
-    """Ask for an erasure. Nothing is touched until it is confirmed."""
-    return Erasure.objects.create(
-        agent=subject.agent,
-        kind=subject.kind,
-        subject=subject.name,
-        fingerprint=Erasure.fingerprint_of(subject.name),
-        keep_replies=keep_replies,
-        reference=reference,
-        requested_by=by,
-    )
+    """Ask for an erasure, or give the same request if it is waiting. Nothing is touched until it is confirmed."""
+    same = {"kind": subject.kind, "subject": subject.name, "state": State.REQUESTED}
+    with transaction.atomic():
+        if subject.kind != Kind.OWN:
+            Agent.objects.select_for_update(no_key=True).get(pk=subject.agent.pk)
+            if waiting := subject.agent.erasures.filter(**same).first():
+                waiting.reference = waiting.reference or reference
+                waiting.save(update_fields=["reference"])
+                return waiting
+        erasure = subject.agent.erasures.create(
+            **same,
+            fingerprint="" if subject.kind == Kind.OWN else Erasure.fingerprint_of(subject.name),
+            keep_replies=keep_replies,
+            reference=reference,
+            requested_by=by[:200],
+        )
+        Requested.objects.bulk_create((Requested(erasure=erasure, observation_id=pk) for pk in subject.ids), 1000)
+    return erasure
+
+
+def hide(erasure: Erasure, ids: Collection[int]) -> None:
+    """Keep memories from recall while the request waits. Their echoes follow by themselves."""
+    for memory in Observation.objects.filter(pk__in=ids).order_by("pk"):
+        # What an operator had hidden stays hidden if the request is declined.
+        ours = not memory.muted or _hiding(memory).exists()
+        Requested.objects.update_or_create(erasure=erasure, observation=memory, defaults={"hides": ours})
+        _mute(memory, True, by=erasure.requested_by)
 
 
 def decline(erasure: Erasure, *, by: str) -> bool:
-    return _advance(erasure, State.REQUESTED, State.DECLINED, decided_by=by, finished_at=timezone.now(), subject="")
+    """Bring back what the request has kept from recall, unless another request wants it too."""
+    with transaction.atomic():
+        decision = {"decided_by": by, "finished_at": timezone.now(), "subject": ""}
+        if not _advance(erasure, State.REQUESTED, State.DECLINED, **decision):
+            return False
+        for each in erasure.requested.filter(hides=True).select_related("observation"):
+            if not _hiding(each.observation).exists():
+                _mute(each.observation, False, by=by)
+    return True
 
 
-def confirm(erasure: Erasure, counts: reach.Counts, *, by: str) -> bool:
+def confirm(erasure: Erasure, counts: reach.Counts, *, by: str, keep_replies: bool = False) -> bool:
     """The point of no return: from here a running server finishes it. False if it was already decided."""
-    return _advance(
-        erasure, State.REQUESTED, State.ERASING, decided_by=by, counts=asdict(counts), keep_replies=erasure.keep_replies
-    )
+    decision = {"decided_by": by[:200], "counts": asdict(counts), "keep_replies": keep_replies}
+    return _advance(erasure, State.REQUESTED, State.ERASING, **decision)
 
 
 def finish(erasure: Erasure) -> None:
-    """Carry out a confirmed erasure, and return when nothing is left."""
-    with _one_at_a_time:
-        _erase(erasure)
-        purge()
+    """Carry out a confirmed erasure. It is then done, or says in `clear_at` when the files will be cleared."""
+    resume()
     erasure.refresh_from_db()
 
 
+def erase_now(subject: Subject, *, by: str, keep_replies: bool = False) -> None:
+    """For a request from a chat, which waits neither for an operator nor for a large store's files."""
+    with capacity.waiting():
+        counts = reach.plan(subject, keep_replies=keep_replies).counts
+        with transaction.atomic():
+            erasure = request(subject, by=by)
+            confirm(erasure, counts, by=by, keep_replies=keep_replies)
+            Erasure.objects.filter(pk=erasure.pk).update(clear_at=(due := files.due(by_operator=False)))
+        _erase(erasure)
+        if due <= timezone.now():
+            resume()
+
+
 def forget(memory: Observation, *, by: str) -> None:
-    """Erase one memory for an agent's own delete. It is gone at once; the server then clears the files."""
-    subject = subject_of(memory.agent, Erasure.Kind.MEMORY, str(memory.pk))
-    erasure = request(subject, by=by[:200], keep_replies=True)
-    confirm(erasure, reach.plan(subject, keep_replies=True).counts, by=by[:200])
-    _erase(erasure)
+    """An agent's delete of one of its own saves, which leaves the replies."""
+    erase_now(Subject(memory.agent, Kind.OWN, "", ids=[memory.pk]), by=by, keep_replies=True)
 
 
 def resume() -> None:
-    """Finish whatever is confirmed and not done. A running server calls this by itself."""
+    """Finish whatever is confirmed, and clear the files once for all of it. A running server calls this by itself."""
     with _one_at_a_time:
-        for erasure in list(Erasure.objects.filter(state=State.ERASING).exclude(kind=Erasure.Kind.EXPIRED)):
+        for erasure in list(Erasure.objects.filter(state=State.ERASING).exclude(kind=Kind.EXPIRED)):
             _erase(erasure)
-        purge()
-
-
-def purge() -> None:
-    """Clear the files of what has been deleted, once for all the erasures that wait for it."""
-    if waiting := list(Erasure.objects.filter(state=State.PURGING).values_list("pk", flat=True)):
-        index.purge()
-        if connection.vendor == "sqlite" and not connection.in_atomic_block:
-            sqlite.flush(connection.settings_dict["NAME"])
-        Erasure.objects.filter(pk__in=waiting, state=State.PURGING).update(state=State.DONE, finished_at=timezone.now())
+        if (met := Erasure.objects.filter(state=State.REQUESTED, kind=Kind.OWN, requested=None)).exists():
+            met.update(state=State.DONE, subject="", finished_at=timezone.now())
+        files.clear_if_due()
 
 
 def subject_for(erasure: Erasure) -> Subject:
+    if erasure.kind == Kind.OWN:
+        ids = list(erasure.requested.order_by("observation_id").values_list("observation", flat=True))
+        return Subject(erasure.agent, erasure.kind, erasure.subject, ids=ids)
     return subject_of(erasure.agent, erasure.kind, erasure.subject)
+
+
+def remove(subject: Subject, *, keep_replies: bool = False) -> None:
+    """Delete the subject's rows, and who it was. Call it where nothing new can come, or again afterwards."""
+    _sweep(subject, keep_replies)
+    identifiers.forget(subject)
 
 
 def _erase(erasure: Erasure) -> None:
@@ -83,16 +121,17 @@ def _erase(erasure: Erasure) -> None:
     if erasure.state != State.ERASING:
         return
     _sweep(subject_for(erasure), erasure.keep_replies)
+    due = erasure.clear_at or files.due(by_operator=True)
     with transaction.atomic():
         if not Erasure.objects.select_for_update().filter(pk=erasure.pk, state=State.ERASING).exists():
             return  # Another process has finished it.
         # The second sweep finds only what came during the first, and nothing can come between it and the end.
         subject = subject_for(erasure)
         list(Session.objects.filter(chat__in=subject.chats).select_for_update(no_key=True).order_by("pk").values("pk"))
-        _sweep(subject, erasure.keep_replies)
-        identifiers.forget(subject)
-        name = erasure.subject if erasure.kind == Erasure.Kind.MEMORY else ""
-        _advance(erasure, State.ERASING, State.PURGING, subject=name)
+        remove(subject, keep_replies=erasure.keep_replies)
+        name = erasure.subject if erasure.kind == Kind.MEMORY else ""
+        _advance(erasure, State.ERASING, State.PURGING, subject=name, clear_at=due)
+    index.purge()
 
 
 def _sweep(subject: Subject, keep_replies: bool) -> None:
@@ -102,6 +141,19 @@ def _sweep(subject: Subject, keep_replies: bool) -> None:
     for turns in paced(turn_ids):
         with transaction.atomic():
             records.scrub(turns, whole=True)
+    for reads in paced(subject.read_ids()):
+        with transaction.atomic():
+            records.scrub_reads(reads)
+
+
+def _hiding(memory: Observation) -> QuerySet[Requested]:
+    return memory.requests.filter(hides=True).exclude(erasure__state=State.DECLINED)
+
+
+def _mute(memory: Observation, muted: bool, *, by: str) -> None:
+    if memory.muted != muted:
+        memory.corrections.create(before={"muted": memory.muted}, author=by)
+        capture.revise(memory, by=by, muted=muted)
 
 
 def _advance(erasure: Erasure, before: str, after: str, **fields: object) -> bool:

@@ -31,6 +31,7 @@ def forget(subject: Subject) -> None:
         waiting.filter(kind=kind, subject__in=list(met)).update(
             subject="", state=Erasure.State.DONE, finished_at=timezone.now()
         )
+    subject.agent.erasures.filter(kind=Erasure.Kind.OWN, subject__in=subject.people).update(subject="")
     if names := names - {""}:
         names_erased.send(Erasure, agent=subject.agent, names=names)
 

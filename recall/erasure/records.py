@@ -7,9 +7,10 @@ from django.db.models import Case, TextField, Value, When
 from django.db.models.functions import Cast, Concat
 
 from recall.erasure.subjects import NO_KEY
-from recall.models import Detail, Lane, Recalled, Review, Turn
+from recall.models import Detail, Lane, Read, Recalled, Review, Turn
 
 ERASED = "[erased]"
+NO_WORDS = {"text": "", "start": 0, "stop": 0, "stood": None}
 
 _SEEN_BY_SUBAGENT = {Lane.DEEP, Lane.CONSULTED}
 
@@ -34,11 +35,17 @@ def scrub(turn_ids: Collection[int], gone: Collection[int] = (), *, whole: bool 
     no_key = Concat(Value(NO_KEY), Cast("pk", TextField()), output_field=TextField())
     if whole:
         turns.update(erased=True, key=no_key, person="")
-        dropped.update(text="", start=0, stop=0, stood=None)
+        dropped.update(**NO_WORDS)
     else:
         turns.update(erased=True, key=Case(When(message__in=gone, then=no_key), default="key"))
-        dropped.update(text="", start=0, stop=0, stood=None, observation=None)
+        dropped.update(observation=None, **NO_WORDS)
     Review.objects.filter(turn__in=turn_ids).update(comment="")
+
+
+def scrub_reads(read_ids: Collection[int]) -> None:
+    """Take out who read, and which words. That the memories were read stays on record."""
+    Read.objects.filter(pk__in=read_ids).update(person="")
+    Recalled.objects.filter(read__in=read_ids).update(**NO_WORDS)
 
 
 def _without(detail: Detail, lanes: set[str], *, message: bool, whole: bool) -> Detail:

@@ -60,13 +60,16 @@ class Removal:
         if self.expiry:
             Observation.objects.filter(earlier_of__in=gone).update(earlier_of=None)
         else:
-            earlier = Revision.objects.filter(observation__in=gone).values_list("content", "observation__at")
+            # The playground's demo history must be able to come back.
+            real = set(memories.filter(realm="").values_list("pk", flat=True))
+            rows = [row for row in rows if row[0] in real]
+            earlier = Revision.objects.filter(observation__in=real).values_list("content", "observation__at")
             mark(self.agent, (ErasureMark.by_key(*row[1:4]) for row in rows))
             mark(self.agent, (ErasureMark.by_words(row[1], *row[3:5]) for row in rows if row[2]))
             mark(self.agent, (ErasureMark.by_content(*text) for text in [*(row[4:] for row in rows), *earlier]))
-        Recalled.objects.filter(observation__in=gone).update(text="", stood=None, observation=None)
+        Recalled.objects.filter(observation__in=gone).update(observation=None, **records.NO_WORDS)
         Review.objects.filter(memory__in=gone).update(comment="")
-        index.remove([row[0] for row in rows])
+        index.remove(gone)
         memories.delete()
 
     def _scrub(self, turn_ids: list[int], gone: list[int]) -> set[int]:

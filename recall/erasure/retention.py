@@ -13,15 +13,16 @@ from django.utils import timezone
 from policies.batches import batches
 from policies.models import Agent
 from policies.policy import Policy
-from recall import erasure
+from recall.erasure import files
 from recall.erasure.removal import Removal, paced
-from recall.models import MESSAGE_TYPES, Erasure, Observation, Turn
-from recall.store import aliases, statistics
+from recall.models import MESSAGE_TYPES, Erasure, Observation, Read, Turn
+from recall.store import aliases, index, statistics
 from recall.store.planner import unindexed
 
 ROUND = 20_000  # The most rows of each kind between two looks at the other agents.
+IDLE_SECONDS = 0.01  # What one look round may spend on agents whose policy has not changed.
 
-_resting: dict[tuple[int, str], float] = {}  # Until when, for each agent and policy.
+_next_look: dict[tuple[int, str], float] = {}  # For each agent and policy.
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,17 @@ def count(agent: Agent, policy: Policy) -> Expiring:
 
 
 def enforce() -> None:
-    """A running server's job. It rests in proportion to its work, since something is always about to expire."""
-    for agent in Agent.objects.all():
+    """A running server's job. A new policy is enforced at once. Otherwise agents take turns, so many cost no more."""
+    began = time.monotonic()
+    for key in sorted(Agent.objects.values_list("pk", "policy_digest"), key=lambda key: _next_look.get(key, 0)):
         started = time.monotonic()
-        if _resting.get((agent.pk, agent.policy_digest), 0) <= started and expire(agent) < ROUND:
-            now = time.monotonic()
-            _resting[agent.pk, agent.policy_digest] = now + min(30 * (now - started), 600)
+        if key in _next_look and (started < _next_look[key] or started - began > IDLE_SECONDS):
+            break
+        if expire(Agent.objects.get(pk=key[0])) < ROUND:
+            # Something is always about to expire, so it rests in proportion to its work.
+            _next_look[key] = time.monotonic() + min(30 * (time.monotonic() - started), 600)
+        else:
+            _next_look.pop(key, None)
 
 
 def expire(agent: Agent) -> int:
@@ -49,25 +55,28 @@ def expire(agent: Agent) -> int:
     policy = agent.policy
     messages = list(_messages(agent, policy).values_list("pk", flat=True)[:ROUND])
     turns = [pk for each in _turns(agent, policy) for pk in each.values_list("pk", flat=True)[:ROUND]]
+    reads = list(_reads(agent, policy).values_list("pk", flat=True)[:ROUND])
     # One row for each agent keeps the totals, and tells a restarted server that the files are still to be cleared.
     rows = agent.erasures.filter(kind=Erasure.Kind.EXPIRED)
-    if not (messages or turns or rows.filter(state=Erasure.State.ERASING).exists()):
+    if not (messages or turns or reads or rows.filter(state=Erasure.State.ERASING).exists()):
         return 0
     row = rows.first() or agent.erasures.create(kind=Erasure.Kind.EXPIRED, state=Erasure.State.ERASING)
-    rows.update(state=Erasure.State.ERASING)
+    rows.update(state=Erasure.State.ERASING, requested_at=timezone.now())
     totals = Counter(row.counts)
     for many in batches(turns):
         for batch in _while_in_force(agent, many):
             Turn.objects.filter(pk__in=batch).delete()
             totals["turns"] += len(batch)
         statistics.recount(many)
+    for batch in _while_in_force(agent, reads):
+        Read.objects.filter(pk__in=batch).delete()
     for batch in _while_in_force(agent, messages):
         Removal(agent, expiry=True).remove(batch)
         totals["memories"] += len(batch)
     aliases.prune(agent)
-    rows.update(state=Erasure.State.PURGING, counts=totals)
-    erasure.resume()
-    return len(messages) + len(turns)
+    rows.update(state=Erasure.State.PURGING, counts=totals, clear_at=row.clear_at or files.quietest_hour())
+    index.purge()
+    return len(messages) + len(turns) + len(reads)
 
 
 def _while_in_force(agent: Agent, ids: list[int]) -> Iterator[list[int]]:
@@ -89,3 +98,9 @@ def _turns(agent: Agent, policy: Policy) -> list[QuerySet[Turn]]:
         return []
     cutoff = timezone.now() - timedelta(days=policy.audit_days)
     return [agent.turns.filter(at__lt=cutoff), agent.turns.filter(unindexed(at__gte=cutoff), recorded_at__lt=cutoff)]
+
+
+def _reads(agent: Agent, policy: Policy) -> QuerySet[Read]:
+    if policy.audit_days is None:
+        return Read.objects.none()
+    return agent.reads.filter(at__lt=timezone.now() - timedelta(days=policy.audit_days))

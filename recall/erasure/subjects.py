@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from policies.models import Agent, Chat
 from policies.people import identities
-from recall.models import Erasure, Observation, Session, Turn
+from recall.models import Erasure, Observation, Read, Session, Turn
 from recall.store.planner import unindexed
 from recall.store.scope import is_key
 
@@ -24,8 +24,11 @@ class Subject:
     name: str
     people: list[str] = field(default_factory=list)
     chats: list[Chat] = field(default_factory=list)
+    ids: list[int] = field(default_factory=list)  # The memories of a forget request.
 
     def memory_ids(self) -> list[int]:
+        if self.kind == Erasure.Kind.OWN:
+            return self.ids
         if self.kind == Erasure.Kind.MEMORY:
             return _ids(Observation.objects.filter(pk=int(self.name), agent=self.agent))
         return _ids(written_by(self.agent, self.people), Observation.objects.filter(session__chat__in=self.chats))
@@ -34,6 +37,10 @@ class Subject:
         """Its own turns, skipped ones too, as long as they say whose they are."""
         spoken = Turn.objects.filter(unindexed(agent=self.agent, realm=""), person__in=self.people)
         return _ids(spoken, Turn.objects.filter(chat__in=self.chats).exclude(key__startswith=NO_KEY, person=""))
+
+    def read_ids(self) -> list[int]:
+        theirs = Read.objects.filter(unindexed(agent=self.agent, session__chat__realm=""), person__in=self.people)
+        return _ids(theirs, Read.objects.filter(session__chat__in=self.chats))
 
 
 def subject_of(agent: Agent, kind: str, name: str) -> Subject:
@@ -93,5 +100,5 @@ def _is_number(text: str) -> bool:
     return text.isdecimal() and len(text) < 20
 
 
-def _ids(*found: QuerySet[Observation] | QuerySet[Turn]) -> list[int]:
+def _ids(*found: QuerySet[Observation] | QuerySet[Turn] | QuerySet[Read]) -> list[int]:
     return sorted({pk for rows in found for pk in rows.values_list("pk", flat=True)})

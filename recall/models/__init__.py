@@ -1,7 +1,7 @@
 from recall.models.aliases import Alias
 from recall.models.details import Candidate, Detail
 from recall.models.endpoints import SavedEndpoint
-from recall.models.erasures import Erasure, ErasureMark
+from recall.models.erasures import Erasure, ErasureMark, Requested
 from recall.models.memories import MESSAGE_TYPES, NOTES, SHARED, Observation, Revision, Session
 from recall.models.passages import Passage
 from recall.models.reviews import Correction, Review
@@ -25,6 +25,7 @@ __all__ = [
     "Passage",
     "Read",
     "Recalled",
+    "Requested",
     "Review",
     "Revision",
     "SavedEndpoint",

@@ -6,6 +6,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from policies.models import Agent
+from recall.models.memories import Observation
 
 
 class Erasure(models.Model):
@@ -15,6 +16,7 @@ class Erasure(models.Model):
         PERSON = "person", "Person"
         CHAT = "chat", "Chat"
         MEMORY = "memory", "Memory"
+        OWN = "own", "Forget request"  # Some of a person's memories, at their own or their agent's wish.
         EXPIRED = "expired", "Expired data"
 
     class State(models.TextChoices):
@@ -35,6 +37,7 @@ class Erasure(models.Model):
     requested_by = models.CharField(max_length=200)
     requested_at = models.DateTimeField(default=timezone.now)
     decided_by = models.CharField(max_length=200, default="")
+    clear_at = models.DateTimeField(null=True)  # When the files are to be cleared of its rows.
     finished_at = models.DateTimeField(null=True)
 
     @staticmethod
@@ -44,6 +47,14 @@ class Erasure(models.Model):
     @property
     def running(self) -> bool:
         return self.state in (self.State.ERASING, self.State.PURGING)
+
+
+class Requested(models.Model):
+    """A memory that a forget request is about."""
+
+    erasure = models.ForeignKey(Erasure, models.CASCADE, related_name="requested")
+    observation = models.ForeignKey(Observation, models.CASCADE, related_name="requests")
+    hides = models.BooleanField(default=False)  # Whether it is kept from recall for this request's sake.
 
 
 class ErasureMark(models.Model):

@@ -77,7 +77,7 @@ class Turn(models.Model):
             # A row is large, so this holds every field that the list of turns filters on.
             models.Index(fields=["recorded_at", "agent", *_FILTERED], name="turns_of_all_agents"),
             models.Index(fields=["agent", "at"], name="turns_by_age"),
-            models.Index(fields=["person"], name="turns_by_person"),
+            models.Index(fields=["person", "key"], name="turns_by_person"),
         ]
 
     @property

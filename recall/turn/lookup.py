@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 from django.db import transaction
@@ -11,7 +12,7 @@ from django.utils import timezone
 from recall.models import Lane, Observation, Outcome, Read, Recalled, Turn
 from recall.search import search
 from recall.search.results import Cut, Hit
-from recall.store import capture, index, write_lock
+from recall.store import capture, compaction, index
 from recall.store.caller import Caller
 
 _WIDE = 200
@@ -82,15 +83,18 @@ def note_spans(caller: Caller, spans: Iterable[tuple[Observation, int, str]]) ->
 
 
 def _keep(caller: Caller, rows: list[Recalled]) -> None:
-    if not rows:
-        return
-    with write_lock.sole_writer(), transaction.atomic():
+    if rows:
+        compaction.now_or_after(partial(_save, caller, rows, timezone.now(), _running(caller)))
+
+
+def _save(caller: Caller, rows: list[Recalled], at: datetime, turn: int | None) -> None:
+    with transaction.atomic():
         session = caller.open_session()
         capture.lock(session)
         # A memory that has just been erased must not live on here.
         stored = Observation.objects.filter(pk__in=[row.observation_id for row in rows])
         held = set(stored.select_for_update(no_key=True).values_list("pk", flat=True))
-        read, turn = Read.objects.create(agent=caller.agent, session=session, person=caller.person), _running(caller)
+        read = Read.objects.create(agent=caller.agent, session=session, person=caller.person, at=at)
         for row in rows:
             row.read, row.turn_id = read, turn
         Recalled.objects.bulk_create(row for row in rows if row.observation_id in held)
@@ -98,6 +102,8 @@ def _keep(caller: Caller, rows: list[Recalled]) -> None:
 
 def _running(caller: Caller) -> int | None:
     """The caller's turn that awaits its reply."""
+    if not caller.session:
+        return None
     turns = Turn.objects.filter(session=caller.session, person=caller.person).order_by("-pk")
     last = turns.only("reply", "recorded_at", "outcome", "shadow").first()
     if not last or last.reply_id or last.shadow or last.outcome == Outcome.COMMAND:

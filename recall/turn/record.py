@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cache, cached_property
@@ -15,7 +16,7 @@ from policies.gate import Reason
 from policies.models import Chat
 from policies.prepared import Prepared, given
 from recall.models import INJECTED, Lane, Observation, Outcome, Recalled, Turn
-from recall.store import aliases, bulk, capture, write_lock
+from recall.store import aliases, bulk, capture
 from recall.store.caller import Caller
 from recall.turn import context
 from recall.turn.lines import Line
@@ -34,6 +35,9 @@ class Message:
     history_length: int | None = None  # Unless the gateway says, the last hour's, up to 20.
     api_key: int | None = None  # The id of the key that sent it.
     in_view: str = ""  # The text of the conversation that the model already has.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "at", min(self.at, timezone.now()))  # A later date would escape retention.
 
 
 @dataclass
@@ -123,12 +127,17 @@ def build(trace: Trace, message: Message) -> Record:
     return record
 
 
-def save(record: Record, caller: Caller, message: Message) -> Record:
-    """Store the message and the record together, unless a concurrent retry got there first."""
+def save(
+    record: Record, caller: Caller, message: Message, then: Callable[[Observation | None], object] | None = None
+) -> Record:
+    """Store the message and the record together, unless a concurrent retry got there first.
+
+    `then` gets the stored message, in the same transaction.
+    """
     turn = record.turn
     if turn.reason == Reason.INCOGNITO:
         return record
-    with write_lock.sole_writer(), transaction.atomic():
+    with transaction.atomic():
         session = caller.open_session()
         capture.lock(session)
         if first := _recorded(caller, message):
@@ -148,6 +157,8 @@ def save(record: Record, caller: Caller, message: Message) -> Record:
         for each in record.recalled:
             each.turn = turn
         bulk.insert(Recalled, record.recalled)
+        if then:
+            then(turn.message)
         if turn.recorded_at - session.chat.last_seen > timedelta(seconds=10):
             Chat.objects.filter(pk=session.chat_id).update(last_seen=turn.recorded_at)
     turn_recorded.send(Turn, turn=turn)

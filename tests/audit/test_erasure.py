@@ -7,7 +7,7 @@ from policies.chats import Address
 from policies.models import Chat, PersonLink
 from recall import erasure
 from recall.audit import corrections, reviews
-from recall.erasure import removal
+from recall.erasure import files, removal
 from recall.models import Erasure, ErasureMark, Observation, Review, Turn
 from recall.search.results import Hit
 from recall.store import capture
@@ -218,7 +218,7 @@ def test_an_erasure_that_stops_at_any_step_is_finished_later(erase, recalled, mo
     steps, delete = iter(range(survives)), removal.Removal._delete
     with monkeypatch.context() as dying:
         dying.setattr(removal.Removal, "_delete", lambda self, ids: (next(steps), delete(self, ids)))
-        dying.setattr(erasure, "purge", lambda: next(iter(())))
+        dying.setattr(files, "clear", lambda: next(iter(())))
         with pytest.raises(StopIteration):
             erase(memory_id=recalled[0])
     erasure.resume()

@@ -110,7 +110,7 @@ def decide_erasure(request: Request, pk: int, decision: str) -> HttpResponse:
 def _confirm(request: Request, row: Erasure) -> HttpResponse:
     """The server's own job does the work, and the erasure's page follows it."""
     plan = reach.plan(erasing.subject_for(row), keep_replies=row.keep_replies)
-    if erasing.confirm(row, plan.counts, by=request.user.username):
+    if erasing.confirm(row, plan.counts, by=request.user.username, keep_replies=row.keep_replies):
         log(request.user, "Erased", row)
     return redirect("erasure", row.pk)
 
