@@ -1,9 +1,12 @@
 import hashlib
 import secrets
 from contextlib import suppress
+from typing import Any
 
 from django.conf import settings
 from django.db import OperationalError, models
+from django.db.models.signals import pre_save
+from django.dispatch import receiver
 from django.utils import timezone
 
 from policies.prepared import Prepared, given
@@ -27,6 +30,11 @@ class ApiKey(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     last_used_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
+
+    @property
+    def can_be_tied(self) -> bool:
+        """Whether it opens Engram's API and MCP, where a key stands for a person."""
+        return self.role == self.Role.GATEWAY and bool(self.agent)
 
     @classmethod
     def issue(cls, name: str, role: str, agent: str = "") -> tuple["ApiKey", str]:
@@ -60,6 +68,12 @@ class SignInLink(models.Model):
     made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()
     guests = models.ManyToManyField(settings.AUTH_USER_MODEL, related_name="admitted_by")
+
+
+@receiver(pre_save, sender=settings.AUTH_USER_MODEL)
+def _end_links_with_the_password(instance: Any, **kwargs: Any) -> None:
+    if instance.pk:
+        SignInLink.objects.filter(user=instance).exclude(user__password=instance.password).delete()
 
 
 class SentForm(models.Model):

@@ -83,7 +83,6 @@ INSTALLED_APPS = [
     "memoryconsole",
     "policies",
     "recall",
-    "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -124,7 +123,6 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_LOCKOUT_TEMPLATE = "429.html"
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True  # It would keep the path of a sign-in link.
-AXES_ENABLE_ADMIN = False
 
 TEMPLATES = [
     {

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.contrib import admin
 from django.urls import include, path
 
 from memoryconsole.api.engram import routes as engram
@@ -24,7 +23,6 @@ urlpatterns = [
     path("", include("memoryconsole.playground.views")),
     path("", include("memoryconsole.pages.model")),
     path("", include("memoryconsole.pages.imports")),
-    path("admin/", admin.site.urls),
 ]
 
 websocket_urlpatterns: list[Any] = [

@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 
 import pytest
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.test import Client
 from hypothesis import HealthCheck, settings
@@ -58,7 +59,7 @@ def signed_in(db):
     """Gives a Django test client for a new user of a role."""
 
     def client_for(role=Role.ADMIN, name=None):
-        user = User.objects.get_or_create(username=name or role.label.lower())[0]
+        user = User.objects.get_or_create({"password": make_password(None)}, username=name or role.label.lower())[0]
         assign(user, role)
         client = Client()
         client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
@@ -81,5 +82,7 @@ def page(console):
         pytest.skip("Install Chromium (for example: apt-get install chromium) to run the browser tests")
     with Browser(chromium, console.url) as browser:
         browser.page.goto(console.sign_in_link())
+        browser.page.get_by_role("button", name="Sign in").click()
+        browser.page.wait_for_url("**/playground/")
         yield browser.page
         assert browser.errors == []

@@ -55,6 +55,14 @@ def group(chat_id="ops", person="ana", agent="main", **fields):
     return chat(person, agent=agent, session_key=key, chat_id=chat_id) | fields
 
 
+def follow(link, client):
+    """Open a sign-in link with an httpx client, and press its button."""
+    form = {"csrfmiddlewaretoken": client.get(link).cookies["csrftoken"]}
+    entered = client.post(link, data=form, headers={"Referer": link}, follow_redirects=False)
+    assert entered.status_code == 302, entered.text
+    return entered
+
+
 class Api:
     """The HTTP API, as a gateway with an admin key calls it. `send(method, path, body)` gives a response."""
 

@@ -5,26 +5,45 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db import transaction
+from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
-from memoryconsole.access.roles import Role, assign
-from memoryconsole.models import SignInLink, digest_of
+from memoryconsole.models import Activity, SignInLink, digest_of
+
+USED_AT = "link_used_at"  # In the session of whoever came by a link.
 
 
-def first_admin() -> User:
-    """The longest-standing admin, who is made, without a password, if there is none."""
-    if not (admin := User.objects.filter(is_superuser=True, is_active=True).order_by("pk").first()):
-        taken = User.objects.filter(username="admin").exists()
-        admin = User.objects.create_user(f"admin-{secrets.token_hex(2)}" if taken else "admin")
-        assign(admin, Role.ADMIN)
-    return admin
+@transaction.atomic
+def for_user(user: User, *, by: User | None) -> str:
+    """The path of a link that signs them in once. It ends their earlier ones."""
+    SignInLink.objects.filter(user=user).delete()
+    Activity.log(by or "command line", "Made a sign-in link", detail=user.username)
+    return _new(user, by, hours=24)
 
 
-def sign_in_path(user: User | None, lifetime: timedelta = timedelta(hours=24)) -> str:
-    token = secrets.token_urlsafe(24)
-    SignInLink.objects.create(digest=digest_of(token), user=user, expires_at=timezone.now() + lifetime)
+@transaction.atomic
+def for_guests(hours: int, *, by: User) -> str:
+    Activity.log(by, "Made a guest link", detail=f"For {hours} h")
+    return _new(None, by, hours)
+
+
+def _new(user: User | None, by: User | None, hours: int) -> str:
+    token, end = secrets.token_urlsafe(24), timezone.now() + timedelta(hours=hours)
+    SignInLink.objects.create(digest=digest_of(token), user=user, made_by=by, expires_at=end)
     return reverse("sign_in_link", args=[token])
+
+
+def live(digest: str) -> SignInLink | None:
+    return (
+        SignInLink.objects.filter(digest=digest, expires_at__gt=timezone.now()).exclude(user__is_active=False).first()
+    )
+
+
+def just_used(request: HttpRequest) -> bool:
+    """Whether they came by a link within the hour, which stands in for a password that they have forgotten."""
+    return timezone.now().timestamp() - request.session.get(USED_AT, 0) < 3600
 
 
 def remember_server_url(url: str) -> None:

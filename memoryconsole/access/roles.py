@@ -43,7 +43,7 @@ def role_of(user: User | AnonymousUser) -> Role | None:
 
 def assign(user: User, role: Role) -> None:
     user.groups.set([Group.objects.get_or_create(name=role.label)[0]])
-    user.is_staff = user.is_superuser = role == Role.ADMIN
+    user.is_superuser = role == Role.ADMIN
     user.save()
 
 

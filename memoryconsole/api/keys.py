@@ -46,6 +46,6 @@ def holder_of(token: str) -> Holder:
     """Who is behind an Engram or MCP call, which names no agent and no chat."""
     if not (key := accept(token)):
         raise HttpError(401, "key: not a valid key")
-    if key.role != ApiKey.Role.GATEWAY or not key.agent:
+    if not key.can_be_tied:
         raise HttpError(403, "key: make one with `memoryconsole key create NAME --role gateway --agent AGENT`")
     return Holder(key.agent, key.pk, key.name)

@@ -1,14 +1,11 @@
 from argparse import Namespace
 
-from django.contrib.auth.models import User
-
-from memoryconsole.access import links
+from memoryconsole.access import links, users
 from memoryconsole.commands import Refusal
 
 
 def run(arguments: Namespace) -> None:
-    users = User.objects.filter(is_active=True)
-    user = users.filter(username=arguments.user).first() if arguments.user else links.first_admin()
-    if user is None:
+    user = users.named(arguments.user) if arguments.user else users.first_admin()
+    if not (user and user.is_active):
         raise Refusal(f"there is no active user called {arguments.user!r}")
-    print(links.server_url() + links.sign_in_path(user))
+    print(links.server_url() + links.for_user(user, by=None))

@@ -11,7 +11,7 @@ from django.contrib.auth.models import User
 from django.db import DatabaseError, connection
 
 from memoryconsole import databases
-from memoryconsole.access import links
+from memoryconsole.access import links, users
 from memoryconsole.asgi import application
 from memoryconsole.commands import Refusal
 from memoryconsole.playground import demo
@@ -61,7 +61,7 @@ def _begin(arguments: Namespace, port: int) -> None:
         if arguments.demo and not demo.install():
             lines.append(demo.NAME_TAKEN)
         if arguments.demo or not User.objects.exists():
-            lines.append(f"Sign in, once, with {url}{links.sign_in_path(links.first_admin())}")
+            lines.append(f"Sign in, once, with {url}{links.for_user(users.first_admin(), by=None)}")
     connection.close()
     gc.freeze()  # What was loaded so far stays, and every full collection would walk it again.
     background.start()

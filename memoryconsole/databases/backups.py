@@ -72,7 +72,7 @@ def _check(file: Path) -> None:
         raise Unfit(f"there is no file {file}")
     try:
         with closing(sqlite3.connect(file)) as db:
-            applied = set(db.execute("SELECT app, name FROM django_migrations"))
+            applied = set(db.execute("SELECT app, name FROM django_migrations WHERE app != 'admin'"))  # It has left.
             db.execute("SELECT 1 FROM recall_observation LIMIT 1")
             sound = db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
     except sqlite3.DatabaseError as error:

@@ -11,13 +11,14 @@ from websockets.sync.client import connect
 
 from memoryconsole.access.roles import Role
 from memoryconsole.urls import websocket_urlpatterns
+from tests.console import follow
 from tests.program import Program
 
-PUBLIC = {"/healthz", "/api/v1/openapi.json", "/api/v1/", "/sign-in/", "/sign-in/x/", "/sign-out/", "/admin/login/"}
+PUBLIC = {"/healthz", "/api/v1/openapi.json", "/api/v1/", "/sign-in/", "/sign-in/x/", "/sign-out/"}
 FROM_ROLE = {
-    Role.GUEST: "home playground playground_turn playground_memory playground_stored playground_reset",
+    Role.GUEST: "home account playground playground_turn playground_memory playground_stored playground_reset",
     Role.SUPPORT: """
-        account find turns turn review reviews sessions session memories memory in_session people person
+        find turns turn review reviews sessions session memories memory in_session people person
         erasures erasure_new erasure overview agents agent chat_list download_list agent_versions agent_version
         link_people export_openclaw chats chat explain
     """,
@@ -37,7 +38,7 @@ def routes(patterns=None, prefix="/"):
         url = prefix + re.sub(r"<[^>]+>", "x", re.sub(r"<int:\w+>", "999", route))
         if hasattr(each, "url_patterns"):
             yield from routes(each.url_patterns, url)
-        elif url not in PUBLIC and not (url.startswith("/admin/") and "(?" in url):
+        elif url not in PUBLIC:
             yield url, each.name
 
 
@@ -47,7 +48,7 @@ def by_key(url):
 
 def turned_away(response):
     if response.status_code == 302:
-        return response.url.startswith(("/sign-in/", "/admin/login/"))
+        return response.url.startswith("/sign-in/")
     return response.status_code == 403 and "This needs the" in response.text
 
 
@@ -55,7 +56,7 @@ def turned_away(response):
 def test_a_page_opens_from_its_role_up(signed_in, role):
     client = signed_in(role) if role else Client()
     for url, name in routes():
-        if by_key(url) or name == "logout":
+        if by_key(url):
             continue
         least = next((each for each, names in FROM_ROLE.items() if name in names.split()), Role.ADMIN)
         if role and role >= least:
@@ -93,7 +94,8 @@ def test_a_socket_opens_from_its_role_up(console, role):
 
 def _session(console, role):
     with httpx.Client(base_url=console.url, timeout=60) as admin:
-        admin.get(console.sign_in_link())
-        form = {"username": role.label, "role": role.value, "csrfmiddlewaretoken": admin.cookies["csrftoken"]}
+        follow(console.sign_in_link(), admin)
+        form = {"username": f"a-{role.label}", "role": role.value, "csrfmiddlewaretoken": admin.cookies["csrftoken"]}
         link = re.search(r'id="secret">([^<]+)', admin.post("/users/", data=form).text)[1]
-    return httpx.get(link, timeout=60).cookies["sessionid"]
+    with httpx.Client(timeout=60) as user:
+        return follow(link, user).cookies["sessionid"]

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 from websockets.sync.client import connect
 
-from tests.console import free_port, wait_for
+from tests.console import follow, free_port, wait_for
 
 BIN = Path(os.environ.get("TEST_SERVICES_BIN", ""))
 
@@ -70,7 +70,7 @@ class Redis(Service):
 def signed_in(console, *user):
     """An HTTP client with a browser's cookies."""
     client = httpx.Client(base_url=console.url, timeout=60)
-    assert client.get(console.sign_in_link(*user)).status_code == 302
+    follow(console.sign_in_link(*user), client)
     return client
 
 

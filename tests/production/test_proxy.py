@@ -10,7 +10,7 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from tests.console import Console, free_port, wait_for
+from tests.console import Console, follow, free_port, wait_for
 from tests.production.trials import hears
 
 pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="Install nginx to try the proxy")
@@ -51,7 +51,7 @@ def test_a_person_signs_in_watches_and_signs_out_through_tls(proxied):
     link = proxied.run("login").stdout.strip()
     assert link.startswith(proxied.public)
     with httpx.Client(base_url=proxied.public, verify=proxied.tls, timeout=60) as browser:
-        entered = browser.get(link)
+        entered = follow(link, browser)
         assert all("Secure" in cookie for cookie in entered.headers.get_list("Set-Cookie"))
         assert "max-age" in browser.get("/turns/").headers["Strict-Transport-Security"]
         url, cookie = f"wss{proxied.public[5:]}/ws/live/", {"Cookie": f"sessionid={browser.cookies['sessionid']}"}

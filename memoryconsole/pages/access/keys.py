@@ -4,7 +4,7 @@ from django import forms
 from django.contrib import messages
 from django.db import transaction
 from django.db.models import F
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
@@ -81,7 +81,9 @@ def revoke(request: Request, pk: int) -> HttpResponse:
 
 @requires(Role.ADMIN)
 def tie(request: Request, pk: int) -> HttpResponse:
-    key = get_object_or_404(ApiKey.objects.exclude(agent=""), pk=pk)
+    key = get_object_or_404(ApiKey, pk=pk, revoked_at=None)
+    if not key.can_be_tied:
+        raise Http404
     agent, identity = agent_named(key.agent), key_person(key.pk)
     tied = [each for each in people.identities(agent, identity) if ":" in each]
     form = TieForm(request.POST if request.method == "POST" else None, initial={"person": tied[0] if tied else ""})

@@ -1,6 +1,5 @@
 """Users, their roles and sign-in links, and guest links."""
 
-from datetime import timedelta
 from typing import Any
 
 from django import forms
@@ -8,14 +7,16 @@ from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Count
+from django.db.models.functions import Lower
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from memoryconsole.access import guests, links
-from memoryconsole.access.roles import Request, Role, assign, requires, role_of
+from memoryconsole.access import guests, links, users
+from memoryconsole.access.roles import Request, Role, requires, role_of
 from memoryconsole.models import Activity, SignInLink
+from memoryconsole.pages.once import once
 from memoryconsole.pages.paging import paginate
 
 
@@ -30,6 +31,11 @@ class UserForm(RoleForm, forms.ModelForm):
         labels = {"username": "Name"}
         help_texts = {"username": ""}
 
+    def clean_username(self) -> str:
+        if taken := users.named(self.cleaned_data["username"]):
+            raise forms.ValidationError(f"There is already a user called {taken}.")
+        return self.cleaned_data["username"]
+
 
 class GuestLinkForm(forms.Form):
     hours = forms.TypedChoiceField(
@@ -38,57 +44,58 @@ class GuestLinkForm(forms.Form):
 
 
 @requires(Role.ADMIN)
-def users(request: Request) -> HttpResponse:
+@once()
+def user_list(request: Request) -> HttpResponse:
     form = UserForm(request.POST or None)
     if not form.is_valid():
         return _page(request, form=form)
-    user = User.objects.create_user(form.cleaned_data["username"])
-    assign(user, form.cleaned_data["role"])
-    Activity.log(request.user, "Added a user", detail=f"{user}, {form.cleaned_data['role'].label}")
-    return _page_with_link(request, user)
+    return _page_with_link(
+        request, users.add(form.cleaned_data["username"], form.cleaned_data["role"], by=request.user)
+    )
 
 
 @requires(Role.ADMIN)
 @require_POST
 def change_role(request: Request, pk: int) -> HttpResponse:
     user, role = _other(request, pk), _valid(RoleForm(request.POST))["role"]
-    assign(user, role)
-    Activity.log(request.user, "Changed a role", detail=f"{user}, {role.label}")
+    users.change_role(user, role, by=request.user)
     messages.success(request, f"{user} now has the {role.label} role.")
     return redirect("users")
 
 
 @requires(Role.ADMIN)
-@require_POST
+@once("users")
 def new_link(request: Request, pk: int) -> HttpResponse:
-    user = get_object_or_404(User, pk=pk)
-    Activity.log(request.user, "Made a sign-in link", detail=user.username)
-    return _page_with_link(request, user)
+    if request.method != "POST":  # This address stays in the browser's bar and history.
+        return redirect("users")
+    return _page_with_link(request, get_object_or_404(users.members(), pk=pk))
 
 
 @requires(Role.ADMIN)
 @require_POST
+@once("users")
 def remove(request: Request, pk: int) -> HttpResponse:
     user = _other(request, pk)
-    user.delete()
-    Activity.log(request.user, "Removed a user", detail=user.username)
+    users.remove(user, by=request.user)
     messages.success(request, f"{user} is removed and signed out.")
     return redirect("users")
 
 
 @requires(Role.ADMIN)
-@require_POST
+@once("users")
 def new_guest_link(request: Request) -> HttpResponse:
-    hours = _valid(GuestLinkForm(request.POST))["hours"]
-    Activity.log(request.user, "Made a guest link", detail=f"For {hours} h")
-    return _page(request, link=request.build_absolute_uri(links.sign_in_path(None, timedelta(hours=hours))))
+    if request.method != "POST":
+        return redirect("users")
+    path = links.for_guests(_valid(GuestLinkForm(request.POST))["hours"], by=request.user)
+    return _page(request, link=request.build_absolute_uri(path))
 
 
 @requires(Role.ADMIN)
 @require_POST
 def end_guest_link(request: Request, pk: int) -> HttpResponse:
-    guests.end(get_object_or_404(SignInLink, pk=pk, user=None))
-    Activity.log(request.user, "Ended a guest link")
+    if link := SignInLink.objects.filter(pk=pk, user=None).first():
+        guests.end(link)
+        Activity.log(request.user, "Ended a guest link")
     messages.success(request, "The link no longer works, and its guests are signed out.")
     return redirect("users")
 
@@ -96,7 +103,7 @@ def end_guest_link(request: Request, pk: int) -> HttpResponse:
 def _other(request: Request, pk: int) -> User:
     if pk == request.user.pk:
         raise PermissionDenied("Only another admin can remove you or change your role, so that one is always left.")
-    return get_object_or_404(User, pk=pk)
+    return get_object_or_404(users.members(), pk=pk)
 
 
 def _valid(form: forms.Form) -> dict[str, Any]:
@@ -106,11 +113,11 @@ def _valid(form: forms.Form) -> dict[str, Any]:
 
 
 def _page_with_link(request: Request, user: User) -> HttpResponse:
-    return _page(request, link=request.build_absolute_uri(links.sign_in_path(user)), link_for=user)
+    return _page(request, link=request.build_absolute_uri(links.for_user(user, by=request.user)), link_for=user)
 
 
 def _page(request: Request, **extra: Any) -> HttpResponse:
-    page = paginate(request, User.objects.filter(admitted_by=None).prefetch_related("groups").order_by("username"))
+    page = paginate(request, users.members().prefetch_related("groups").order_by(Lower("username")))
     open_links = SignInLink.objects.filter(user=None, expires_at__gt=timezone.now())
     context = {
         "page": page,
