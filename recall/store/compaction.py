@@ -27,3 +27,7 @@ def now_or_after(write: Callable[[], None]) -> None:
             _put_off.append(write)
             return
     write()
+
+
+def is_running() -> bool:
+    return _put_off is not None
