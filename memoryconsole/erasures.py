@@ -13,7 +13,9 @@ from recall.models import Erasure
 
 
 def log(actor: object, action: str, erasure: Erasure) -> None:
-    Activity.log(actor, action, agent=erasure.agent, detail=f"Erasure {erasure.pk}, of a {erasure.kind}")
+    Activity.log(
+        actor, action, agent=erasure.agent, detail=f"Erasure {erasure.pk}, of a {erasure.get_kind_display().lower()}"
+    )
 
 
 @receiver(names_erased)

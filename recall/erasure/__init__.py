@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from policies.models import Agent
 from recall import capacity
-from recall.erasure import files, identifiers, reach, records
+from recall.erasure import files, identifiers, leftovers, reach, records
 from recall.erasure.removal import Removal, paced
 from recall.erasure.subjects import Subject, subject_of
 from recall.models import Erasure, Observation, Requested, Session
@@ -63,10 +63,11 @@ def decline(erasure: Erasure, *, by: str) -> bool:
     return True
 
 
-def confirm(erasure: Erasure, counts: reach.Counts, *, by: str, keep_replies: bool = False) -> bool:
+def confirm(erasure: Erasure, plan: reach.Plan, *, by: str) -> bool:
     """The point of no return: from here a running server finishes it. False if it was already decided."""
-    decision = {"decided_by": by[:200], "counts": asdict(counts), "keep_replies": keep_replies}
-    return _advance(erasure, State.REQUESTED, State.ERASING, **decision)
+    decision = {"decided_by": by[:200], "counts": asdict(plan.counts), "keep_replies": plan.keep_replies}
+    left = {"left_ids": plan.left_ids, "elsewhere": plan.elsewhere or None}
+    return _advance(erasure, State.REQUESTED, State.ERASING, **decision, **left)
 
 
 def finish(erasure: Erasure) -> None:
@@ -78,10 +79,10 @@ def finish(erasure: Erasure) -> None:
 def erase_now(subject: Subject, *, by: str, keep_replies: bool = False) -> None:
     """For a request from a chat, which waits neither for an operator nor for a large store's files."""
     with capacity.waiting():
-        counts = reach.plan(subject, keep_replies=keep_replies).counts
+        plan = reach.plan(subject, keep_replies=keep_replies)
         with transaction.atomic():
             erasure = request(subject, by=by)
-            confirm(erasure, counts, by=by, keep_replies=keep_replies)
+            confirm(erasure, plan, by=by)
             Erasure.objects.filter(pk=erasure.pk).update(clear_at=(due := files.due(by_operator=False)))
         _erase(erasure)
         if due <= timezone.now():
@@ -129,6 +130,8 @@ def _erase(erasure: Erasure) -> None:
         subject = subject_for(erasure)
         list(Session.objects.filter(chat__in=subject.chats).select_for_update(no_key=True).order_by("pk").values("pk"))
         remove(subject, keep_replies=erasure.keep_replies)
+        if subject.people or subject.chats:
+            leftovers.let_go()
         name = erasure.subject if erasure.kind == Kind.MEMORY else ""
         _advance(erasure, State.ERASING, State.PURGING, subject=name, clear_at=due)
     index.purge()

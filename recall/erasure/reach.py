@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 
 from policies.batches import batches
+from recall.erasure import leftovers
 from recall.erasure.subjects import Subject
 from recall.models import MESSAGE_TYPES, Lane, Observation, Recalled, Review, Revision, Turn
 from recall.store.capture import message_key
@@ -30,6 +31,9 @@ class Plan:
     own_ids: list[int]
     reply_ids: list[int]
     counts: Counts
+    keep_replies: bool
+    left_ids: list[int]
+    elsewhere: list[str]
 
 
 def plan(subject: Subject, *, keep_replies: bool) -> Plan:
@@ -48,7 +52,8 @@ def plan(subject: Subject, *, keep_replies: bool) -> Plan:
         chats=len(subject.chats),
         identities=len(subject.people) if ids or turns or subject.chats or len(subject.people) > 1 else 0,
     )
-    return Plan(own, reply_ids, counts)
+    left = {*leftovers.holding(subject, own, gone), *(reply_ids[: leftovers.MOST] if keep_replies else ())}
+    return Plan(own, reply_ids, counts, keep_replies, sorted(left), leftovers.names(subject))
 
 
 def spread(ids: Iterable[int], *, replies: bool) -> list[int]:

@@ -34,6 +34,8 @@ class Erasure(models.Model):
     reference = models.CharField(max_length=64, default="")  # A ticket number.
     state = models.CharField(max_length=16, choices=State, default=State.REQUESTED, db_index=True)
     counts = models.JSONField(default=dict)
+    left_ids = models.JSONField(default=list)  # Other memories that held the words. See recall.erasure.leftovers.
+    elsewhere = models.JSONField(null=True)  # The subject's ids that other agents still have.
     requested_by = models.CharField(max_length=200)
     requested_at = models.DateTimeField(default=timezone.now)
     decided_by = models.CharField(max_length=200, default="")

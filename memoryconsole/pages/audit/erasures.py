@@ -7,16 +7,18 @@ from django.contrib import messages
 from django.db.models import Case, When
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.erasures import log
 from memoryconsole.pages.audit.filters import agent_field, row_id
 from memoryconsole.pages.audit.rows import loaded, memory_rows
+from memoryconsole.pages.once import once
 from memoryconsole.pages.paging import paginate
-from policies.models import Chat
+from policies.models import Agent, Chat
 from recall import erasure as erasing
-from recall.erasure import reach
+from recall.erasure import leftovers, reach
 from recall.erasure.subjects import BadSubject, Subject, name_of, subject_of
 from recall.models import Erasure, Observation
 
@@ -25,7 +27,9 @@ Kind = Erasure.Kind
 
 class SubjectForm(forms.Form):
     agent = agent_field(empty_label=None)
-    kind = forms.ChoiceField(label="Erase a", choices=[each for each in Kind.choices if each[0] != Kind.EXPIRED])
+    kind = forms.ChoiceField(
+        label="Erase a", choices=[(each, each.label) for each in (Kind.PERSON, Kind.CHAT, Kind.MEMORY)]
+    )
     name = forms.CharField(
         label="Id",
         max_length=600,
@@ -68,6 +72,7 @@ def erasures(request: Request) -> HttpResponse:
 
 
 @requires(Role.SUPPORT)
+@once("erasures")
 def erasure_new(request: Request) -> HttpResponse:
     data = request.POST.dict() if request.method == "POST" else request.GET.dict() | Link(request.GET).subject()
     form = SubjectForm(data if data or request.method == "POST" else None)
@@ -76,20 +81,20 @@ def erasure_new(request: Request) -> HttpResponse:
     if request.method != "POST":
         context = {"form": form} | _preview(form.subject, form.cleaned_data["keep_replies"])
         return render(request, "audit/erasure_new.html", context)
-    options = {name: form.cleaned_data[name] for name in ("keep_replies", "reference")}
-    row = erasing.request(form.subject, by=request.user.username, **options)
-    if "now" in request.POST and request.role >= Role.OPERATOR:
-        return _confirm(request, row)
-    log(request.user, "Requested an erasure", row)
-    return redirect("erasure", row.pk)
+    subject, ticked = form.subject, request.POST.getlist("also")
+    others = leftovers.elsewhere(subject.agent, subject.kind, leftovers.names(subject)) if ticked else []
+    rows = [_ask(request, each, form) for each in [subject, *(each for each in others if each.agent.name in ticked)]]
+    return redirect("erasure", rows[0].pk)
 
 
 @requires(Role.SUPPORT)
 def erasure(request: Request, pk: int) -> HttpResponse:
     row = get_object_or_404(Erasure.objects.exclude(kind=Kind.EXPIRED), pk=pk)
-    context = {"erasure": row, "counts": row.counts}
+    context = {"erasure": row, "counts": row.counts, "later": row.clear_at and row.clear_at > timezone.now()}
     if row.state == Erasure.State.REQUESTED:
         context |= _preview(erasing.subject_for(row), row.keep_replies)
+    elif row.state != Erasure.State.ERASING:
+        context |= _left(row.agent, row.kind, row.left_ids, row.elsewhere or [])
     return render(request, "audit/erasure.html", context)
 
 
@@ -100,19 +105,26 @@ def decide_erasure(request: Request, pk: int, decision: str) -> HttpResponse:
     if row.state != Erasure.State.REQUESTED:
         messages.warning(request, "This request had been decided already.")
     elif decision == "confirm":
-        row.keep_replies = "keep_replies" in request.POST
-        return _confirm(request, row)
+        _confirm(request, row, keep_replies="keep_replies" in request.POST)
     elif erasing.decline(row, by=request.user.username):
         log(request.user, "Declined an erasure", row)
     return redirect("erasure", pk)
 
 
-def _confirm(request: Request, row: Erasure) -> HttpResponse:
+def _ask(request: Request, subject: Subject, form: SubjectForm) -> Erasure:
+    keep_replies, reference = form.cleaned_data["keep_replies"], form.cleaned_data["reference"]
+    row = erasing.request(subject, by=request.user.username, keep_replies=keep_replies, reference=reference)
+    if "now" in request.POST and request.role >= Role.OPERATOR:
+        _confirm(request, row, keep_replies=keep_replies)
+    else:
+        log(request.user, "Requested an erasure", row)
+    return row
+
+
+def _confirm(request: Request, row: Erasure, *, keep_replies: bool) -> None:
     """The server's own job does the work, and the erasure's page follows it."""
-    plan = reach.plan(erasing.subject_for(row), keep_replies=row.keep_replies)
-    if erasing.confirm(row, plan.counts, by=request.user.username, keep_replies=row.keep_replies):
+    if erasing.confirm(row, reach.plan(erasing.subject_for(row), keep_replies=keep_replies), by=request.user.username):
         log(request.user, "Erased", row)
-    return redirect("erasure", row.pk)
 
 
 def _preview(subject: Subject, keep_replies: bool) -> dict[str, Any]:
@@ -122,6 +134,14 @@ def _preview(subject: Subject, keep_replies: bool) -> dict[str, Any]:
         "keep_replies": keep_replies,
         "counts": plan.counts,
         "nothing": plan.counts == reach.Counts(),
-        "sample": loaded(plan.own_ids[-5:][::-1], rows),
+        "sample": loaded(plan.own_ids[-(50 if subject.kind == Kind.OWN else 5) :][::-1], rows),
         "replies": loaded(plan.reply_ids[:50], rows),
+    } | _left(subject.agent, subject.kind, plan.left_ids, plan.elsewhere)
+
+
+def _left(agent: Agent, kind: str, memory_ids: list[int], names: list[str]) -> dict[str, Any]:
+    others = leftovers.elsewhere(agent, kind, names)
+    return {
+        "left": loaded(memory_ids, memory_rows(Observation.objects.all())),
+        "elsewhere": [{"subject": each, "memories": len(each.memory_ids())} for each in others],
     }
