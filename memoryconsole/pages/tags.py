@@ -9,8 +9,10 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from recall.models import Outcome, Review, Turn
+from recall.store.passages import sentence_key
 
 register = template.Library()
+register.filter(sentence_key)
 
 TONES = {
     Outcome.DEEP_HIT: "good",

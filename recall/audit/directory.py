@@ -55,6 +55,12 @@ def chats(text: str) -> QuerySet[Chat]:
     return Chat.objects.filter(Q(pk__in=own) | Q(pk__in=_with_id(text)))
 
 
+def chats_of(agent: Agent, identities: list[str]) -> QuerySet[Chat]:
+    """Where a person has spoken, the most recently active first."""
+    seen_in = Alias.objects.filter(person__in=identities).values("chat")
+    return Chat.objects.filter(unindexed(agent=agent), pk__in=seen_in).order_by("-last_seen")
+
+
 def named(text: str) -> tuple[set[str], set[int]]:
     """The people and the chats that have exactly this id, or these whole words in a name."""
     wanted, as_id = set(split(text)), text.casefold()

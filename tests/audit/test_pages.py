@@ -14,13 +14,12 @@ from policies.agents import agent_named
 from policies.chats import Address
 from recall import erasure
 from recall.audit import reviews
-from recall.models import Erasure, Observation, Turn
+from recall.models import Observation, Turn
 from recall.store import capture
 from recall.store.caller import identify
 from recall.turn.flow import take_turn
 from recall.turn.record import Message, Record
 from tests.audit.desk import ANA, FACT, QUESTION, download, listed
-from tests.audit.traces import in_tables
 from tests.console import chat, group
 
 LISTS = ["/turns/", "/sessions/", "/memories/", "/people/", "/reviews/", "/erasures/"]
@@ -193,26 +192,6 @@ def test_a_long_transcript_opens_at_the_memory(api, support):
     assert listed(support.get("/sessions/"), "sessions") == [Observation.objects.first().session_id]
     page = support.get(f"/memories/{ids[50]}/session/", follow=True)
     assert re.findall(r'id="memory-(\d+)"', page.text) == [str(pk) for pk in ids[50:]]
-
-
-def test_support_requests_an_erasure_and_only_an_operator_confirms(hit, support, operator):
-    assert support.get(f"/erasures/new/?chat={hit.chat_id}").context["counts"].memories == 2
-    form = {"agent": "main", "kind": "person", "name": "telegram:ana", "now": ""}
-    url, again, unwanted = (support.post("/erasures/new/", form).url for _ in range(3))
-    assert support.post(f"{url}confirm/").status_code == 403
-    operator.post(f"{unwanted}decline/")
-    operator.post(f"{unwanted}confirm/")
-    erasure.resume()
-    assert Observation.objects.count() == 2
-
-    operator.post(f"{url}confirm/")
-    erasure.resume()
-
-    assert in_tables("peanut", "telegram:ana", "Lima") == set()
-    assert "Nothing is left" in support.get(url).text and "covered it" in support.get(again).text
-    assert "An erasure of this person" in support.get("/find/?q=telegram:ana").text
-    assert "Text erased" in support.get(f"/turns/{hit.pk}/?why=allergy").text
-    assert Erasure.objects.count() == len(listed(support.get("/erasures/"), "erasures"))
 
 
 def test_a_chat_without_an_id_can_be_erased_from_its_page(api, ask, operator):

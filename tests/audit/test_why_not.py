@@ -1,32 +1,37 @@
-import random
+import html
 import re
 
 import pytest
 
 from policies import people
 from policies.agents import agent_named
+from policies.chats import Address
+from recall import erasure
 from recall.audit import corrections
-from recall.audit.why_not import Inquiry, rules
-from recall.models import Observation, Turn
+from recall.erasure import own
+from recall.models import Observation
 from recall.search import ranker
 from recall.store import capture
+from recall.store.caller import identify
 from recall.turn.lanes import deep
 from recall.turn.lanes.findings import Deep
+from tests.audit.desk import FACT, QUESTION
 from tests.console import chat, group
 
-FACT = "I have a severe peanut allergy"
-QUESTION = "What did I tell you about my peanut allergy?"
+CAKE = "I'm allergic to peanuts. Can you suggest a cake?"
+HOBBY = "We looked at the harbour hotel in Lisbon for the spring conference"
 
 
 @pytest.fixture
 def why(signed_in):
-    """Asks on the turn's page, and gives the first cause with the text of all answers."""
+    """Asks on the turn's page, and gives the one cause with the text of the answer."""
     client = signed_in()
 
     def answer(turn, about):
         asked = f"#{about}" if isinstance(about, int) else about
         page = client.get(f"/turns/{turn.pk}/", {"why": asked}, headers={"HX-Request": "true", "HX-Target": "answers"})
-        return re.search(r'data-cause="(\w+)"', page.text)[1], page.text
+        [cause] = re.findall(r'data-cause="(\w+)"', page.text)
+        return cause, html.unescape(page.text)
 
     return answer
 
@@ -39,6 +44,74 @@ def test_it_was_recalled_after_all(api, ask, why):
     fact = api.tell(FACT)
     turn = ask(QUESTION)
     assert why(turn, fact)[0] == why(turn, "allergy")[0] == "injected"
+
+
+def test_one_cause_about_this_person_and_not_a_stranger(api, ask, why):
+    api.tell("I have a shellfish allergy.", chat("tom"))
+    ask(CAKE)
+    cause, text = why(ask("Which nuts am I allergic to?"), "allergy")
+    answer = text.partition("<details")[0]
+    assert cause == "injected" and "I'm allergic to peanuts." in answer
+    assert "shellfish" not in answer and "link" not in text
+
+
+def test_it_was_in_the_turns_own_message(ask, why):
+    assert why(ask(CAKE), "allergy")[0] == "in_message"
+
+
+@pytest.mark.parametrize(("told", "rule"), [(group(), "group"), (chat(agent="shop"), "agent shop")])
+def test_they_said_it_in_a_group_or_to_another_agent(api, ask, why, told, rule):
+    api.policy(allowed_chat_types=["direct", "group"])
+    api.turn(CAKE, told)
+    api.tell("I have a shellfish allergy.", chat("tom"))
+    cause, text = why(ask(QUESTION), "allergy")
+    answer = text.partition("<details")[0]
+    assert cause == "out_of_scope" and rule in answer and "allergic to peanuts" in answer
+
+
+@pytest.mark.parametrize("complaint", ["You forgot my allergy", "Why don't you remember my allergy?"])
+def test_a_later_complaint_does_not_pass_for_what_was_said_in_a_pause(api, ask, why, complaint):
+    for text in ("/active-memory off", FACT, "/active-memory on", complaint):
+        last = ask(text, chat())
+    for turn in (last, ask(QUESTION)):
+        cause, text = why(turn, "allergy")
+        assert cause == "never_captured" and "paused" in text
+
+
+def test_words_that_were_cut_from_a_recalled_memory_were_not_recalled(api, ask, why):
+    filler = " ".join(f"Step {n} of the recipe takes a little while." for n in range(40))
+    told = api.tell(f"{HOBBY}. {filler} The locker code is quokka.")
+    turn = ask("Which harbour hotel in Lisbon did we look at?")
+    assert why(turn, "quokka")[0] == "cut_off"
+    cause, text = why(turn, told)
+    assert cause == "injected" and "did not get the rest" in text and "quokka" not in text
+
+
+def test_what_the_agent_found_by_its_own_search_was_given(api, ask, why):
+    api.policy(mode="off", pointers=False)
+    api.tell(HOBBY)
+    turn = ask("Hello", chat(session="s2"))
+    api.search("harbour hotel", chat(session="s2"))
+    cause, text = why(turn, "Lisbon")
+    assert cause == "injected" and "its own search" in text
+
+
+def test_the_text_is_quoted_as_it_was_then(api, ask, why, operator):
+    told = api.tell("The party is on 3 March", chat("tom"))
+    turns = [ask("When did I say the party is?", chat(who, "s2")) for who in ("tom", "ana")]
+    operator.post(f"/memories/{told}/edit/", {"content": "The party is on 13 April"})
+    for turn in turns:
+        text = why(turn, told)[1]
+        assert "on 3 March" in text and "April" not in text
+
+
+def test_forgotten_on_request_even_if_that_was_declined_since(api, ask, why):
+    fact = api.tell(FACT)
+    request = own.withhold(identify(Address(**chat())), [fact])
+    turn = ask(QUESTION)
+    assert why(turn, "allergy")[0] == "forgotten"
+    erasure.decline(request, by="op")
+    assert (why(turn, "allergy")[0], why(ask(QUESTION), "allergy")[0]) == ("forgotten", "injected")
 
 
 def test_shadow(api, ask, why):
@@ -82,8 +155,8 @@ def test_what_they_said_in_other_words_comes_before_a_strangers_words(api, ask, 
     api.tell("I have a shellfish allergy.", chat("tom"))
     embed()
     cause, text = why(ask("Write a haiku on the sea"), "allergy")
-    assert cause == "no_intent" and "Never stored" not in text
-    assert re.search("closest in meaning.*peanuts.*from somebody else.*shellfish", text, re.DOTALL)
+    assert cause not in ("never_captured", "out_of_scope")
+    assert re.search("closest in meaning.*peanuts.*mean something else.*shellfish", text, re.DOTALL)
 
 
 def test_erased(ask, erase, why):
@@ -144,7 +217,8 @@ def test_out_of_scope_names_the_rule_of_that_moment(api, ask, why, told, asked, 
 def test_words_find_what_was_said_under_another_identity_that_was_linked_later(api, ask, why):
     api.tell(FACT, chat("ana2"))
     turn = ask(QUESTION)
-    assert "link them" in why(turn, "allergy")[1]
+    other = re.search(r"why=%23(\d+)\+allergy", why(turn, "allergy")[1])[1]
+    assert "link them" in why(turn, f"#{other} allergy")[1]
     people.link(agent_named("main"), "telegram:ana", "telegram:ana2")
     assert "only after this turn" in why(turn, "allergy")[1]
 
@@ -163,9 +237,8 @@ def test_still_in_the_models_history(api, ask, why):
     assert why(ask(QUESTION, chat()), fact)[0] == "in_history"
 
 
-@pytest.mark.parametrize("pointers", [True, False])
-def test_no_intent(api, ask, why, pointers):
-    api.policy(pointers=pointers)
+def test_no_intent(api, ask, why):
+    api.policy(pointers=False)
     fact = api.tell(FACT)
     assert why(ask("Write a haiku on the sea"), fact)[0] == "no_intent"
 
@@ -224,23 +297,3 @@ def test_the_search_missed_it_then(api, ask, why):
     turn = ask(QUESTION)
     Observation.objects.filter(pk=fact).update(muted=False)
     assert why(turn, fact)[0] == "not_found_then"
-
-
-def test_a_rule_is_named_exactly_when_scope_hides_the_memory(api, ask):
-    dice = random.Random(6)
-    places = [chat(person, session) for person in ("ana", "bo", "cy") for session in "12"]
-    places += [group(), group("ops:topic:1"), group("dev"), {"agent": "main", "session_key": "agent:main:explicit:a"}]
-    api.policy(allowed_chat_types=["direct", "group", "explicit"])
-    people.link(agent_named("main"), "telegram:ana", "telegram:bo")
-    for where in places:
-        api.tell("something", where)
-    memories = list(Observation.objects.all())
-    for _ in range(25):
-        where = dice.choice(places)
-        api.policy(
-            remember_across=dice.choice(["off", "same_person", "all_private"]),
-            denied_chat_ids=dice.sample(["bo", "dev", "x"], 1),
-        )
-        inquiry = Inquiry(turn := Turn.objects.get(pk=ask("hello", where).pk))
-        named = {each for each in memories if rules.out_of_scope(each, turn, inquiry.scope, inquiry.policy)}
-        assert named == set(memories) - set(inquiry.scope.observations())

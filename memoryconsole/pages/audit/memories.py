@@ -15,7 +15,7 @@ from memoryconsole.pages.audit.filters import MemoryFilters, agent_field
 from memoryconsole.pages.audit.rows import first, loaded, memory_rows, page_of, turn_rows
 from memoryconsole.pages.once import once
 from memoryconsole.pages.paging import paginate
-from recall.audit import corrections
+from recall.audit import corrections, knowledge
 from recall.models import MESSAGE_TYPES, SHARED, Lane, Observation, Turn
 from recall.store import capture
 from recall.store.planner import unindexed
@@ -28,11 +28,18 @@ class Text(forms.CharField):
         return (super().to_python(value) or "").replace("\r\n", "\n")
 
 
+class Content(Text):
+    def validate(self, value: str) -> None:
+        super().validate(value)
+        if not capture.clean(value):
+            raise forms.ValidationError("Nothing is left once hidden context and channel envelopes are taken out.")
+
+
 class MemoryForm(forms.Form):
     """Shows just the fields that are named."""
 
     agent = agent_field(empty_label=None)
-    content = Text(label="Text", max_length=1_000_000, widget=forms.Textarea({"rows": 6, "dir": "auto"}))
+    content = Content(label="Text", max_length=1_000_000, widget=forms.Textarea({"rows": 6, "dir": "auto"}))
     title = Text(required=False, max_length=2000, help_text="Optional. A pointer shows it in place of the text.")
     type = Text(max_length=64, initial="note", help_text="Such as preference, decision or config.")
     trusted = forms.BooleanField(required=False, help_text="Only a trusted note answers to trigger phrases.")
@@ -53,11 +60,6 @@ class MemoryForm(forms.Form):
     def __init__(self, request: Request, names: list[str], initial: dict[str, Any]) -> None:
         super().__init__(request.POST if request.method == "POST" else None, initial=initial)
         self.fields = {name: self.fields[name] for name in names}
-
-    def clean_content(self) -> str:
-        if not capture.clean(self.cleaned_data["content"]):
-            raise forms.ValidationError("Nothing is left once hidden context and channel envelopes are taken out.")
-        return self.cleaned_data["content"]
 
     def clean_type(self) -> str:
         if (name := self.cleaned_data["type"].lower()) in MESSAGE_TYPES.values():
@@ -89,6 +91,7 @@ def memory(request: Request, pk: int) -> HttpResponse:
         "earlier": first(SHOWN, shown.earlier.order_by("-pk"), memory_rows),
         "origin": shown.asked_in.first() or shown.replied_in.first(),
         "note": corrections.note_made_from(shown) if shown.is_message else None,
+        "sentences": [] if shown.realm else knowledge.sentences(shown),
         "has_own_pool": corrections.own_pool(shown) is not None,
     }
     return render(request, "audit/memory.html", context)

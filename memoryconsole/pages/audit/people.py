@@ -12,13 +12,13 @@ from memoryconsole.pages.audit.filters import Filters, TurnFilters, agent_field
 from memoryconsole.pages.audit.rows import first, memory_rows, turn_rows
 from memoryconsole.pages.paging import paginate
 from policies.models import Chat
-from recall.audit import directory, exposure
-from recall.erasure.subjects import BadSubject, subject_of, written_by
-from recall.models import MESSAGE_TYPES, Erasure, Observation, Turn
-from recall.store.planner import unindexed
+from recall.audit import directory, exposure, knowledge
+from recall.erasure.subjects import BadSubject, Subject, subject_of, written_by
+from recall.models import MESSAGE_TYPES, Erasure, Observation
 
 SHOWN = 10
-LATELY = 2000  # A group in which nothing of theirs is stored is listed if they wrote there within this many turns.
+PLACES = 6  # For which the page says what is known. Any other is a click away.
+LINE_CHARS = 300
 
 
 class Who(forms.Form):
@@ -46,32 +46,39 @@ def people(request: Request) -> HttpResponse:
 
 @requires(Role.SUPPORT)
 def person(request: Request) -> HttpResponse:
+    return person_page(request, subject_in(request))
+
+
+def subject_in(request: Request) -> Subject:
     if not (who := Who(request.GET)).is_valid():
         raise Http404
-    agent = who.cleaned_data["agent"]
     try:
-        subject = subject_of(agent, Erasure.Kind.PERSON, who.cleaned_data["person"])
+        return subject_of(who.cleaned_data["agent"], Erasure.Kind.PERSON, who.cleaned_data["person"])
     except BadSubject:
         raise Http404 from None
-    theirs = written_by(agent, subject.people)
-    spoken = Turn.objects.filter(unindexed(agent=agent, realm=""), person__in=subject.people)
-    wrote_in = theirs.values_list("session__chat").annotate(Count("pk"))
-    stored = dict(wrote_in)
-    ids = {
-        *stored,
-        *spoken.order_by("-pk").values_list("chat", flat=True)[:LATELY],
-        *(chat.pk for chat in subject.chats),
-    }
-    chats = Chat.objects.filter(pk__in=ids - {None}).order_by("-last_seen")[:100]
+
+
+def person_page(request: Request, subject: Subject, refused: forms.Form | None = None) -> HttpResponse:
+    agent, theirs = subject.agent, written_by(subject.agent, subject.people)
+    stored = dict(theirs.values_list("session__chat").annotate(Count("pk")))
+    chats = list(directory.chats_of(agent, subject.people)[:100])
+    first_chat = request.GET.get("chat", "")
+    sources = [chat for chat in chats if chat.pk in stored or chat.person]
+    places = knowledge.places(subject, sorted(sources, key=lambda chat: str(chat.pk) != first_chat))
     page = paginate(request, exposure.beyond(subject), 25)
     memories = memory_rows(Observation.objects.all()).in_bulk({row["memory"] for row in page.rows})
-    places = Chat.objects.in_bulk({row["chat"] for row in page.rows})
-    page.rows = [row | {"memory": memories.get(row["memory"]), "chat": places[row["chat"]]} for row in page.rows]
+    reached = Chat.objects.in_bulk({row["chat"] for row in page.rows})
+    page.rows = [row | {"memory": memories.get(row["memory"]), "chat": reached[row["chat"]]} for row in page.rows]
     link = {"agent": agent.name, "person": subject.name}
     context = {
         "subject": subject,
         "link": urlencode(link),
+        "here": request.GET.urlencode(),
         "names": directory.names_of(agent, subject.people),
+        "places": places[:PLACES],
+        "further": places[PLACES:],
+        "line_chars": LINE_CHARS,
+        "refused": refused,
         "chats": [(chat, stored.get(chat.pk, 0)) for chat in chats],
         "stored": sum(stored.values()),
         "turns": first(SHOWN, TurnFilters(link).found(), turn_rows),
@@ -79,4 +86,4 @@ def person(request: Request) -> HttpResponse:
         "page": page,
         "erasures": agent.erasures.filter(fingerprint=Erasure.fingerprint_of(subject.name)).order_by("-pk")[:3],
     }
-    return render(request, "audit/person.html", context)
+    return render(request, "audit/person.html", context, status=400 if refused else 200)

@@ -11,7 +11,7 @@ from memoryconsole.pages.audit.filters import TurnFilters
 from memoryconsole.pages.audit.reviews import ReviewForm
 from memoryconsole.pages.audit.rows import page_of, turn_rows
 from memoryconsole.pages.inspector import inspect
-from recall.audit.why_not import Inquiry
+from recall.audit import why_not
 from recall.models import Lane, Observation, Turn
 from recall.turn.record import Record
 
@@ -52,10 +52,11 @@ def _why_not(shown: Turn, asked: str) -> dict[str, Any]:
         return {}
     if len(asked) > MOST_WORDS:
         return {"problem": f"A few words are enough: up to {MOST_WORDS} characters."}
-    if number := re.fullmatch(r"#(\d{1,18})", asked):
-        if not (memory := Observation.objects.filter(pk=number[1]).first()):
-            return {"asked": asked, "problem": f"There is no memory {asked}. It may have been erased, or have expired."}
-        answers = [Inquiry(shown).about_memory(memory)]
-    else:
-        answers = Inquiry(shown).about_words(asked)
-    return {"asked": asked, "answers": answers}
+    if not (number := re.fullmatch(r"#(\d{1,18})(?: (.*))?", asked)):
+        return {"asked": asked, "answer": why_not.about_words(shown, asked)}
+    if not (memory := Observation.objects.filter(pk=number[1]).first()):
+        return {
+            "asked": asked,
+            "problem": f"There is no memory #{number[1]}. It may have been erased, or have expired.",
+        }
+    return {"asked": asked, "answer": why_not.about_memory(shown, memory, number[2] or "")}

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from memoryconsole.pages.audit import erasures, export, find, memories, people, reviews, sessions, turns
+from memoryconsole.pages.audit import erasures, export, find, lines, memories, people, reviews, sessions, turns
 
 urlpatterns = [
     path("find/", find.find, name="find"),
@@ -18,12 +18,14 @@ urlpatterns = [
     path("memories/<int:pk>/session/", sessions.in_session, name="in_session"),
     path("memories/<int:pk>/edit/", memories.edit_memory, name="edit_memory"),
     path("memories/<int:pk>/trust/", memories.trust_memory, name="trust_memory"),
+    path("memories/<int:pk>/label/", lines.label_line, name="label_line"),
     *(
         path(f"memories/<int:pk>/{change}/", memories.steer_memory, {"change": change}, name=f"{change}_memory")
         for change in ("mute", "unmute", "share", "unshare")
     ),
     path("people/", people.people, name="people"),
     path("people/person/", people.person, name="person"),
+    path("people/person/lines/", lines.add_line, name="add_line"),
     path("erasures/", erasures.erasures, name="erasures"),
     path("erasures/new/", erasures.erasure_new, name="erasure_new"),
     path("erasures/<int:pk>/", erasures.erasure, name="erasure"),

@@ -1,45 +1,62 @@
 """Why words are in no memory: the earlier messages of a turn's person or chat that were not kept."""
 
-from collections.abc import Iterator
 from urllib.parse import urlencode
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Max, Q, QuerySet
 
 from policies.gate import Reason
-from recall.audit.why_not.causes import Answer, Cause
+from recall.audit.why_not.causes import Answer, Cause, day
 from recall.models import Erasure, Observation, Outcome, Turn
 from recall.store.planner import unindexed
 from recall.text.redaction import REDACTED
 
+NO_STATEMENT = "Nothing that is stored of theirs tells this."
 
-def gaps(turn: Turn, people: list[str], theirs: QuerySet[Observation]) -> Iterator[Answer]:
+
+def on_record(turn: Turn, people: list[str]) -> Answer | None:
+    """The likeliest place where the words were lost: in this chat before any other, then the latest."""
+    if turn.recalled.filter(observation=None).exists() or turn.erased:
+        why = "Some of what this turn held has been erased since, so the record no longer shows what the model got."
+        return Answer(Cause.ERASED, f"{NO_STATEMENT} {why}")
     whose = Q(person__in=people) if people else Q(chat=turn.chat_id)
     earlier = Turn.objects.filter(whose, unindexed(agent=turn.agent_id, realm=turn.realm, pk__lt=turn.pk, message=None))
-    link = urlencode({"agent": turn.agent.name} | ({"person": turn.person} if people else {"chat": turn.chat_id}))
     kinds = earlier.exclude(outcome=Outcome.COMMAND).filter(origin="user").values_list("erased", "reason")
-    for erased, reason, count in kinds.annotate(count=Count("pk")).order_by("-count"):
-        some = f"{count:,} earlier messages of theirs were" if count > 1 else "One earlier message of theirs was"
-        if erased:
-            yield Answer(Cause.ERASED, f"{some} erased, or expired. It may have been among them.", turns=link)
-        elif reason and reason != Reason.ROLLOUT_HOLDOUT:
-            why = f"{some} not stored. The reason then: {Reason(reason).label.lower()}."
-            yield Answer(Cause.NEVER_CAPTURED, why, turns=f"{link}&reason={reason}")
-        else:
-            why = f"{some} not stored, because “Store messages” was off in the policy or there was no text."
-            yield Answer(Cause.NEVER_CAPTURED, why, turns=link)
-    prints = [Erasure.fingerprint_of(person) for person in people]
-    if done := turn.agent.erasures.filter(fingerprint__in=prints, state=Erasure.State.DONE).last():
-        yield Answer(Cause.ERASED, f"This person was erased on {done.finished_at:%-d %B %Y}, with all they had said.")
+    here = Max("pk", filter=Q(chat=turn.chat_id), default=0)
+    found = list(kinds.annotate(count=Count("pk"), here=here, last=Max("pk")).order_by("-here", "-last"))
+    if not found:
+        prints = [Erasure.fingerprint_of(person) for person in people]
+        done = turn.agent.erasures.filter(fingerprint__in=prints, state__in=_ERASED, requested_at__lt=turn.recorded_at)
+        last = done.last()
+        return last and Answer(Cause.ERASED, f"This person was erased, as asked on {day(last.requested_at)}.")
+    (erased, reason, count, *_), rest = found[0], sum(row[2] for row in found[1:])
+    some = f"{count:,} earlier messages of theirs were" if count > 1 else "One earlier message of theirs was"
+    link: dict[str, object] = {"agent": turn.agent.name} | (
+        {"person": turn.person} if people else {"chat": turn.chat_id}
+    )
+    if erased:
+        what = "erased, or expired."
+    elif reason and reason != Reason.ROLLOUT_HOLDOUT:
+        what, link["reason"] = f"not stored. The reason then: {Reason(reason).label.lower()}.", reason
+    else:
+        what = "not stored, because “Store messages” was off in the policy or there was no text."
+    more = f" So is that of {rest:,} more, for other reasons." if rest else ""
+    doubt = f"The text is gone, so this is where it can have been said, and no proof that it was.{more}"
+    cause = Cause.ERASED if erased else Cause.NEVER_CAPTURED
+    return Answer(cause, f"{NO_STATEMENT} {some} {what}", doubt, turns=urlencode(link))
+
+
+def without_trace(turn: Turn, theirs: QuerySet[Observation]) -> Answer:
+    """Where the words can have gone when no earlier turn of theirs lacks its text."""
+    if redacted := theirs.filter(content__contains=REDACTED, stored_at__lte=turn.recorded_at).order_by("pk").last():
+        why = f"{NO_STATEMENT} Secrets and private spans are taken out of a message, and this one lost some words."
+        return Answer(Cause.NEVER_CAPTURED, why, memory=redacted, quote=redacted.text_at(turn.recorded_at))
     if days := turn.agent.policy.retention_days:
-        yield Answer(Cause.ERASED, f"This agent keeps messages for {days:,} day{'s' * (days > 1)} only.")
-    if redacted := theirs.filter(content__contains=REDACTED).order_by("pk").last():
-        why = "Secrets and private spans are taken out before a message is stored. This one lost some words."
-        yield Answer(Cause.NEVER_CAPTURED, why, memory=redacted)
+        return Answer(
+            Cause.ERASED, f"{NO_STATEMENT} This agent keeps messages for {days:,} day{'s' * (days > 1)} only."
+        )
+    where = "They may have said it in other words, under another id, in incognito, or before the gateway was connected."
+    why = f"{NO_STATEMENT} Every earlier message of theirs on record was stored. {where}"
+    return Answer(Cause.NEVER_CAPTURED, why, "Try one word, or read their sessions.")
 
 
-NO_TRACE = Answer(
-    Cause.NEVER_CAPTURED,
-    "No statement of theirs holds these words, and every earlier message of theirs on record was stored. "
-    "They may have said it in other words, under another id, in incognito, or before the gateway was connected.",
-    "Try one word, or read their sessions.",
-)
+_ERASED = (Erasure.State.PURGING, Erasure.State.DONE)

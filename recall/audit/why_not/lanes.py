@@ -1,59 +1,126 @@
-"""Why the lanes left out a memory that the turn could see."""
+"""Why the profile and the other lanes left out words that the turn could see."""
 
-from typing import Any
+from dataclasses import replace
 
+from policies.people import identities
 from policies.policy import Policy
 from recall.audit.why_not.causes import Answer, Cause
-from recall.models import Outcome, Turn
+from recall.audit.why_not.mentions import Mention
+from recall.models import Lane, Outcome, Turn
+from recall.models.details import Candidate
+from recall.search import search
 from recall.search.results import Cut
+from recall.store.passages import sentence_key
+from recall.store.scope import Scope
+from recall.turn import profile
 
+SEARCH_DEPTH = 200
+PIN = "To have it in every turn of theirs, pin the sentence on its memory’s page."
 AS_NOTE = "To have it come up for sure, make it a trusted note with a trigger phrase."
 
 
-def without_search(turn: Turn) -> Answer:
-    """For a turn in which nothing was ranked."""
+def left_out(turn: Turn, policy: Policy, scope: Scope, meant: Mention) -> Answer:
+    memory = meant.memory
+    scope = replace(scope, before_id=turn.message_id, as_of=turn.recorded_at)
+    if answer := _by_profile(turn, policy, scope, meant):
+        return answer
+    answer = _without_search(turn) if turn.detail.threshold is None else _by_search(turn, policy, scope, meant)
+    if memory.trusted and memory.triggers:
+        private = "trigger" in turn.detail.paths
+        first = "None of its trigger phrases matched." if private else "Trigger phrases do not apply in this chat."
+        if turn.outcome != Outcome.TRIGGER_HIT:
+            return replace(answer, why=f"{first} {answer.why}", remedy="Add a trigger phrase." * private)
+    own = turn.person and memory.person == turn.person and memory.role == "user" and policy.profile
+    return replace(answer, remedy=PIN) if own and answer.remedy == AS_NOTE else answer
+
+
+def _by_profile(turn: Turn, policy: Policy, scope: Scope, meant: Mention) -> Answer | None:
+    """For words that would have needed no search."""
+    memory = meant.memory
+    if not turn.person or turn.detail.paths == ["trigger"]:
+        return None
+    if (memory.labels or {}).get(sentence_key(meant.text)) == "removed":
+        why = "An operator had removed this line from their profile, and no search brought it up."
+        return Answer(Cause.REMOVED, why, "It can be put back on their page.")
+
+    def is_meant(line: profile.Statement) -> bool:
+        return line.memory.pk == memory.pk and (line.text in meant.text or meant.text in line.text)
+
+    for line in profile.statements(scope, identities(turn.agent, turn.person)):
+        if line.memory.stored_at > turn.recorded_at:
+            continue
+        if any(map(is_meant, line.replaced)):
+            return Answer(Cause.OVERTAKEN, "They had changed it before this turn.", other_id=line.memory.pk)
+        pinned_since = line.pinned and not (memory.pinned or sentence_key(line.text) in (memory.labels or {}))
+        if line.standing and is_meant(line) and not pinned_since:
+            if not policy.profile:
+                why = "It belongs in their profile, which the policy had switched off, and no search brought it up."
+                return Answer(Cause.PROFILE_OFF, why, "Switch the profile on in the policy.")
+            rows = turn.recalled.filter(lane=Lane.PROFILE).select_related("observation")
+            if rows and sum(len(row.words) for row in rows) + len(line.text) > 350:
+                why = "It belongs in their profile, but other lines took the room, and no search brought it up."
+                return Answer(Cause.PROFILE_FULL, why, "Pin it on their page, or remove lines that no longer matter.")
+    return None
+
+
+def _without_search(turn: Turn) -> Answer:
     if turn.outcome == Outcome.TRIGGER_HIT:
         why = "Another note’s trigger phrase matched, and after a trigger hit nothing more is searched."
         return Answer(Cause.TRIGGER_FIRST, why, "With deep recall set to “always”, the search goes on.")
     if turn.outcome == Outcome.NO_INTENT:
         why = "The message did not seem to ask about the past, so deep recall did not run."
-        return Answer(Cause.NO_INTENT, why, "Add its wording to the recall phrases, or set deep recall to “always”.")
+        return Answer(Cause.NO_INTENT, why, "Switch pointers on, or add its wording to the recall phrases.")
     if turn.outcome == Outcome.DEEP_OFF:
-        only_triggers = list(turn.detail.get("paths", ())) == ["trigger"]
+        only_triggers = turn.detail.paths == ["trigger"]
         why = "This chat gets trigger notes only." if only_triggers else "The policy had deep recall switched off."
         return Answer(Cause.DEEP_OFF, why, AS_NOTE)
     if turn.outcome == Outcome.UNAVAILABLE:
-        return Answer(Cause.UNAVAILABLE, f"Deep recall did not finish ({turn.detail.get('failure') or 'no answer'}).")
+        return Answer(Cause.UNAVAILABLE, f"Deep recall did not finish ({turn.detail.failure or 'no answer'}).")
     return Answer(Cause.PASSED_OVER, "Deep recall ran, and did not use it in its answer.", AS_NOTE)
 
 
-def after_search(turn: Turn, policy: Policy, entry: dict[str, Any] | None, recorded: bool) -> Answer:
-    """`entry` is the memory's line among the candidates: from the record, or else from searching again."""
-    cut, threshold = entry["cut"] if entry else Cut.LOW_SCORE, turn.detail["threshold"]
-    if entry and cut == Cut.NEAR_COPY:
-        why = "It says nearly the same as another memory, and near-copies count as one."
-        return Answer(Cause.NEAR_COPY, why, other_id=entry["copy_of"])
-    if cut not in (None, Cut.NO_ROOM, Cut.LOW_SCORE):
-        return Answer(Cause.SMALL_TALK, f"{Cut(cut).label}. Such a message is stored, but not injected.")
-    score = _score(entry, threshold, recorded)
-    if turn.outcome in (Outcome.NO_INTENT, Outcome.DEEP_OFF, Outcome.UNAVAILABLE) and cut == Cut.LOW_SCORE:
-        first = without_search(turn)
-        return Answer(first.cause, f"{first.why} It was no pointer either. {score}", first.remedy)
-    if cut == Cut.LOW_SCORE:
-        return Answer(Cause.LOW_SCORE, score, AS_NOTE)
-    if sum(bool(each["lane"]) for each in turn.detail["candidates"]) >= policy.max_memories:
+def _by_search(turn: Turn, policy: Policy, scope: Scope, meant: Mention) -> Answer:
+    detail = turn.detail
+    recorded = next((each for each in detail.candidates if each.id == meant.memory.pk), None)
+    if not (recorded or turn.message):
+        return Answer(Cause.LOW_SCORE, "It was not among the candidates. With no text kept, it cannot be scored.")
+    if not (entry := recorded or _searched_again(turn, policy, scope, meant.memory.pk)):
+        return Answer(Cause.LOW_SCORE, "It has too little in common with the message to be ranked at all.", AS_NOTE)
+    score = _score(entry.score, detail.threshold or 0, "It scored" if recorded else "Searched again now, it scores")
+    match entry.cut:
+        case Cut.LOW_SCORE:
+            return Answer(Cause.LOW_SCORE, score, AS_NOTE)
+        case Cut.NEAR_COPY | Cut.ECHO:
+            return Answer(Cause.NEAR_COPY, f"{Cut(entry.cut).label}, and the two count as one.", other_id=entry.copy_of)
+        case Cut.OVERTAKEN:
+            return Answer(Cause.OVERTAKEN, "The later one is given in its place.", other_id=entry.overtaken_by)
+        case Cut.QUIET:
+            return Answer(Cause.QUIET, "It read as small talk or a general question, so nothing was added.", AS_NOTE)
+        case str(cut) if cut != Cut.NO_ROOM:
+            return Answer(Cause.SMALL_TALK, f"{Cut(cut).label}. Such a message is stored, but not injected.")
+    if sum(each.lane not in (None, Lane.PROFILE) for each in detail.candidates) >= policy.max_memories:
         why = f"{score} But better memories took all the turn’s places, of which there are {policy.max_memories}."
         return Answer(Cause.NO_ROOM, why, "Raise “Memories per turn” in the policy.")
     if not recorded:
-        since = "The store has changed since" if turn.detail.get("semantic") else "Only keywords were searched then"
+        since = "The store has changed since" if detail.semantic else "Only keywords were searched then"
         return Answer(Cause.NOT_FOUND_THEN, f"{score} But it was not among the turn’s candidates. {since}.")
-    first = without_search(turn)
-    return Answer(first.cause, f"{score} {first.why}", first.remedy)
+    if turn.pointers or turn.context_chars + len(meant.text) > policy.max_context_chars:
+        why = f"{score} But better memories filled the context, which holds {policy.max_context_chars:,} characters."
+        return Answer(Cause.NO_ROOM, why, "Allow a longer context in the policy.")
+    first = _without_search(turn)
+    return replace(first, why=f"{score} {first.why}")
 
 
-def _score(entry: dict[str, Any] | None, threshold: float, recorded: bool) -> str:
-    if entry is None:
-        return f"It has too little in common with the message to be ranked at all, and the cut was {threshold:.2f}."
-    digits = 3 if f"{entry['score']:.2f}" == f"{threshold:.2f}" else 2
-    scored = "It scored" if recorded else "Searched again now, it scores"
-    return f"{scored} {entry['score']:.{digits}f} against a cut of {threshold:.{digits}f}."
+def _searched_again(turn: Turn, policy: Policy, scope: Scope, memory_id: int) -> Candidate | None:
+    """A record holds only the best candidates."""
+    scope, deep = replace(scope, without=frozenset(turn.detail.history)), turn.detail.summary is not None
+    for hit in search(scope, turn.text or "", at=turn.at, zone=policy.zone, limit=SEARCH_DEPTH, deep=deep).hits:
+        if hit.observation.pk == memory_id:
+            others = {"copy_of": hit.copy_of, "overtaken_by": hit.overtaken_by}
+            return Candidate(id=memory_id, score=hit.score, cut=hit.cut, **others)
+    return None
+
+
+def _score(score: float, threshold: float, scored: str) -> str:
+    digits = 3 if f"{score:.2f}" == f"{threshold:.2f}" else 2
+    return f"{scored} {score:.{digits}f} against a cut of {threshold:.{digits}f}."

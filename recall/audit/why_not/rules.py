@@ -16,7 +16,7 @@ def out_of_scope(memory: Observation, turn: Turn, scope: Scope, policy: Policy) 
         return "The playground and real chats share nothing.", ""
     source = memory.session.chat if memory.session else None
     # Links may have been made since the turn, which recorded how many identities it could see.
-    pools = (pool_of(turn.chat.resolved),) if turn.detail.get("identities") == 1 else scope.pools
+    pools = (pool_of(turn.chat.resolved),) if turn.detail.identities == 1 else scope.pools
     if not (memory.session_id == turn.session_id or memory.pool in pools or (scope.all_private and memory.private)):
         if memory.pool in scope.pools:
             return f"It was said by {memory.person}, who was linked to this person only after this turn.", ""
