@@ -4,10 +4,10 @@ import hashlib
 import re
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
-from pydantic.alias_generators import to_snake
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from policies.policy import ChatType, Name
+from policies.sent import Sent
 
 Origin = Literal[
     "user", "headless", "heartbeat", "cron", "internal", "subagent", "inter_session", "child_completion"
@@ -29,18 +29,6 @@ def exact_id(number: float, field: str = "") -> int:
     if not number.is_integer() or abs(number) >= 2**53:
         raise ValueError(f"{field and f'{field}: '}{number} is a rounded number, not an id; write it in quotes")
     return int(number)
-
-
-class Sent(BaseModel):
-    """What a client sends. Many write null for a field that they leave out, and some `senderId` for `sender_id`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _tidied(cls, given: Any) -> Any:
-        if type(given) is not dict:
-            return given
-        fields = {name: value for name, value in given.items() if value is not None}
-        return {to_snake(name): fields[name] for name in fields if len(name) < 40 and not name.islower()} | fields
 
 
 class Address(Sent):
@@ -98,6 +86,14 @@ class ResolvedChat(NamedTuple):
     @property
     def digest(self) -> str:
         return hashlib.blake2b(repr(tuple(self)).encode(), digest_size=16).hexdigest()
+
+
+NOBODY = ResolvedChat("proxy", "direct", "", interactive=False)  # Where the proxy's requests go that name no person.
+
+
+def is_main_key(session_key: str) -> bool:
+    """Whether it is the key on which OpenClaw puts everybody's direct messages, or a thread of it."""
+    return _split(session_key.lower())[1].partition(":")[0] == "main"
 
 
 def is_incognito(session_key: str) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from django.db.models import TextChoices
 
-from policies.chats import ResolvedChat
+from policies.chats import NOBODY, ResolvedChat
 from policies.policy import Policy
 
 
@@ -13,6 +13,7 @@ class Reason(TextChoices):
     INCOGNITO = "incognito", "The chat is incognito"
     DISABLED = "disabled", "Memory is switched off"
     NOT_INTERACTIVE = "not_interactive", "No person wrote this in a lasting chat"
+    NO_PERSON = "no_person", "The request names no person, in user or X-Memory-User"
     PAUSED = "paused", "Memory is paused here"
     CHAT_DENIED = "chat_denied", "The chat is denied"
     CHAT_ID_NOT_ALLOWED = "chat_id_not_allowed", "The chat is not on the allowlist"
@@ -58,6 +59,10 @@ class Verdict(NamedTuple):
         return self.reason in (None, Reason.ROLLOUT_HOLDOUT)
 
     @property
+    def admitted_but_for_pauses(self) -> bool:
+        return {None, Reason.PAUSED, Reason.ROLLOUT_HOLDOUT}.issuperset(self.failures)
+
+    @property
     def recalling(self) -> bool:
         """Whether memories reach the model."""
         return self.reason is None and not self.shadow
@@ -79,13 +84,14 @@ def decide(
 ) -> Verdict:
     names = chat.names
     paths = _paths(policy, chat)
+    unwritten = Reason.NO_PERSON if chat == NOBODY else Reason.NOT_INTERACTIVE
     unlisted = Reason.CHAT_ID_NOT_ALLOWED if chat.chat_id else Reason.CHAT_ID_UNKNOWN
     untargeted = Reason.CHAT_TYPE_NOT_ALLOWED if policy.advanced else Reason.AGENT_NOT_TARGETED
     held_out = policy.rollout_percent < 100 and rollout_bucket(agent, chat) >= policy.rollout_percent
     failures = (
         Reason.INCOGNITO if incognito else None,
         None if switched_on and policy.enabled else Reason.DISABLED,
-        None if origin == "user" and chat.interactive else Reason.NOT_INTERACTIVE,
+        None if origin == "user" and chat.interactive else unwritten,
         Reason.PAUSED if paused else None,
         None if policy.denied.isdisjoint(names) else Reason.CHAT_DENIED,
         unlisted if policy.allowed and policy.allowed.isdisjoint(names) else None,
@@ -94,6 +100,13 @@ def decide(
     )
     shadow = policy.shadow or not policy.shadowed.isdisjoint(names)
     return Verdict(failures, () if any(failures) else paths, shadow)
+
+
+def cause(reason: str, chat: ResolvedChat) -> str:
+    """Why a chat was skipped, in words."""
+    if reason in (Reason.CHAT_TYPE_NOT_ALLOWED, Reason.AGENT_NOT_TARGETED) and not chat.type:
+        return "The chat's type is missing: its session key shows none, so send chat.type as direct, group or channel"
+    return Reason(reason).label
 
 
 def rollout_bucket(agent: str, chat: ResolvedChat) -> int:

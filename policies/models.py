@@ -137,6 +137,21 @@ class Draft(models.Model):
         constraints = [models.UniqueConstraint(fields=["agent", "author"], name="one_draft_per_author")]
 
 
+class Pause(models.Model):
+    """A time in which memory was off for a session, a chat or a person. See policies.pauses."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="pauses", db_index=False)
+    realm = models.CharField(max_length=64, default="")
+    digest = models.CharField(max_length=32)  # Of whose it is, so that it can outlast their erasure.
+    person = models.TextField(default="")  # Only in a person's own pause, and only while it lasts.
+    since = models.DateTimeField()
+    until = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "realm", "digest", "since"], name="paused_once")]
+        indexes = [models.Index(fields=["person", "agent"], name="pauses_by_person")]
+
+
 class PersonLink(models.Model):
     """Identities of one agent that share a `circle` are one person."""
 

@@ -5,9 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from policies.chats import Address, ResolvedChat, Sent
+from policies import gate
+from policies.chats import Address, ResolvedChat
 from policies.policy import Name
+from policies.sent import Sent
 from recall.models import Observation, Recalled
+from recall.store.caller import Caller
+from recall.turn.profile import Statement
 from recall.turn.record import Record
 
 
@@ -39,6 +43,7 @@ class MessageIn(Call):
     message_id: Id
     role: Literal["user", "assistant"] = "user"
     at: Moment | None = None
+    edited: bool = Field(False, description="Replace the text stored under this id, and keep the old as a revision.")
 
 
 class ReplyIn(Call):
@@ -58,6 +63,11 @@ class GetIn(Call):
     id: RowId
 
 
+class ListIn(Call):
+    limit: int = Field(50, ge=1, le=200)
+    before: RowId | None = Field(None, description="The last id of the page before.")
+
+
 class NoteIn(Call):
     model_config = ConfigDict(str_strip_whitespace=True)
 
@@ -66,13 +76,17 @@ class NoteIn(Call):
     content: str = Field(min_length=1)
     topic_key: Name | None = None
     project: Name | None = None
+    pinned: bool | None = Field(None, description="Put it in this person's profile.")
 
 
 class Stored(BaseModel):
     id: int | None
+    hint: str | None = Field(None, description="Why nothing was stored, if the call itself needs mending.")
 
     @classmethod
-    def of(cls, observation: Observation | None) -> "Stored":
+    def of(cls, observation: Observation | None, caller: Caller) -> "Stored":
+        if not (observation or caller.chat.type) and (reason := caller.verdict.reason):
+            return cls(id=None, hint=gate.cause(reason, caller.chat))
         return cls(id=observation.pk if observation else None)
 
 
@@ -93,6 +107,7 @@ class TurnOut(BaseModel):
     id: int | None
     outcome: str
     reason: str | None
+    hint: str | None = Field(description="The reason in words.")
     context: str
     chat_type: str | None
     chat_id: str | None
@@ -109,13 +124,14 @@ class TurnOut(BaseModel):
             id=turn.pk,
             outcome=turn.outcome,
             reason=turn.reason or None,
+            hint=gate.cause(turn.reason, chat) if turn.reason else None,
             context=record.context,
             chat_type=chat.type or None,
             chat_id=chat.chat_id or None,
-            paths=turn.detail.get("paths", []),
+            paths=turn.detail.paths,
             intent=turn.intent,
             memories=[Used.of(each) for each in record.memories],
-            reply=turn.detail.get("command_reply"),
+            reply=turn.detail.command_reply,
             ms=turn.ms,
         )
 
@@ -169,6 +185,7 @@ class Memory(Listed):
     speaker: str | None
     project: str | None
     topic_key: str | None
+    pinned: bool
 
     @classmethod
     def of(cls, memory: Observation) -> "Memory":
@@ -178,4 +195,28 @@ class Memory(Listed):
             speaker=memory.speaker or None,
             project=memory.project or None,
             topic_key=memory.topic_key or None,
+            pinned=memory.pinned,
         )
+
+
+class Memories(BaseModel):
+    memories: list[Memory]
+
+
+class ProfileLine(BaseModel):
+    id: int
+    kind: str
+    text: str
+    at: datetime
+
+    @classmethod
+    def of(cls, statement: Statement) -> "ProfileLine":
+        return cls(id=statement.memory.pk, kind=statement.kind, text=statement.text, at=statement.memory.at)
+
+
+class Profile(BaseModel):
+    lines: list[ProfileLine]
+
+
+class Forgotten(BaseModel):
+    id: int

@@ -9,6 +9,13 @@ from policies.models import Agent, Chat
 MESSAGE_TYPES = {"user": "prompt", "assistant": "conversation"}  # An observation of any other type is a note.
 NOTES = ~models.Q(type="prompt") & ~models.Q(type="conversation")  # With IN, SQLite would not match it to an index.
 SHARED = "shared"
+# What takes its echoes out of recall. A reply's edits do not count here, since many gateways send each reply twice.
+WITHDRAWN = models.Q(muted=True) | (models.Q(edited_at__isnull=False) & ~models.Q(type="conversation"))
+
+
+def message_key(role: str, message_id: str) -> str:
+    """A reply goes by the id of the message that it answers, so the two roles need separate keys."""
+    return f"{role[0]}:{message_id}"
 
 
 class Session(models.Model):
@@ -25,7 +32,7 @@ class Session(models.Model):
 
 
 class Observation(models.Model):
-    """One stored memory. A chat reads these through `recall.scope` only; `recall.capture` writes them."""
+    """One stored memory. A chat reads these through `recall.store.scope` only; `recall.store.capture` writes them."""
 
     # Who may see it. These are copied from its chat, so that scope needs no join.
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="observations", db_index=False)
@@ -49,6 +56,8 @@ class Observation(models.Model):
     trusted = models.BooleanField(default=False)
     triggers = models.TextField(default="")  # One phrase a line.
     muted = models.BooleanField(default=False)  # Kept, but never recalled.
+    # The muted or edited memory for which this reply was muted. See `recall.store.echoes`.
+    echo_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="echoes", db_index=False)
     pinned = models.BooleanField(default=False, db_default=False)  # A note that stands in its person's profile.
     labels = models.JSONField(null=True)  # An operator's word on single sentences. See `recall.turn.profile.relabel`.
     at = models.DateTimeField(default=timezone.now)
@@ -70,6 +79,8 @@ class Observation(models.Model):
             models.Index(fields=["id"], condition=NOTES, name="notes"),
             models.Index(fields=["agent", "type", "at"], condition=NOTES, name="notes_by_type"),
             models.Index(fields=["id"], condition=models.Q(muted=True), name="muted_observations"),
+            models.Index(fields=["agent", "pool"], condition=WITHDRAWN, name="withdrawn_observations"),
+            models.Index(fields=["echo_of"], condition=models.Q(echo_of__isnull=False), name="hidden_echoes"),
         ]
 
     @staticmethod

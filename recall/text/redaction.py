@@ -2,6 +2,8 @@
 
 import re
 
+from recall.text import cards, passphrases
+
 REDACTED = "[REDACTED]"
 
 _PRIVATE_TAG = re.compile(r"<(/?)private\s*>", re.IGNORECASE)
@@ -22,11 +24,11 @@ _TOKEN = "|".join(
 _WORD_START = r"(?<![\w-](?<!\\n)(?<!%\w\w)(?<!/bot))"  # Also after an escape, and in Telegram's URLs.
 
 # What names a secret.
-_PASSWORD = (
+PASSWORD = (
     r"pass(?:word|wd|phrase|code|wort)|pwd(?![:=] ?/)|kennwort|wachtwoord|contraseña|mot de passe|\bsenha|пароль"
     r"|密码|密碼|パスワード|비밀번호"
 )
-_KEY = r"(?:api|access|secret|private|account)[ _-]?(?:key|token)(?:_base)?|client[ _-]?secret"
+KEY = r"(?:api|access|secret|private|account)[ _-]?(?:key|token)(?:_base)?|client[ _-]?secret"
 
 # What comes between the name and the value. Quotes and Markdown may close the name.
 _WHICH = r"(?: (?:for|to|of|on|at|für)(?: [\w.@'-]{1,40}){1,3}?| \([^()\n]{1,40}\))?"
@@ -38,18 +40,17 @@ _NEAR = rf"s?(?:{_SAYS}\n\s{{0,16}}(?:```\w*\n)?|{_SAYS}|(?: to| are| [-–|→]
 _ARGUMENTS = r"(?:(?: \\\n *+| )[^\s|;&]{1,300}+){0,12}?(?: \\\n *+| )"  # Of a command, before the one that matters.
 
 # The value.
-_NOT_A_VALUE = (
-    r"(?:not|no|none|too|very|so|the|an?|in|on|at|also|being|wrong|incorrect|invalid|expired|expiring|weak|strong"
-    r"|good|bad|fine|safe|secure|required|missing|empty|stored|saved|correct|reset|changed|revoked|long|short|same"
-    r"|different|what|working|hard|easy|something|leaked|sent|hashed|encrypted|case-sensitive|str|string"
-    r"|zu|nicht|falsch|abgelaufen)[.,;:!?)]{0,3}(?!\S)"
-)
+_NOT_A_VALUE = rf"(?:{'|'.join(sorted(passphrases.DESCRIBING))})[.,;:!?)]{{0,3}}(?!\S)"
 _MIXED = r"(?=\S{5})(?=\S{0,40}\d)(?=\S{0,40}[a-z])"  # Letters with digits are no ordinary word.
 _RANDOM = r"(?=[\w+/=%.~-]{16})(?=[\w+/=%.~-]{0,40}\d)(?=[\w+/=%.~-]{0,40}[^\W_]{12})"
 _QUOTED = r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|`[^`\n]{1,200}`|[“„][^“”\n]{1,200}[“”])"""
 # Up to the next space or script without spaces, less a closing comma, stop or semicolon.
 _BARE = r"[^\s\u2e80-\uffef]*[^\s\u2e80-\uffef,.;]"
 _VALUE = rf"(?!\[REDACTED])(?:{_QUOTED}|{_BARE})"
+
+_PASSWORD_HINTS = ("pass", "pw", "kennwort", "wachtwoord", "contraseña", "senha", "пароль", "密", "パス", "비밀")
+_TOLD = re.compile(rf"(?i)(?:{PASSWORD}|(?:seed|recovery) phrase)(?:{_SIGN}|{_WHICH}{_IS}|['’]s )(?=({_VALUE}))")
+_ID_NAME = r"\bssn|social security|\bsocial insurance|national insurance|\bni number|sozialversicherungsnummer"
 
 # Each pattern comes with words of which a text must hold one, since most hold none. Group 1 is kept.
 _SECRETS = [
@@ -74,19 +75,24 @@ _SECRETS = [
             rf"|\bsshpass -p ?+){_VALUE}",
         ),
         (("-", "_", "akia", "asia", "aiza", "eyj", ":aa", "ya29", "sg."), rf"(?a)(){_WORD_START}(?:{_TOKEN})"),
-        (("passphrase",), r"(?i)(passphrase(?:: | is ))(?!(?:not|too|very|an?|the|in|\w+ed) )\w+(?: \w+){3,}"),
         (
-            ("pass", "pw", "kennwort", "wachtwoord", "contraseña", "senha", "пароль", "密", "パス", "비밀"),
-            rf"(?i)((?:{_PASSWORD})(?:(?:{_SIGN}|{_WHICH}{_IS}|['’]s )(?!{_NOT_A_VALUE})| ?[是为は는] ?+"
-            rf"|{_NEAR}{_MIXED})|(?-i:_PASS|_PW){_SIGN}|(?<![a-z])(?:pass|pw){_SIGN}{_MIXED}){_VALUE}",
+            _PASSWORD_HINTS,
+            rf"(?i)((?:{PASSWORD})(?: ?[是为は는] ?+|{_NEAR}{_MIXED})"
+            rf"|(?-i:_PASS|_PW){_SIGN}|(?<![a-z])(?:pass|pw){_SIGN}{_MIXED}){_VALUE}",
         ),
         (
             ("secret", "token", "key"),
-            rf"(?i)((?:{_KEY})(?:(?:{_SIGN}|{_WHICH}{_IS})(?!{_NOT_A_VALUE})|{_NEAR}{_MIXED})"
+            rf"(?i)((?:{KEY})(?:(?:{_SIGN}|{_WHICH}{_IS})(?!{_NOT_A_VALUE})|{_NEAR}{_MIXED})"
             rf"|(?:secret|token)(?:=(?!=)|{_SAYS}(?={_MIXED}|\S{{20}})|{_NEAR}{_RANDOM})"
             rf"|(?-i:(?<!PUBLIC)_KEY){_SIGN}(?=[\"']?{_RANDOM}))(?=\S{{8}}){_VALUE}",
         ),
         (("pin",), rf"(?i)(\bpin(?: code| number)?{_SAYS})\d{{4,8}}\b"),
+        (("cv", "security code"), rf"(?i)(\b(?:cv[vc]2?|security code)(?: code| number)?(?:{_SAYS}| ))\d{{3,4}}\b"),
+        (
+            ("ssn", "social", "insurance", "ni number", "sozialv"),
+            rf"(?i)((?:{_ID_NAME})(?: number| no\.?| ?#)?(?:{_SAYS}|['’]s |,? ))"
+            r"(?=(?:\D{0,2}\d){6})[a-z]{0,2} ?\d(?:[ -]?\d|[ ]?[a-z] ?\d){5,12}(?: ?(?-i:[A-D])\b)?",
+        ),
     ]
 ]
 _BY_HINT = [(hint, pattern) for hints, pattern in _SECRETS for hint in hints]
@@ -98,11 +104,28 @@ def redact(text: str) -> str:
         before, lower = text, text.lower()
         if "<private" in lower:
             text = _without_private_spans(text)
+        if any(hint in lower for hint in (*_PASSWORD_HINTS, " phrase")):
+            text = _without_told_passwords(text)
+        text = cards.replace(text, REDACTED)
         for pattern in dict.fromkeys([pattern for hint, pattern in _BY_HINT if hint in lower]):
             text = pattern.sub(rf"\1{REDACTED}", text)
         if text == before:
             break
     return text
+
+
+def _without_told_passwords(text: str) -> str:
+    """What follows "the password is", to the end of its clause, unless that is a remark about it."""
+    kept, start = [], 0
+    for told in _TOLD.finditer(text):
+        if told.end() < start:
+            continue
+        quoted = told[1][0] in "\"'`“„" or "=" in told[0]
+        words = ([] if quoted else passphrases.phrase_at(text, told.end())) or [told[1]]
+        if not passphrases.is_remark(words):
+            kept += [text[start : told.end()], REDACTED]
+            start = told.end() + len(" ".join(words))
+    return "".join(kept) + text[start:]
 
 
 def _without_private_spans(text: str) -> str:
