@@ -70,7 +70,7 @@ def main() -> None:
     from memoryconsole import startup
 
     try:
-        with startup.prepared():
+        with startup.prepared(restoring=arguments.command == "restore"):
             import_module(f"memoryconsole.commands.{arguments.module}").run(arguments)
     except Refusal as refusal:
         sys.exit(f"memoryconsole: {refusal}")

@@ -15,7 +15,7 @@ import httpx
 from tests import databases
 
 COMMAND = str(Path(sys.executable).with_name("memoryconsole"))
-
+NO_MODEL = Path(__file__).parent  # As EMBEDDING_MODEL, for a server that should start quickly and needs none.
 
 _claims = []
 

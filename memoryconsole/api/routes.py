@@ -7,6 +7,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from memoryconsole.api import admin, erasures, gateway, rollout
 from memoryconsole.api.bodies import JsonParser, JsonRenderer, describe
+from memoryconsole.serving import outages
 from recall.search import backlog, embedding
 
 api = NinjaAPI(title="Memory Console", version="1", docs_url=None, parser=JsonParser(), renderer=JsonRenderer())
@@ -43,4 +44,6 @@ def _refused(request: HttpRequest, problem: HttpError) -> HttpResponse:
 
 
 def health(request: HttpRequest) -> HttpResponse:
+    if outages.damaged():
+        return error(503, outages.DAMAGED)
     return JsonResponse({"status": "ok", "semantic": embedding.status(), "pending_embeddings": backlog.pending()})

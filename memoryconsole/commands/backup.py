@@ -21,6 +21,8 @@ def run(arguments: Namespace) -> None:
         raise Refusal(f"{file} exists. Choose another name, or add --replace")
     try:
         backups.back_up(file)
+    except backups.Unfit as reason:
+        raise Refusal(reason) from None
     except OSError as error:
         raise Refusal(f"cannot write to {file.parent}: {error.strerror}") from None
     with suppress(OperationalError):  # The store's own disk may be full, which is a good time for a backup.

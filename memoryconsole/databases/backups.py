@@ -1,8 +1,6 @@
 """Whole stores in and out. A backup is always a SQLite file, and restores onto either database."""
 
-import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,10 +13,12 @@ from django.core.management import call_command
 from django.db import connection, connections
 from django.db.migrations.loader import MigrationLoader
 from django.db.utils import ConnectionHandler
+from django.utils import timezone
 
 from memoryconsole import databases
-from memoryconsole.databases import sqlite, transfer
-from memoryconsole.models import ApiKey
+from memoryconsole.access.withdrawals import Withdrawals
+from memoryconsole.databases import scratch, sqlite, transfer
+from memoryconsole.models import ApiKey, SignInLink
 from policies.models import Agent
 
 
@@ -29,28 +29,32 @@ class Unfit(Exception):
 def back_up(file: Path) -> None:
     """Write the store as it stands at one moment. The file appears whole or not at all."""
     live = connections["default"]
-    with _scratch(file.parent) as partial:
+    with scratch.file_in(file.parent) as partial:
         if live.vendor == "sqlite":
             sqlite.copy_file(live.settings_dict["NAME"], partial)
+            if not sqlite.is_sound(partial):
+                raise Unfit(f"the store is damaged, so no backup was written. {sqlite.REPAIR}")
         with _as_default(partial) as copy:
             if live.vendor != "sqlite":
                 transfer.copy(live)
             Session.objects.all().delete()  # Whoever reads a backup must not find a signed-in browser's cookie in it.
+            SignInLink.objects.update(expires_at=timezone.now())  # Or a restore would make a used one work again.
             copy.cursor().execute("PRAGMA journal_mode=DELETE")
         partial.replace(file)
 
 
 def restore(file: Path, *, replace: bool) -> None:
-    """Make the store what the file holds. If that fails, the store stays as it was."""
+    """Make the store what the file holds, less what has been erased or withdrawn here. If that fails, the store stays as it was."""
     with closing(databases.current().Lock("schema")) as schema, stopped(databases.current()):
         schema.take(wait=True)  # No server starts meanwhile.
         if not replace and (Agent.objects.exists() or ApiKey.objects.exists() or User.objects.count() > 1):
             raise Unfit("this store is not empty. Add --replace to discard all that it holds")
         _check(file)
-        with _scratch(settings.DATA_DIR) as partial:
+        withdrawals = Withdrawals.read()
+        with scratch.file_in(settings.DATA_DIR) as partial:
             sqlite.copy_file(file, partial)
             with _as_default(partial) as source:
-                pass  # That brought an older version's file up to date.
+                withdrawals.apply()
             if connection.vendor == "sqlite":
                 sqlite.copy_file(partial, connection.settings_dict["NAME"])
                 sqlite.finish()
@@ -74,22 +78,12 @@ def _check(file: Path) -> None:
         with closing(sqlite3.connect(file)) as db:
             applied = set(db.execute("SELECT app, name FROM django_migrations WHERE app != 'admin'"))  # It has left.
             db.execute("SELECT 1 FROM recall_observation LIMIT 1")
-            sound = db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
     except sqlite3.DatabaseError as error:
         raise Unfit(f"{file} is damaged, or is not a backup ({error}). For an export, use `import`") from None
-    if not sound:
+    if not sqlite.is_sound(file):
         raise Unfit(f"{file} is damaged")
     if applied - MigrationLoader(None).disk_migrations.keys():
         raise Unfit(f"{file} was written by a newer version. Upgrade Memory Console first")
-
-
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    scratch = Path(tempfile.mkdtemp(prefix="memoryconsole-partial-", dir=folder))
-    try:
-        yield scratch / "copy.sqlite3"
-    finally:
-        shutil.rmtree(scratch)
 
 
 @contextmanager

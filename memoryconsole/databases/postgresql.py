@@ -64,6 +64,10 @@ def checkpoint() -> None:
     """PostgreSQL sees to this itself."""
 
 
+def intact() -> bool:
+    return True  # Its own checksums and tools see to this.
+
+
 def finish() -> None:
     connection.close()
     connection.close_pool()  # type: ignore[attr-defined]

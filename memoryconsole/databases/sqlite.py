@@ -7,6 +7,9 @@ from django.conf import settings
 from django.db import connection, transaction
 from filelock import FileLock, Timeout
 
+OLDEST = (3, 35)  # The first with RETURNING.
+REPAIR = "Stop the server, and `restore` a backup. If that fails too, move memory.sqlite3* out of the data folder first"
+
 
 class Lock:
     """Held by one process at a time, and let go when that process dies."""
@@ -42,6 +45,21 @@ def checkpoint() -> None:
     """
     with closing(connect(connection.settings_dict["NAME"])) as copier, transaction.atomic():
         copier.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+def intact() -> bool:
+    """Reads every page, but holds up no writer."""
+    return is_sound(connection.settings_dict["NAME"], "quick_check")
+
+
+def is_sound(file: Path, check: str = "integrity_check") -> bool:
+    try:
+        with closing(connect(file)) as database:
+            return database.execute(f"PRAGMA {check}(1)").fetchone() == ("ok",)
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return False
+        raise
 
 
 def finish() -> None:

@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from memoryconsole.access.roles import Request, Role, requires
+from memoryconsole.serving import outages
 from policies.models import Shutoff
 from recall.search import embedding
 
@@ -56,6 +57,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "sidebar": {heading: entries for heading, entries in sidebar.items() if entries},
         "section": next(here, ""),
         "shutoff": Shutoff.objects.first,
+        "damaged": outages.damaged,
         "semantic": embedding.status,
     }
 

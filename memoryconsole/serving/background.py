@@ -9,6 +9,7 @@ from typing import Any
 
 from memoryconsole import databases, uploads
 from memoryconsole.access import guests
+from memoryconsole.databases import scratch
 from memoryconsole.serving import metrics, outages
 from recall import capacity, erasure, llm
 from recall.erasure import retention
@@ -28,6 +29,7 @@ JOBS: list[tuple[Callable[[], object], float]] = [
     (statistics.tally_some, 2),
     (guests.end_expired, 30),
     (uploads.remove_abandoned, 60),
+    (scratch.remove_abandoned, 1),
 ]
 
 _stopping, _leading = threading.Event(), threading.Event()
@@ -39,6 +41,7 @@ def start() -> None:
     llm.warm_up()
     intent.warm_up()
     _start(_load_model, 3600)
+    _start(outages.look_for_damage, 24 * 3600)
     _start(partial(_lead, databases.current().Lock("jobs")), 1, name="lead")
     for job, rest in JOBS:
         _start(job, rest, only_if=_leading)

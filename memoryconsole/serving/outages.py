@@ -1,4 +1,4 @@
-"""Tells a full disk or a lost database, which pass, from a fault in the code, and answers them with a 503."""
+"""Tells a full disk, or a lost or damaged database, from a fault in the code, and answers them with a 503."""
 
 import errno
 import logging
@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from memoryconsole import databases
+from memoryconsole.databases import sqlite
 from memoryconsole.serving import limits
 
 log = logging.getLogger(__name__)
@@ -18,7 +19,10 @@ log = logging.getLogger(__name__)
 FULL = "storage: the disk is full. Free some space; nothing that was stored is lost"
 BUSY = "database: too busy just now. Try again"
 LOST = "database: it cannot be reached just now. Try again"
+DAMAGED = f"storage: the store is damaged. {sqlite.REPAIR}"
 _SQLITE = {
+    sqlite3.SQLITE_CORRUPT: DAMAGED,
+    sqlite3.SQLITE_NOTADB: DAMAGED,
     sqlite3.SQLITE_FULL: FULL,
     sqlite3.SQLITE_IOERR: "storage: the disk is full or failing, and could not be written to",
     sqlite3.SQLITE_CANTOPEN: "storage: the database file cannot be opened",
@@ -46,10 +50,25 @@ def handle(error: BaseException) -> str | None:
     """If this is an outage, drop the connections that it may have broken, and give its cause."""
     if cause := cause_of(error):
         databases.current().recover()
-        if time.monotonic() > _last_logged.get(cause, 0):
-            _last_logged[cause] = time.monotonic() + 10
-            log.error("%s", cause)
+        _report(cause)
     return cause
+
+
+def look_for_damage() -> None:
+    """A bad page would otherwise go unnoticed until somebody needs it."""
+    if not databases.current().intact():
+        _report(DAMAGED)
+
+
+def damaged() -> bool:
+    """Unlike an outage, damage does not pass."""
+    return DAMAGED in _last_logged
+
+
+def _report(cause: str) -> None:
+    if time.monotonic() > _last_logged.get(cause, 0):
+        _last_logged[cause] = time.monotonic() + 10
+        log.error("%s", cause)
 
 
 class Middleware(MiddlewareMixin):
