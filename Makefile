@@ -1,11 +1,13 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+# onnxruntime has no release for musl (Alpine), and no marker can say so. Without it, recall goes by keywords.
+LEFT_OUT := $(if $(findstring musl,$(shell ldd --version 2>&1)),onnxruntime onnx ml-dtypes sentencepiece)
 
 .PHONY: run test lint bench
 
 run: | $(UV)
-	$(UV) sync --quiet --frozen --compile-bytecode --no-dev --inexact --python $(PYTHON)
+	$(UV) sync --quiet --frozen --compile-bytecode --no-dev --inexact --python $(PYTHON) $(LEFT_OUT:%=--no-install-package %)
 	$(BIN)/memoryconsole serve --demo
 
 test: .venv/.dev

@@ -10,6 +10,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from policies.prepared import Prepared, given
+from recall.store import compaction
 
 
 def digest_of(token: str) -> str:
@@ -52,9 +53,12 @@ class ApiKey(models.Model):
     def accept(cls, token: str) -> "ApiKey | None":
         key, now = _LIVE_KEY.first(digest=digest_of(token)), timezone.now()
         if key and (key.last_used_at is None or (now - key.last_used_at).total_seconds() > 60):
-            with suppress(OperationalError):  # On a full disk, reads go on.
-                cls.objects.filter(pk=key.pk).update(last_used_at=now)
+            compaction.now_or_after(key._note_use)
         return key
+
+    def _note_use(self) -> None:
+        with suppress(OperationalError):  # On a full disk, reads go on.
+            ApiKey.objects.filter(pk=self.pk).update(last_used_at=timezone.now())
 
 
 _LIVE_KEY = Prepared(ApiKey.objects.filter(digest=given("digest"), revoked_at=None))

@@ -20,6 +20,7 @@ from memoryconsole.access.withdrawals import Withdrawals
 from memoryconsole.databases import scratch, sqlite, transfer
 from memoryconsole.models import ApiKey, SignInLink
 from policies.models import Agent
+from recall.erasure import carry
 
 
 class Unfit(Exception):
@@ -43,18 +44,23 @@ def back_up(file: Path) -> None:
         partial.replace(file)
 
 
+def is_empty() -> bool:
+    return not (Agent.objects.exists() or ApiKey.objects.exists() or User.objects.count() > 1)
+
+
 def restore(file: Path, *, replace: bool) -> None:
-    """Make the store what the file holds, less what has been erased or withdrawn here. If that fails, the store stays as it was."""
+    """Make the store what the file holds, less what was erased or withdrawn here. A failure changes nothing."""
     with closing(databases.current().Lock("schema")) as schema, stopped(databases.current()):
         schema.take(wait=True)  # No server starts meanwhile.
-        if not replace and (Agent.objects.exists() or ApiKey.objects.exists() or User.objects.count() > 1):
+        if not (replace or is_empty()):
             raise Unfit("this store is not empty. Add --replace to discard all that it holds")
         _check(file)
-        withdrawals = Withdrawals.read()
+        withdrawals, erasures = Withdrawals.read(), carry.read()
         with scratch.file_in(settings.DATA_DIR) as partial:
             sqlite.copy_file(file, partial)
             with _as_default(partial) as source:
                 withdrawals.apply()
+                carry.apply(erasures)
             if connection.vendor == "sqlite":
                 sqlite.copy_file(partial, connection.settings_dict["NAME"])
                 sqlite.finish()

@@ -1,3 +1,5 @@
+import gzip
+import re
 import sqlite3
 import stat
 from contextlib import closing
@@ -5,7 +7,10 @@ from contextlib import closing
 import pytest
 
 from tests import databases
-from tests.console import Console, chat
+from tests.access.test_sign_in import secret
+from tests.console import NO_MODEL, Console, chat
+from tests.formats.test_released import RELEASED, assert_whole
+from tests.production.services import signed_in
 from tests.production.trials import Writers
 
 
@@ -51,6 +56,36 @@ def test_a_backup_beside_writers_restores_whole_with_its_keys_and_vectors(origin
     assert [file.name for file in original.backup.parent.glob("*backup*")] == ["backup"]
 
 
+def test_a_restore_undoes_no_erasure_and_gives_no_access_back(tmp_path):
+    with Console(tmp_path / "data", EMBEDDING_MODEL=NO_MODEL) as console:
+        admin = signed_in(console)
+        form = {"csrfmiddlewaretoken": admin.cookies["csrftoken"]}
+        key = secret(admin.post("/keys/", data=form | {"name": "leaked", "role": "admin"}))
+        remove = re.search(
+            r"/users/\d+/remove/", admin.post("/users/", data=form | {"username": "sam", "role": 4}).text
+        )[0]
+        link = console.sign_in_link()
+        console.api.tell("My salary is sixtyonethousand", chat("tom"))
+        gone, kept = console.api.tell("I keep an axolotl"), console.api.tell("I keep bees")
+        console.run("backup", tmp_path / "backup")
+        console.api.call("/erasures", {"agent": "main", "person": "telegram:tom"})
+        console.api.call("/erasures", {"agent": "main", "memory_id": gone})
+        admin.post(re.search(r"/keys/\d+/revoke/", admin.get("/keys/").text)[0], data=form)
+        admin.post(remove, data=form)
+    for _ in range(2):
+        console.run("restore", tmp_path / "backup", "--replace")
+    files = b"".join(file.read_bytes() for file in console.folder.iterdir())
+    assert b"axolotl" not in files and b"sixtyonethousand" not in files
+    with console:
+        assert console.api.get(kept) and not console.api.get(gone) and not console.api.search("salary", chat("tom"))
+        assert (
+            console.http.get("/api/v1/agents/main/policy", headers={"Authorization": f"Bearer {key}"}).status_code
+            == 401
+        )
+        assert console.http.get(link).status_code == 403
+    assert "no active user" in console.run("login", "sam", check=False).stderr
+
+
 def test_restore_spares_a_running_server_and_a_store_in_use(original):
     assert "a server is running" in original.refused.stderr
     assert "--replace" in original.run("restore", original.backup, check=False).stderr
@@ -88,3 +123,12 @@ def test_a_store_moves_to_postgres_and_its_backup_restores_on_sqlite(original, t
         back.settle()
         assert seen(back, original.turn) == original.seen
         assert back.api.tell("Another", chat("tom")) > newest
+
+
+@pytest.mark.parametrize("released", RELEASED, ids=lambda folder: folder.name)
+def test_a_released_backup_restores_whole(released, tmp_path):
+    (tmp_path / "backup").write_bytes(gzip.decompress((released / "memory.sqlite3.gz").read_bytes()))
+    console = Console(tmp_path / "data")
+    console.run("restore", tmp_path / "backup")
+    with console:
+        assert_whole(console, released)

@@ -10,6 +10,7 @@ from typing import Any
 from django.db.backends.sqlite3 import base
 
 from recall import capacity
+from recall.store import compaction
 
 _WRITE = re.compile(r"\s*(BEGIN|INSERT|UPDATE|DELETE|REPLACE|VACUUM|ANALYZE|PRAGMA wal_checkpoint)", re.IGNORECASE)
 _writers = capacity.Line(1)
@@ -43,7 +44,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
         self._is_writer = _writers.enter(0.5)
         if not self._is_writer:
             capacity.step_aside()  # Something long holds the lock, and searches must go on meanwhile.
-            self._is_writer = _writers.enter(10)  # After that, SQLite's own time-out decides.
+            # A rewrite of the file is waited out. Otherwise, SQLite's own time-out takes over.
+            self._is_writer = _writers.enter(-1 if compaction.is_running() else 10)
         try:
             return execute(sql, *arguments)
         finally:
