@@ -1,4 +1,4 @@
-"""Whose memories a change of policy shows to whom. It answers for all chats at once what recall.scope does for one."""
+"""Whose memories a change of policy shows to whom. It asks for each chat's reach, before and after."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from policies.gate import Reason, Verdict
 from policies.models import Agent
 from policies.policy import Policy
 from recall.models import Observation, Session
-from recall.store.scope import is_key, pool_of
+from recall.store.scope import pool_of, reach_of
 
 
 class Move(NamedTuple):
@@ -46,6 +46,10 @@ class _Side(NamedTuple):
 def exposures(agent: Agent, moves: list[Move], before: Policy, after: Policy) -> tuple[list[Exposure], list[Exposure]]:
     """What would become visible from other chats, and what would no longer be."""
     circles = {identity: str(circle) for identity, circle in agent.links.values_list("identity", "circle")}
+    members = defaultdict(list)
+    for identity, circle in circles.items():
+        members[circle].append(identity)
+    linked = {identity: members[circle] for identity, circle in circles.items()}
     names = [circles.get(move.chat.person) or pool_of(move.chat) for move in moves]
     sizes, pools = Counter(names), defaultdict(list)
     for name, move in zip(names, moves, strict=True):
@@ -55,11 +59,11 @@ def exposures(agent: Agent, moves: list[Move], before: Policy, after: Policy) ->
     # A chat that stands alone matters only where private chats are shared.
     involved = moves
     if "all_private" not in (before.remember_across, after.remember_across):
-        involved = [move for members in together for move in members]
+        involved = [move for pool in together for move in pool]
     if not involved:
         return [], []
-    old = _side(before, ((move, move.before) for move in involved), circles)
-    new = _side(after, ((move, move.after) for move in involved), circles)
+    old = _side(before, ((move, move.before) for move in involved), linked)
+    new = _side(after, ((move, move.after) for move in involved), linked)
     stored = Exists(Observation.objects.filter(session=OuterRef("pk")))
     with_memories = set(Session.objects.filter(stored, chat__agent=agent).values_list("chat_id", flat=True))
     shown, hidden = (
@@ -69,17 +73,18 @@ def exposures(agent: Agent, moves: list[Move], before: Policy, after: Policy) ->
     return shown, hidden
 
 
-def _side(policy: Policy, verdicts: Iterator[tuple[Move, Verdict]], circles: dict[str, str]) -> _Side:
-    side, across = _Side(set(), set(), set()), policy.remember_across
+def _side(policy: Policy, verdicts: Iterator[tuple[Move, Verdict]], linked: dict[str, list[str]]) -> _Side:
+    side = _Side(set(), set(), set())
     denial = Reason.CHAT_DENIED
     for move, verdict in verdicts:
         if denial in verdict.failures:
             side.denied.add(move.pk)
-        elif verdict.paths and not verdict.shadow and (not (private := move.chat.private) or across != "off"):
-            side.near.add(move.pk)
-            # A key that is tied to nobody keeps to its own saves.
-            if private and across == "all_private" and (move.chat.person in circles or not is_key(move.chat.person)):
+        elif verdict.paths and not verdict.shadow:
+            reach = reach_of(policy, move.chat, people := linked.get(move.chat.person, []))
+            if reach.all_private:
                 side.wide.add(move.pk)
+            if reach.all_private or len(reach.pools) >= max(len(people), 1):
+                side.near.add(move.pk)
     return side
 
 

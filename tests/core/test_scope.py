@@ -1,10 +1,15 @@
 import random
 
 import pytest
+from django.db import connection
 
 from policies import people
 from policies.agents import agent_named
+from policies.chats import Address
+from recall.models import Observation
+from recall.search.backends import backend
 from recall.store import capture
+from recall.store.caller import identify
 from tests.console import chat, group
 
 
@@ -78,8 +83,20 @@ def _may_see(reader, writer, across, denied, linked):
     return across == "all_private" or (across == "same_person" and bool(same_person))
 
 
+def _indexed(scope):
+    """What the index itself gives. A search reads its hits through the scope again, which would hide a fault here."""
+    if scope.agent_id is None:
+        return set()
+    reader = backend().read(scope)
+    return set(reader.facts(reader.postings(["walrus"])[0].ids)["observation"].tolist())
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_every_read_gives_exactly_what_the_rules_allow(api, seed):
+def test_every_read_gives_exactly_what_the_rules_allow(api, seed, monkeypatch):
+    if seed % 2:  # Large scopes are read in another way.
+        monkeypatch.setattr("recall.search.backends.catalogue.EXACT", 0)
+        if connection.vendor == "postgresql":
+            monkeypatch.setattr("recall.search.backends.postgres.SMALL", 1)
     rng, written = random.Random(seed), {}
     for agent in ("main", "shop"):
         api.policy(agent, allowed_chat_types=["direct", "group", "explicit"], mode="always")
@@ -103,3 +120,6 @@ def test_every_read_gives_exactly_what_the_rules_allow(api, seed):
             assert {hit["id"] for hit in api.search("walrus budget", where, limit=50)} == allowed
             assert {pk for pk in written if api.get(pk, where)} == allowed
             assert {memory["id"] for memory in turn["memories"]} <= allowed
+            scope = identify(Address(**where)).scope
+            assert {each.pk for each in Observation.objects.all() if scope.explain(each).admits} == allowed
+            assert set(scope.observations().values_list("pk", flat=True)) == allowed == _indexed(scope)

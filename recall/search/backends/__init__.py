@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, cast
 import numpy as np
 from django.db import connection
 
+from recall.store.passages import code
 from recall.store.scope import Scope
 
 # What the ranker reads of a passage. `session` may be any number that tells sessions apart.
@@ -71,6 +72,11 @@ class Backend(Protocol):
     def purge(self) -> None: ...
 
     def reset(self) -> None: ...
+
+
+def as_number(value: str | int) -> int:
+    """A partition's value, as passages hold it."""
+    return code(value) if isinstance(value, str) else int(value)
 
 
 def backend() -> Backend:

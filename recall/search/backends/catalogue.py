@@ -7,11 +7,11 @@ from typing import Protocol
 
 import numpy as np
 
-from recall.models import SHARED, Session
+from recall.models import Session
 from recall.search import embedding
 from recall.search.arrays import distinct, places_in
-from recall.search.backends import FACTS, Postings
-from recall.store.passages import Trait, code
+from recall.search.backends import FACTS, Postings, as_number
+from recall.store.passages import Trait
 from recall.store.schema import KINDS, PINNED
 from recall.store.scope import Scope
 
@@ -21,7 +21,7 @@ COLUMNS = (
 )
 EXACT = 1500  # Up to this many vectors are all compared. Beyond it, their signs pick the ones to compare.
 BLOCK = 32_768  # Scanned at a time, to stay in the processor's cache.
-_SHELF = np.dtype([(name, np.int64) for name in ("session", "realm", "pool", "private", "size", "denied")])
+_SHELF = np.dtype([(name, np.int64) for name in ("session_id", "realm", "pool", "private", "size", "denied")])
 _MARKED = np.dtype([("place", np.int32), ("person", np.uint32), ("marks", np.int32)])
 _NONE = np.empty(0, np.int64)
 
@@ -87,7 +87,7 @@ class Catalogue:
         new = slice(self.count, self.count + len(table))
         if new.stop > len(self.ids):
             self._grow(new.stop)
-        private = column["traits"] & Trait.PRIVATE
+        private = column["traits"] & Trait.PRIVATE > 0
         keys = zip(
             *(part.tolist() for part in (column["session"], column["realm"], column["pool"], private)), strict=True
         )
@@ -157,7 +157,7 @@ class Catalogue:
         tail = members[max(settled - 1, 0) :]
         if (np.diff(self.facts["observation"][tail]) < 0).any():  # An edited message goes back to its place.
             tail = members = members[np.argsort(self.facts["observation"][members], kind="stable")]
-        if len(members) and self.shelves["session"][shelf]:
+        if len(members) and self.shelves["session_id"][shelf]:
             self.after[tail[:-1]], self.before[tail[1:]] = tail[1:], tail[:-1]
             self.before[members[0]] = self.after[members[-1]] = -1
         self.members[shelf], self.shelves["size"][shelf] = members, len(members)
@@ -198,17 +198,16 @@ class View:
     def __init__(self, catalogue: Catalogue, scope: Scope, words: Words) -> None:
         self.catalogue, self.scope, self.count, self._words = catalogue, scope, catalogue.count, words
         shelves = catalogue.shelves[: len(catalogue.members)]
-        near = shelves["private"] > 0 if scope.all_private else np.zeros(len(shelves), bool)
-        for pool in scope.pools:
-            near |= shelves["pool"] == code(pool)
-        if scope.session_id is not None:
-            near |= shelves["session"] == scope.session_id
         denied = shelves["denied"] > 0
-        if scope.flipped:
-            sessions = Session.objects.filter(chat__in=scope.flipped).values_list("pk", flat=True)
-            denied ^= np.isin(shelves["session"], list(sessions))
-        self._open = near & ~denied & (shelves["realm"] == code(scope.realm)) & (shelves["session"] > 0)
-        self._open |= (shelves["pool"] == code(SHARED)) & (shelves["realm"] == 0)
+        if scope.denied is not None:
+            sessions = Session.objects.filter(chat__in=scope.denied).values_list("pk", flat=True)
+            denied = np.isin(shelves["session_id"], list(sessions))
+        sources, self._open = ~denied & (shelves["session_id"] > 0), np.zeros(len(shelves), bool)
+        for partition in scope.partitions:
+            within = sources if partition.from_chats else True
+            for name, value in partition.values.items():
+                within = within & (shelves[name] == as_number(value))
+            self._open |= within
         self._without = np.array(sorted(scope.without), np.int64)
         self.size = int(shelves["size"] @ self._open)
         # A scope that is a small part of the agent is listed. A large one is scanned, and filtered afterwards.

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 import numpy as np
 from django.db import connection
 
-from recall.models import SHARED, Observation, Passage, Recalled, Revision, Turn
+from recall.models import Observation, Passage, Recalled, Revision, Turn
 from recall.search import embedding
 from recall.search.backends import Postings, Reader
 from recall.search.backends.catalogue import Catalogue, View
 from recall.search.backends.postgres_large import Large
-from recall.search.backends.postgres_queries import array, ask_numbers, denied_sessions, load
-from recall.store.passages import Row, code
+from recall.search.backends.postgres_queries import array, ask_numbers, denied_sessions, load, range_of
+from recall.store.passages import Row
 from recall.store.schema import Embedded, schema
-from recall.store.schema.postgres import HEARD, PRIVATE, SPREAD
+from recall.store.schema.postgres import HEARD, SPREAD
 from recall.store.scope import Scope
 
 SMALL = 1200  # A scope of up to this many passages is read whole, in one query.
@@ -31,25 +31,18 @@ def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
 
 
 def read(scope: Scope) -> Reader:
-    # Each part of the scope is a range of one index.
-    agent = f"agent = {scope.agent_id or 0}"
-    near = f"{agent} AND realm = {code(scope.realm)}"
-    parts = [f"{agent} AND realm = 0 AND pool = {code(SHARED)}"]
-    parts += [f"{near} AND pool = {code(pool)}" for pool in scope.pools]
-    parts += [f"{near} AND {PRIVATE}"] * scope.all_private
-    parts += [f"session = {scope.session_id}"] * (scope.session_id is not None)
     lowest = " UNION ALL ".join(
-        f"(SELECT id FROM recall_passage WHERE {part} AND {HEARD} ORDER BY {SPREAD} LIMIT {SMALL + 1})"
-        for part in parts
+        f"(SELECT id FROM recall_passage WHERE {range_of(scope, part)} AND {HEARD} ORDER BY {SPREAD} LIMIT {SMALL + 1})"
+        for part in scope.partitions
     )
     ids = np.unique(ask_numbers(f"SELECT string_agg(int8send(id), '') FROM ({lowest}) lowest"))
     if len(ids) > SMALL:
-        return Large(scope, parts, ids, SMALL)
+        return Large(scope, ids, SMALL)
     table, vectors, terms = load(ids, embedding.dimensions())
     catalogue = Catalogue(vectors.shape[1])
     catalogue.append(table)
     catalogue.set_vectors(np.arange(len(table)), vectors)
-    sessions = catalogue.shelves["session"]
+    sessions = catalogue.shelves["session_id"]
     catalogue.shelves["denied"] = np.isin(sessions, denied_sessions(f"s.id = ANY({array(sessions)})"))
     return View(catalogue, scope, _Words(terms))
 

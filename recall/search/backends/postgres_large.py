@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recall.models import SHARED
 from recall.search import embedding
 from recall.search.backends import FACTS, Postings
 from recall.search.backends.catalogue import COLUMNS
@@ -12,13 +11,12 @@ from recall.search.backends.postgres_queries import (
     array,
     ask,
     ask_numbers,
-    denied_sessions,
+    condition,
     load,
     matching,
     unindexed,
     unpacked,
 )
-from recall.store.passages import code
 from recall.store.schema import PINNED
 from recall.store.schema.postgres import HEARD, MARKS, PACKED, STEP, TURN, bit_string, quoted
 from recall.store.scope import Scope
@@ -30,14 +28,10 @@ NEWEST = 2000  # How many of a common term's passages go to the ranker.
 class Large:
     """A Reader that leaves the scope in the database. Its ids are the passages' own."""
 
-    def __init__(self, scope: Scope, parts: list[str], lowest: np.ndarray, known: int) -> None:
+    def __init__(self, scope: Scope, lowest: np.ndarray, known: int) -> None:
         """`lowest` holds, among others, the `known` passages of the scope that come first in the even spread."""
         self.scope, self.dimensions = scope, embedding.dimensions()
-        denied = denied_sessions(f"c.agent_id = {scope.agent_id}", scope.flipped)
-        self.where = f"{HEARD} AND ({' OR '.join(parts)})"
-        self.where += f" AND (pool = {code(SHARED)} OR session <> ALL({array(denied)}))" * bool(len(denied))
-        self.where += f" AND observation_id <> ALL({array(scope.without)})" * bool(scope.without)
-        self.where += f" AND observation_id < {scope.before_id}" * (scope.before_id is not None)
+        self.where = condition(scope)
         self._tables = [unpacked(None)]  # The rows seen so far. The first is in order of id.
         self._vectors: dict[int, np.ndarray] = {}
         self._terms: dict[int, str] = {}

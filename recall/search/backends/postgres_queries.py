@@ -8,18 +8,43 @@ import psycopg
 from django.db import connection
 
 from policies.prepared import driver
-from recall.models import SHARED
 from recall.search import embedding
+from recall.search.backends import as_number
 from recall.search.backends.catalogue import COLUMNS
-from recall.store.passages import code
-from recall.store.schema.postgres import LEXEMES, PACKED, quoted
-from recall.store.scope import Scope
+from recall.store.schema.postgres import HEARD, LEXEMES, PACKED, PRIVATE, quoted
+from recall.store.scope import Partition, Scope
+
+
+def range_of(scope: Scope, partition: Partition) -> str:
+    """A partition, as a range of one index."""
+    if session := partition.values.get("session_id"):
+        return f"session = {session:d}"
+    equal = (
+        PRIVATE if name == "private" else f"{name} = {as_number(value)}" for name, value in partition.values.items()
+    )
+    return " AND ".join([f"agent = {scope.agent_id or 0}", *equal])
+
+
+def _mark(scope: Scope, partition: Partition) -> str:
+    """What `recall_lexemes` adds to the terms of a partition's passages."""
+    if session := partition.values.get("session_id"):
+        return f"_s{session}"
+    return f"_{scope.agent_id}" + (f"p{as_number(pool)}" if (pool := partition.values.get("pool")) else "private")
+
+
+def condition(scope: Scope) -> str:
+    """Whether a passage is in scope."""
+    denied = denied_sessions(f"c.agent_id = {scope.agent_id}", scope.denied)
+    source = f" AND session <> ALL({array([0, *denied.tolist()])})"
+    parts = [range_of(scope, partition) + source * partition.from_chats for partition in scope.partitions]
+    where = f"{HEARD} AND ({' OR '.join(parts)})"
+    where += f" AND observation_id <> ALL({array(scope.without)})" * bool(scope.without)
+    return where + f" AND observation_id < {scope.before_id}" * (scope.before_id is not None)
 
 
 def matching(scope: Scope, queries: list[tuple[str, int]], where: str, marked: bool) -> list[np.ndarray]:
     """For each tsquery, the rows that match it from that id on. Marks let the index pass over what is out of scope."""
-    marks = [f"_{scope.agent_id}p{code(pool)}" for pool in (SHARED, *scope.pools)] + [f"_s{scope.session_id}"]
-    marks += [f"_{scope.agent_id}private"] * scope.all_private
+    marks = [_mark(scope, partition) for partition in scope.partitions]
     within = f" & ({' | '.join(map(quoted, marks))})" * marked
     match = f"SELECT string_agg({PACKED}, '') FROM recall_passage WHERE {LEXEMES} @@ query AND {unindexed(where)}"
     found = ask(
@@ -52,9 +77,9 @@ def load(ids: Iterable[int], size: int, where: str = "true") -> Loaded:
     return Loaded(table[order], vectors[order], [each[number] for number in order.tolist()])
 
 
-def denied_sessions(among: str, flipped: frozenset[int] = frozenset()) -> np.ndarray:
-    """The sessions of denied chats."""
-    denied = f"c.denied <> (c.id = ANY({array(flipped)}))" if flipped else "c.denied"
+def denied_sessions(among: str, chats: frozenset[int] | None = None) -> np.ndarray:
+    """The sessions of these chats, or else of those that are denied now."""
+    denied = "c.denied" if chats is None else f"c.id = ANY({array(chats)})"
     return ask_numbers(
         "SELECT string_agg(int8send(s.id), '') FROM recall_session s JOIN policies_chat c ON c.id = s.chat_id "
         f"WHERE {among} AND {denied}"

@@ -99,9 +99,9 @@ class _Mirror:
             denied = db.execute(
                 "SELECT s.id FROM json_each(?) CROSS JOIN recall_session s ON s.id = value "
                 "CROSS JOIN policies_chat c ON c.id = s.chat_id WHERE c.denied",
-                [str(shelves["session"].tolist())],
+                [str(shelves["session_id"].tolist())],
             )
-            shelves["denied"] = np.isin(shelves["session"], [session for [session] in denied])
+            shelves["denied"] = np.isin(shelves["session_id"], [session for [session] in denied])
         self.policy, self.shelves_checked = policy, count
 
 
