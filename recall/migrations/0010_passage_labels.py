@@ -23,6 +23,7 @@ def add_columns(apps, schema_editor):
         schema_editor.execute(
             f"CREATE INDEX recall_passage_marks ON recall_passage (agent, person, {MARKS}, at) WHERE {MARKS} > 0"
         )
+        schema_editor.execute(f"CREATE INDEX recall_passage_marked ON recall_passage (agent, at) WHERE {MARKS} > 0")
 
 
 class Migration(migrations.Migration):

@@ -17,7 +17,7 @@ from recall.models import Passage
 from recall.search import embedding, labels
 from recall.search.backends import backend
 from recall.store import index, passages
-from recall.store.schema import Embedded, schema
+from recall.store.schema import FRESH, Embedded, schema
 
 BATCH = 64
 SECONDS = 0.05  # A step saves what it has after this long, so that a fresh message never waits for much longer.
@@ -76,7 +76,7 @@ def _step(end: Prepared[Passage]) -> int:
     backend().keep_up()
     queues = _queues()
     current = [queue for queue in queues if queue.version == index.VERSION and embedding.status() == "ready"]
-    current.sort(key=lambda queue: queue.model != index.FRESH)
+    current.sort(key=lambda queue: queue.model != FRESH)
     ids = [pk for queue in current for pk in _batch(queue, end)]
     done = _embed(ids) if ids else 0
     # Old passages serve until their successors can be embedded at once. The oldest go first, to keep the ids' order.

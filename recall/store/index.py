@@ -10,13 +10,11 @@ from recall.models import Observation, Passage
 from recall.search import caches
 from recall.search.backends import backend
 from recall.store import passages
-from recall.store.schema import schema
+from recall.store.schema import FRESH, LATER, schema
 from recall.text import words
 
 VERSION = getattr(passages, "VERSION", 1)
 MAX_WORDS = 24
-# A passage's `model` until it is embedded. What somebody has just said goes before imports and the rest of a paste.
-FRESH, LATER = 0, -1
 FRESH_MEMORIES, FRESH_PASSAGES = 2, 32
 _COLUMNS = (*passages.Row._fields, "person", "version", "model")
 
@@ -54,13 +52,12 @@ def remove(ids: Sequence[int]) -> None:
 
 
 def purge() -> None:
-    """Leave no trace of removed words in the index's files or in this process's memory. Call it after the commit."""
+    """Going: call recall.search.caches.purge."""
     caches.purge()
-    backend().purge()
 
 
 def reset() -> None:
-    """Drop what this process holds in memory. It is read again when needed."""
+    """Going: call recall.search.caches.reset."""
     backend().reset()
 
 

@@ -24,6 +24,7 @@ def read(request, monkeypatch):
     if request.param == "large":
         monkeypatch.setattr(catalogue, "EXACT", 0)
         monkeypatch.setattr(catalogue, "BLOCK", 4)
+        monkeypatch.setattr(catalogue, "PAGE", 2)
         if connection.vendor == "postgresql":
             monkeypatch.setattr("recall.search.backends.postgres.SMALL", 1)
     return lambda where: backend().read(identify(Address(**where)).scope)
@@ -56,6 +57,18 @@ def test_labelled_gives_the_newest_of_those_people_in_scope(api, embed, read, mo
     assert labelled(3, [ana], 9) == [late, between, pinned]
     assert labelled(1, [ana], 9) == [late, pinned]
     assert labelled(1, [], 9) == []
+    assert labelled(1, None, 2) == [late, toms]
+
+
+def test_between_gives_the_newest_by_when_they_were_said(api, read):
+    days = [5, 19, 2, 11, 17, 3, 13, 7, 1, 12, 18]
+    told = {day: api.tell("A heron", at=(MARCH + timedelta(day)).isoformat()) for day in days}
+    api.tell("A kite", chat("tom"), at=(MARCH + timedelta(15)).isoformat())
+    reader = read(chat())
+    for first, last, count in [(0, 30, 4), (3, 18, 3), (3, 7, 9), (20, 30, 2)]:
+        found = reader.between(*(int((MARCH + timedelta(day)).timestamp()) for day in (first, last)), count)
+        expected = [told[day] for day in sorted(days) if first <= day < last][-count:]
+        assert reader.facts(found)["observation"].tolist() == expected
 
 
 def test_a_passage_s_facts_terms_and_vector_are_those_stored(api, embed, read):

@@ -37,7 +37,7 @@ class Reader(Protocol):
         """The passages whose vectors point most nearly this way."""
 
     def between(self, start: int, stop: int, count: int) -> np.ndarray:
-        """The newest passages with start <= at < stop."""
+        """The newest passages with start <= at < stop, in order of time."""
 
     def neighbours(self, ids: np.ndarray, reach: int) -> np.ndarray:
         """For each id a row of 2 * reach + 1: its session's passages around it, by observation id; -1 for none."""
@@ -48,8 +48,8 @@ class Reader(Protocol):
     def terms(self, ids: np.ndarray) -> list[str]:
         """Each passage's terms, with spaces between. One that has just been deleted has none."""
 
-    def labelled(self, mask: int, people: Sequence[int], count: int) -> np.ndarray:
-        """These people's passages that are pinned or have a label in `mask`, which is at most 0xFF. Newest first."""
+    def labelled(self, mask: int, people: Sequence[int] | None, count: int) -> np.ndarray:
+        """These people's passages, or anybody's, that are pinned or have a label in `mask` (0xFF). Newest first."""
 
     def vectors(self, ids: np.ndarray) -> np.ndarray:
         """A row for each id, of any scale. It is all zeros if the configured model has not embedded the passage."""
@@ -66,10 +66,11 @@ class Backend(Protocol):
     def keep_up(self) -> None:
         """Follow what has been written, so that no search has much to catch up on."""
 
+    def adopt(self) -> None:
+        """Complete the passages that have just been copied from the other kind of database."""
+
     def refresh(self) -> None:
         """Let go of what has been deleted."""
-
-    def purge(self) -> None: ...
 
     def reset(self) -> None: ...
 

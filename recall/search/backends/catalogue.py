@@ -1,6 +1,6 @@
 """One agent's passages as arrays in memory, and a scope's view of them. It holds numbers only, never words."""
 
-from bisect import bisect
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Protocol
@@ -21,6 +21,7 @@ COLUMNS = (
 )
 EXACT = 1500  # Up to this many vectors are all compared. Beyond it, their signs pick the ones to compare.
 BLOCK = 32_768  # Scanned at a time, to stay in the processor's cache.
+PAGE = 1024  # Passages whose earliest and latest time are noted together.
 _SHELF = np.dtype([(name, np.int64) for name in ("session_id", "realm", "pool", "private", "size", "denied")])
 _MARKED = np.dtype([("place", np.int32), ("person", np.uint32), ("marks", np.int32)])
 _NONE = np.empty(0, np.int64)
@@ -67,11 +68,12 @@ class Catalogue:
         self.alive, self.before, self.after = np.zeros(0, bool), np.zeros(0, np.int32), np.zeros(0, np.int32)
         self.vectors, self.lengths = Vectors(dimensions), np.zeros(0, np.float32)
         self.signs = np.zeros((-(-dimensions // 64), 0), np.uint64)
+        self.page_times = np.zeros((2, 0), np.int64)
         self.shelves = np.zeros(0, _SHELF)
         self.members: list[np.ndarray] = []  # Each shelf's living passages, in the order of the conversation.
         self.holders: dict[int, tuple[int, np.ndarray]] = {}  # By a term's hash: an id, and its places up to that.
         self._marked = np.zeros(0, _MARKED)  # The passages that are pinned or labelled, as they became so.
-        self._marked_by: dict[tuple[int, int], tuple[int, np.ndarray]] = {}  # By person and mask: see `marked`.
+        self._marked_by: dict[tuple[int | None, int], tuple[int, np.ndarray]] = {}  # By person and mask: see `marked`.
         self._shelf_numbers: dict[tuple[int, ...], int] = {}
         self._grow(room)
 
@@ -100,6 +102,9 @@ class Catalogue:
         self.before[new] = self.after[new] = -1
         for shelf, places in self._by_shelf(new.start + np.flatnonzero(self.alive[new])):
             self._shelve(shelf, np.concatenate([self.members[shelf], places]), len(self.members[shelf]))
+        times = self.times[new.start // PAGE * PAGE : new.stop]
+        spans = [extreme.reduceat(times, np.arange(0, len(times), PAGE)) for extreme in (np.minimum, np.maximum)]
+        self.page_times = np.hstack([self.page_times[:, : new.start // PAGE], spans])
         self.count = new.stop
         self._mark(np.arange(new.start, new.stop))
 
@@ -122,14 +127,15 @@ class Catalogue:
     def marks(self, places: np.ndarray) -> np.ndarray:
         return self.facts["label"][places] & KINDS | self.facts["traits"][places] & PINNED
 
-    def marked(self, person: int, mask: int) -> np.ndarray:
+    def marked(self, person: int | None, mask: int) -> np.ndarray:
         """The places, in order of time, of all that a person ever had marked so. Only what is new is looked through."""
         marked, (done, places) = self._marked, self._marked_by.get((person, mask), (0, _NONE))
         new = marked[done:]
-        if len(new := new["place"][(new["person"] == person) & (new["marks"] & mask > 0)]):
+        if len(new := new["place"][(new["marks"] & mask > 0) & (person is None or new["person"] == person)]):
             new = self.by_time(new)
-            spots = [bisect(places, self.times[place], key=self.times.item) for place in new] if len(places) else 0
-            places = np.insert(places, spots, new)
+            # Mostly they are the latest, so only the end of the list is sorted again.
+            settled = bisect_left(places, self.times[new[0]], key=self.times.item)
+            places = np.concatenate([places[:settled], self.by_time(np.concatenate([places[settled:], new]))])
         self._marked_by[person, mask] = len(marked), places
         return places
 
@@ -255,20 +261,24 @@ class View:
     def terms(self, ids: np.ndarray) -> list[str]:
         return self._words.terms(self, ids)
 
-    def labelled(self, mask: int, people: Sequence[int], count: int) -> np.ndarray:
-        catalogue, mask, found = self.catalogue, mask | PINNED, [_NONE]
-        for person in people:
-            few = self.listed and self.size <= EXACT
-            places = catalogue.by_time(self.places) if few else catalogue.marked(person, mask)
-            reach = len(places) if few else 4 * count
-            while True:  # Further and further back, until enough of them are in scope.
-                seen = self.visible(places[max(len(places) - reach, 0) :])
-                seen = distinct(seen[(catalogue.marks(seen) & mask > 0) & (catalogue.facts["person"][seen] == person)])
-                if len(seen) >= count or reach >= len(places):
-                    break
-                reach *= 8
-            found.append(seen)
-        return catalogue.by_time(np.concatenate(found))[::-1][:count]
+    def labelled(self, mask: int, people: Sequence[int] | None, count: int) -> np.ndarray:
+        catalogue, mask = self.catalogue, mask | PINNED
+        if self.listed and self.size <= 8 * EXACT:
+            places = self.places[catalogue.marks(self.places) & mask > 0]
+            found = places if people is None else places[np.isin(catalogue.facts["person"][places], people)]
+        else:
+            each = [None] if people is None else people
+            found = np.concatenate([_NONE, *(self._last_marked(person, mask, count) for person in each)])
+        return catalogue.by_time(found)[::-1][:count]
+
+    def _last_marked(self, person: int | None, mask: int, count: int) -> np.ndarray:
+        places, reach = self.catalogue.marked(person, mask), 2 * count
+        while True:  # Further and further back, until enough of them are in scope.
+            seen = self.visible(places[max(len(places) - reach, 0) :])
+            seen = distinct(seen[self.catalogue.marks(seen) & mask > 0])
+            if len(seen) >= count or reach >= len(places):
+                return seen
+            reach *= 8
 
     def nearest(self, vector: np.ndarray, count: int) -> np.ndarray:
         places = self.places if self.listed and self.size <= EXACT else self._alike_in_sign(vector, 7 * count)
@@ -297,9 +307,32 @@ class View:
         return (self.places[picks] if self.listed else self.visible(picks))[:count]
 
     def between(self, start: int, stop: int, count: int) -> np.ndarray:
-        times = self.catalogue.times[self.places] if self.listed else self.catalogue.times[: self.count]
-        picks = np.flatnonzero((times >= start) & (times < stop))
-        return (self.places[picks] if self.listed else self.visible(picks[-20 * count :]))[-count:]
+        catalogue = self.catalogue
+        if self.listed:
+            return self._latest(self.places, start, stop, count)
+        # Most pages of the catalogue span a short time, so the one with the latest passages is read first, and so on.
+        earliest, latest = catalogue.page_times[:, : -(-self.count // PAGE)]
+        pages = np.flatnonzero((latest >= start) & (earliest < stop))
+        pages, found, step = pages[np.argsort(-latest[pages], kind="stable")], _NONE, 1
+        while len(pages) and (len(found) < count or latest[pages[0]] >= catalogue.times[found[0]]):
+            places = (pages[:step, None] * PAGE + np.arange(PAGE)).ravel()
+            since = catalogue.times[found[0]] if len(found) == count else start
+            places = self.visible(self._dated(places[places < self.count], since, stop))
+            found, pages, step = (
+                self._latest(np.concatenate([found, places]), start, stop, count),
+                pages[step:],
+                step * 2,
+            )
+        return found
+
+    def _dated(self, places: np.ndarray, start: int, stop: int) -> np.ndarray:
+        times = self.catalogue.times[places]
+        return places[(times >= start) & (times < stop)]
+
+    def _latest(self, places: np.ndarray, start: int, stop: int, count: int) -> np.ndarray:
+        if len(places := self._dated(places, start, stop)) > count:
+            places = self._dated(places, np.partition(self.catalogue.times[places], -count)[-count], stop)
+        return self.catalogue.by_time(places)[-count:]
 
     def neighbours(self, ids: np.ndarray, reach: int) -> np.ndarray:
         around = np.empty((2 * reach + 1, len(ids)), np.int64)

@@ -6,16 +6,16 @@ Nothing is kept between searches, so every process gives the same answer and see
 from collections.abc import Sequence
 
 import numpy as np
-from django.db import connection
 
-from recall.models import Observation, Passage, Recalled, Revision, Turn
+from policies.batches import batches
+from recall.models import Passage
 from recall.search import embedding
 from recall.search.backends import Postings, Reader
 from recall.search.backends.catalogue import Catalogue, View
 from recall.search.backends.postgres_large import Large
 from recall.search.backends.postgres_queries import array, ask_numbers, denied_sessions, load, range_of
 from recall.store.passages import Row
-from recall.store.schema import Embedded, schema
+from recall.store.schema import LATER, Embedded, schema
 from recall.store.schema.postgres import HEARD, SPREAD
 from recall.store.scope import Scope
 
@@ -67,20 +67,24 @@ def keep_up() -> None:
     pass
 
 
+def adopt() -> None:
+    """SQLite stores no signs, and they depend on the model. Without it, the passages wait to be embedded again."""
+    if (embedded := Passage.objects.filter(model=embedding.model_code())).exists():
+        embedding.load()
+    usable = embedding.model_code() if embedding.status() == "ready" else 0
+    Passage.objects.filter(model__gt=0).exclude(model=usable).update(model=LATER)
+    for batch in batches(embedded.values_list("pk", "vector", "label").iterator(2000), 2000):
+        ids, blobs, labels = zip(*batch, strict=True)
+        vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(len(ids), -1)
+        schema().save(Embedded(list(ids), usable, vectors, embedding.signs(vectors), np.array(labels)))
+
+
 def refresh() -> None:
     pass
 
 
 def warm() -> None:
     pass
-
-
-def purge() -> None:
-    """Free the dead rows now, and draw the planner's samples anew. Their bytes stay until they are overwritten."""
-    if not connection.in_atomic_block:
-        tables = ", ".join(model._meta.db_table for model in (Passage, Observation, Revision, Turn, Recalled))
-        with connection.cursor() as cursor:
-            cursor.execute(f"VACUUM (ANALYZE, INDEX_CLEANUP ON, TRUNCATE false) {tables}")
 
 
 def reset() -> None:

@@ -101,9 +101,14 @@ class Large:
         return ids[embedded[np.argsort(-(vectors @ vector)[embedded] / lengths[embedded], kind="stable")[:count]]]
 
     def between(self, start: int, stop: int, count: int) -> np.ndarray:
-        dated = f"SELECT {PACKED} AS packed FROM recall_passage WHERE {self.where} AND agent = {self.scope.agent_id} "
-        dated += f"AND at >= {start} AND at < {stop} ORDER BY at DESC, id DESC LIMIT {count}"
-        return np.sort(self._keep(unpacked(ask(f"SELECT string_agg(packed, '') FROM ({dated}) dated")[0][0])))
+        return self._newest(f"at >= {start} AND at < {stop}", count)[::-1]
+
+    def _newest(self, wanted: str, count: int) -> np.ndarray:
+        rows = f"""SELECT {PACKED} AS packed, at, id FROM recall_passage
+                   WHERE {self.where} AND agent = {self.scope.agent_id} AND {wanted}
+                   ORDER BY at DESC, id DESC LIMIT {count}"""
+        [[packed]] = ask(f"SELECT string_agg(packed, '' ORDER BY at DESC, id DESC) FROM ({rows}) newest")
+        return self._keep(unpacked(packed))
 
     def neighbours(self, ids: np.ndarray, reach: int) -> np.ndarray:
         side = (
@@ -127,7 +132,9 @@ class Large:
         self._fetch(ids)
         return [self._terms.get(pk, "").strip() for pk in ids.tolist()]
 
-    def labelled(self, mask: int, people: Sequence[int], count: int) -> np.ndarray:
+    def labelled(self, mask: int, people: Sequence[int] | None, count: int) -> np.ndarray:
+        if people is None:
+            return self._newest(f"{MARKS} > 0 AND {MARKS} & {mask | PINNED} > 0", count)
         # It skips through the index to each combination of marks that a person has, and reads the newest of each.
         theirs = f"FROM recall_passage WHERE agent = {self.scope.agent_id} AND person = who AND {MARKS} > 0"
         [[packed]] = ask(

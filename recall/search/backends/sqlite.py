@@ -5,13 +5,12 @@ Each process keeps its catalogues up to date by the log of changes that `recall.
 
 import sqlite3
 import threading
-import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from django.db import connection, transaction
+from django.db import connection
 
 from policies.prepared import driver, fetch
 from recall.search import embedding
@@ -24,7 +23,6 @@ from recall.store.scope import Scope
 
 NEWEST = 1000  # How many of a common term's passages go to the ranker.
 LOG_ROWS = 2000  # How much of the log is kept. A catalogue that falls further behind is read afresh.
-MERGE_PAGES = 500
 LARGE = 20_000  # An agent with this many passages is read when the server starts.
 
 
@@ -176,20 +174,6 @@ def warm() -> None:
                 _holders(db, view, term)
 
 
-def purge() -> None:
-    """FTS5 keeps a deleted word until all its segments are merged. Others write between the steps of that."""
-    db, pages = driver(), -MERGE_PAGES  # A negative number starts a merge of everything, and a positive one goes on.
-    with connection.wrap_database_errors:
-        while True:
-            before, start = db.total_changes, time.monotonic()
-            with transaction.atomic():
-                db.execute("INSERT INTO recall_passage_fts (recall_passage_fts, rank) VALUES ('merge', ?)", [pages])
-            if db.total_changes - before < 2:
-                break
-            pages = MERGE_PAGES
-            time.sleep(min(time.monotonic() - start, 0.1))
-
-
 def keep_up() -> None:
     """Read the log whenever it has grown, and then trim it."""
     global _trimmed
@@ -203,6 +187,10 @@ def keep_up() -> None:
                 f"DELETE FROM recall_passage_log WHERE id < %s AND id NOT IN ({kept})", [last - LOG_ROWS] * 2
             )
         _trimmed = last
+
+
+def adopt() -> None:
+    pass
 
 
 def refresh() -> None:

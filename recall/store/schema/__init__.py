@@ -11,6 +11,8 @@ from django.db.models import QuerySet
 from recall.models import Observation
 
 PINNED = 1 << 20
+# A passage's `model` until it is embedded. What somebody has just said goes before imports and the rest of a paste.
+FRESH, LATER = 0, -1
 KINDS = 0xFF  # The bits of a label by which passages can be looked up.
 
 
