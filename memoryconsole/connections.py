@@ -7,14 +7,16 @@ from django.conf import settings
 
 PLUGIN = "memory-console"
 PLUGIN_FOLDER = f"~/.openclaw/{PLUGIN}"
-PLUGIN_FILES = [
-    settings.PACKAGE_DIR / "openclaw_plugin" / name for name in ("package.json", "openclaw.plugin.json", "index.js")
-]
+PLUGIN_FILES = sorted((settings.PACKAGE_DIR / "openclaw_plugin").glob("*.js*"))
 
 
 def openclaw(url: str, key: str, folder: str) -> str:
     entry = {"enabled": True, "hooks": {"allowConversationAccess": True}, "config": {"url": url, "key": key}}
-    return _json({"plugins": {"load": {"paths": [folder]}, "entries": {PLUGIN: entry}}})
+    # OpenClaw's own plugin would recall a second time, and claims the same command.
+    entries = {PLUGIN: entry, "active-memory": {"enabled": False}}
+    # Without this, WhatsApp tells plugins of no inbound message.
+    channels = {"whatsapp": {"pluginHooks": {"messageReceived": True}}}
+    return _json({"plugins": {"load": {"paths": [folder]}, "entries": entries}, "channels": channels})
 
 
 def engram(url: str, key: str) -> str:

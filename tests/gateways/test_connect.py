@@ -22,9 +22,9 @@ def test_a_door_that_names_no_chat_needs_an_agent_and_is_offered_for_one_owner(s
     assert "mck_" not in admin.get(path).text
 
 
-def test_the_download_holds_the_plugins_three_files(signed_in):
+def test_the_download_holds_the_plugins_files(signed_in):
     names = zipfile.ZipFile(io.BytesIO(signed_in().get("/connect/plugin/").content)).namelist()
-    assert sorted(names) == [f"memory-console/{name}" for name in ("index.js", "openclaw.plugin.json", "package.json")]
+    assert set(names) >= {f"memory-console/{name}" for name in ("index.js", "openclaw.plugin.json", "package.json")}
 
 
 @pytest.mark.parametrize("query", ["", "after=x", f"after={10**30}", "after=0&key=x", f"after=0&key={10**30}"])

@@ -12,7 +12,7 @@ from django.db import connection
 from memoryconsole.access.roles import Role
 from memoryconsole.asgi import application
 from memoryconsole.playground import demo
-from recall.llm import capacity
+from recall import capacity
 from tests.model_server import ModelServer
 
 
