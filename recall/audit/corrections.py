@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 
 from recall.erasure.reach import note_key
-from recall.models import SHARED, Observation
+from recall.models import SHARED, Erasure, Observation
 from recall.store import capture
 from recall.store.scope import person_pool, pool_of
 
@@ -47,6 +47,12 @@ def as_it_stood(memory: Observation, moment: datetime) -> Observation:
     for correction in memory.corrections.filter(at__gt=moment).order_by("-pk"):
         vars(then).update(correction.before)
     return then
+
+
+def request_hiding(memory: Observation, moment: datetime) -> Erasure | None:
+    """The forget request that kept a memory from recall then, or the one that it echoes."""
+    about = {"requested__observation__in": [memory.pk, memory.echo_of_id or 0], "requested__hides": True}
+    return Erasure.objects.filter(**about, requested_at__lte=moment).exclude(finished_at__lte=moment).first()
 
 
 def own_pool(note: Observation) -> str | None:

@@ -1,5 +1,6 @@
 """Finding people and chats, by any name that they have had, whatever its case and accents."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -78,6 +79,11 @@ def names_of(agent: Agent, identities: list[str]) -> list[str]:
     """Every name that a person has had, the newest first."""
     theirs = Alias.objects.filter(unindexed(chat__agent=agent), person__in=identities).exclude(name="")
     return list(dict.fromkeys(theirs.order_by("-last_seen", "-pk").values_list("name", flat=True)[:100]))
+
+
+def newest_names(agent: Agent, ids: Collection[str]) -> dict[str, str]:
+    theirs = Alias.objects.filter(unindexed(chat__agent=agent), person__in=set(ids) - {""}).exclude(name="")
+    return dict(theirs.order_by("last_seen", "pk").values_list("person", "name"))
 
 
 def name_in_chat() -> Subquery:

@@ -1,8 +1,13 @@
+import pytest
+
 from memoryconsole.access.roles import Role
 from memoryconsole.models import Activity
+from policies.chats import Address
+from recall.erasure import own
 from recall.models import Observation
+from recall.store.caller import identify
 from tests.audit.desk import FACT, listed
-from tests.console import chat
+from tests.console import chat, group
 
 
 def test_an_edit_keeps_a_revision_and_a_stale_one_loses_nothing(api, operator):
@@ -80,3 +85,28 @@ def test_a_transcript_marks_an_edit_and_keeps_the_first_text(api, operator):
     text = operator.get(f"/memories/{pk}/session/", follow=True).text
     assert text.count(">Edited</span>") == 1 and "by <bdi>operator</bdi>" in text
     assert text.index("on 13 March") < text.index("on 3 March")
+
+
+@pytest.mark.parametrize(
+    ("where", "policy", "audience"),
+    [
+        (chat(), {}, "Only this person’s private chats"),
+        (chat(), {"remember_across": "off"}, "Only its own session"),
+        (chat(), {"remember_across": "all_private"}, "Every private chat"),
+        (chat(), {"denied_chat_ids": ["ana"]}, "a denied chat is no source"),
+        (group(), {"remember_across": "all_private"}, "Only its own group"),
+        ({"agent": "main", "session_key": "agent:main:explicit:a"}, {}, "Only its own session"),
+    ],
+)
+def test_a_memory_says_who_may_recall_it(api, support, where, policy, audience):
+    api.policy(allowed_chat_types=["direct", "group"])
+    pk = api.tell(FACT, where)
+    api.policy(**policy)
+    assert audience in support.get(f"/memories/{pk}/").text
+
+
+def test_what_somebody_asked_to_forget_comes_back_only_by_declining_their_request(api, operator):
+    pk = api.tell(FACT)
+    request = own.withhold(identify(Address(**chat())), [pk])
+    page = operator.post(f"/memories/{pk}/unmute/", follow=True)
+    assert f"/erasures/{request.pk}/" in page.text and api.get(pk) is None

@@ -178,15 +178,6 @@ def test_a_memory_lists_the_turns_that_injected_or_fetched_it(api, ask, hit, sup
     assert listed(support.get(f"/memories/{fact}/")) == [other.pk, hit.pk]
 
 
-def test_exposure_names_other_readers_and_not_the_person_themselves(api, ask, hit, support):
-    assert support.get(ANA).context["page"].rows == []
-    api.policy(remember_across="all_private")
-    ask(QUESTION, chat("tom"))
-    rows = support.get(ANA).context["page"].rows
-    assert {(row["reader"], row["times"]) for row in rows} == {("telegram:tom", 1)}
-    assert FACT in [row["memory"].excerpt for row in rows]
-
-
 def test_a_long_transcript_opens_at_the_memory(api, support):
     ids = [api.tell(f"message {number}") for number in range(52)]
     assert listed(support.get("/sessions/"), "sessions") == [Observation.objects.first().session_id]

@@ -194,7 +194,7 @@ def test_the_turn_was_skipped(api, ask, why):
 @pytest.mark.parametrize(
     ("told", "asked", "policy", "rule"),
     [
-        (chat("tom"), chat(), {}, "private chat of telegram:tom"),
+        (chat("tom"), chat(), {}, "That is telegram:tom"),
         (chat(agent="shop"), chat(), {}, "agent shop"),
         (group(), chat(), {}, "never recalls a group"),
         (chat(), group(), {}, "from a private chat"),
@@ -230,6 +230,16 @@ def test_muted_then_even_if_not_now(api, ask, why):
     assert why(turn, "allergy")[0] == "muted"
     corrections.correct(memory(fact), by="op", muted=False)
     assert why(turn, fact)[0] == "muted"
+
+
+def test_a_reply_was_kept_from_recall_with_the_memory_that_it_repeats(api, ask, why, operator):
+    fact, told = api.tell(FACT), ask(QUESTION, chat(session="s2"), turn_id="t")
+    echo = api.reply("You have a severe peanut allergy.", told.key, chat(session="s2"))
+    before = ask("Write a haiku on the sea")
+    operator.post(f"/memories/{fact}/mute/")
+    cause, text = why(ask(QUESTION), echo)
+    assert cause == "muted" and f"#{fact}</a>" in text
+    assert why(before, echo)[0] != "muted"
 
 
 def test_still_in_the_models_history(api, ask, why):

@@ -4,9 +4,10 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Q
+from django.db.models import Count, Max, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from memoryconsole.access.roles import Request, Role, requires
@@ -15,12 +16,20 @@ from memoryconsole.pages.audit.filters import MemoryFilters, agent_field
 from memoryconsole.pages.audit.rows import first, loaded, memory_rows, page_of, turn_rows
 from memoryconsole.pages.once import once
 from memoryconsole.pages.paging import paginate
-from recall.audit import corrections, knowledge
+from recall.audit import corrections, exposure, knowledge
 from recall.models import MESSAGE_TYPES, SHARED, Lane, Observation, Turn
 from recall.store import capture
 from recall.store.planner import unindexed
+from recall.store.scope_rules import Rule
 
 SHOWN = 20  # Revisions and earlier texts.
+AUDIENCES = {
+    Rule.SHARED: "Every chat of the agent that has memory may recall it.",
+    Rule.ONE_OWNER: "Every private chat of the agent may recall it.",
+    Rule.POOL: "Only {pool} may recall it.",
+    Rule.SESSION: "Only its own session may recall it.",
+    Rule.MUTED: "It is kept, but no chat recalls it.",
+}
 
 
 class Text(forms.CharField):
@@ -81,11 +90,16 @@ def memories(request: Request) -> HttpResponse:
 def memory(request: Request, pk: int) -> HttpResponse:
     shown = get_object_or_404(Observation.objects.select_related("agent", "session__chat"), pk=pk)
     reached = shown.recalls.filter(unindexed(~Q(lane=Lane.CONSULTED), turn__realm="")).order_by("-pk")
+    reads = shown.recalls.given().filter(turn=None, reader_realm="").values("reader")
     page = paginate(request, reached.values_list("turn", flat=True), SHOWN)
     page.rows = loaded(list(dict.fromkeys(page.rows)), turn_rows(Turn.objects.all()))
+    rule, pool = exposure.widest_rule(shown), "this person’s private chats" if shown.private else "its own group"
     context = {
         "memory": shown,
+        "audience": AUDIENCES.get(rule, rule.why).format(pool=pool),
+        "forget_request": shown.muted and corrections.request_hiding(shown, timezone.now()),
         "page": page,
+        "reads": reads.annotate(times=Count("read", distinct=True), last=Max("given_at")).order_by("-last")[:SHOWN],
         "revisions": shown.revisions.order_by("-pk")[: None if "revisions" in request.GET else SHOWN + 1],
         "correction": shown.corrections.last(),
         "earlier": first(SHOWN, shown.earlier.order_by("-pk"), memory_rows),
@@ -156,6 +170,9 @@ def steer_memory(request: Request, pk: int, change: str) -> HttpResponse:
     }[change]
     if value is None:
         messages.error(request, "Only a note that came from a chat or a person can be shared and taken back.")
+        return redirect("memory", pk)
+    if change == "unmute" and (current.echo_of_id or corrections.request_hiding(current, timezone.now())):
+        messages.error(request, "It is kept from recall for the sake of a request or another memory. Undo it there.")
         return redirect("memory", pk)
     return _correct(request, current, action, **{field: value})
 

@@ -6,6 +6,7 @@ from django import forms
 from django.db.models import Count
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.vary import vary_on_headers
 
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.filters import Filters, TurnFilters, agent_field
@@ -45,8 +46,9 @@ def people(request: Request) -> HttpResponse:
 
 
 @requires(Role.SUPPORT)
+@vary_on_headers("HX-Request")
 def person(request: Request) -> HttpResponse:
-    return person_page(request, subject_in(request))
+    return (_exposure if request.htmx else person_page)(request, subject_in(request))
 
 
 def subject_in(request: Request) -> Subject:
@@ -65,10 +67,6 @@ def person_page(request: Request, subject: Subject, refused: forms.Form | None =
     first_chat = request.GET.get("chat", "")
     sources = [chat for chat in chats if chat.pk in stored or chat.person]
     places = knowledge.places(subject, sorted(sources, key=lambda chat: str(chat.pk) != first_chat))
-    page = paginate(request, exposure.beyond(subject), 25)
-    memories = memory_rows(Observation.objects.all()).in_bulk({row["memory"] for row in page.rows})
-    reached = Chat.objects.in_bulk({row["chat"] for row in page.rows})
-    page.rows = [row | {"memory": memories.get(row["memory"]), "chat": reached[row["chat"]]} for row in page.rows]
     link = {"agent": agent.name, "person": subject.name}
     context = {
         "subject": subject,
@@ -83,7 +81,20 @@ def person_page(request: Request, subject: Subject, refused: forms.Form | None =
         "stored": sum(stored.values()),
         "turns": first(SHOWN, TurnFilters(link).found(), turn_rows),
         "memories": first(SHOWN, theirs.exclude(type=MESSAGE_TYPES["assistant"]).order_by("-pk"), memory_rows),
-        "page": page,
         "erasures": agent.erasures.filter(fingerprint=Erasure.fingerprint_of(subject.name)).order_by("-pk")[:3],
     }
     return render(request, "audit/person.html", context, status=400 if refused else 200)
+
+
+def _exposure(request: Request, subject: Subject) -> HttpResponse:
+    """Following replies takes time, so the page asks for this afterwards, a few memories at a time."""
+    page = paginate(request, exposure.at_risk(subject), 25)
+    memories, found = memory_rows(Observation.objects.all()).in_bulk(page.rows), exposure.beyond(subject, page.rows)
+    chats = Chat.objects.in_bulk({each.chat for each in found})
+    names = directory.newest_names(subject.agent, {each.reader for each in found})
+    page.rows = [
+        (each, memories[each.memory], chats[each.chat], names.get(each.reader))
+        for each in found
+        if each.memory in memories
+    ]
+    return render(request, "audit/exposure.html", {"subject": subject, "page": page})

@@ -52,7 +52,7 @@ class Words:
         return list(filter(None, (self.mention(memory, memory.text_at(moment)) for memory in memories)))
 
     def holders(self, memories: QuerySet[Observation], *, loosely: bool = True) -> list[Observation]:
-        """Those that may hold the words or once have, newest first. Only a person's own are few enough for `loosely`."""
+        """Those that may hold the words or once have, newest first. `loosely` reads them all."""
         found = [index.containing(memories, self.text)]
         if loosely and self.terms:
             stems = [term[: max(STEM, len(term) - ENDING)] for term in self.terms]

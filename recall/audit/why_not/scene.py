@@ -4,12 +4,14 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 
+from policies import gate, lists
 from recall.audit import corrections
-from recall.audit.why_not import lanes, rules
+from recall.audit.why_not import lanes
 from recall.audit.why_not.causes import Answer, Cause, day
 from recall.audit.why_not.mentions import Mention, Words
 from recall.models import INJECTED, Erasure, Lane, Observation, Outcome, Recalled, Turn
-from recall.store.scope import scope_of
+from recall.store.scope import pool_of, scope_of
+from recall.store.scope_rules import Rule
 from recall.turn.record import Record
 
 _HOW = {
@@ -25,7 +27,12 @@ class Scene:
     def __init__(self, turn: Turn) -> None:
         self.turn, self.record = turn, Record.of(turn)
         self.policy = turn.agent.versions.get(number=turn.policy_version).policy
-        self.scope = scope_of(turn.agent, self.policy, turn.chat.resolved, session_id=turn.session_id, realm=turn.realm)
+        chat = turn.chat.resolved
+        scope = scope_of(turn.agent, self.policy, chat, session_id=turn.session_id, realm=turn.realm)
+        denied = None if turn.realm else frozenset(lists.chats_named(turn.agent, self.policy.denied))
+        self._with_todays_links = self.scope = replace(scope, denied=denied)
+        if turn.detail.identities == 1:
+            self.scope = replace(self.scope, pools=(pool_of(chat),))
 
     def explain(self, meant: Mention, words: Words | None = None) -> Answer:
         """Without `words`, it is about the whole memory."""
@@ -88,25 +95,41 @@ class Scene:
         if turn.outcome == Outcome.COMMAND:
             return Answer(Cause.SKIPPED, "The message was a command, for which nothing is recalled.")
         if turn.outcome == Outcome.SKIPPED:
-            return Answer(Cause.SKIPPED, f"{turn.get_reason_display()}, so nothing at all was recalled.")
+            why = f"{gate.cause(turn.reason, turn.chat.resolved)}. Nothing at all was recalled."
+            return Answer(Cause.SKIPPED, why)
         if memory.pk in turn.detail.history:
             why = "It was among the newest messages of this conversation, which the model is taken to have still."
             remedy = "If the model had lost it, the gateway should send a lower history_length."
             return Answer(Cause.IN_HISTORY, why, remedy)
-        if memory.pk in self._known:
-            return None
-        if rule := rules.out_of_scope(memory, turn, self.scope, self.policy):
-            return Answer(Cause.OUT_OF_SCOPE, *rule)
-        return self._hidden(memory) if memory.muted else None
+        return None if memory.pk in self._known else self._out_of_scope(memory)
 
-    def _hidden(self, memory: Observation) -> Answer:
-        moment = self.turn.recorded_at
-        asked = Erasure.objects.filter(requested__observation=memory, requested__hides=True, requested_at__lte=moment)
-        if request := asked.exclude(finished_at__lte=moment).first():
+    def _out_of_scope(self, memory: Observation) -> Answer | None:
+        rule = self.scope.explain(memory)
+        if rule is Rule.MUTED:
+            return self._hidden(memory)
+        if rule.admits:
+            return None
+        if self._with_todays_links.explain(memory).admits:
+            why = f"It was said by {memory.person}, who was linked to this person only after this turn."
+            return Answer(Cause.OUT_OF_SCOPE, why)
+        which = {
+            Rule.OTHER_AGENT: f" It is a memory of the agent {memory.agent.name}.",
+            Rule.OTHER_PERSON: f" That is {memory.person}, and this turn is from {self.turn.person}.",
+        }
+        return Answer(Cause.OUT_OF_SCOPE, rule.why + which.get(rule, ""), rule.remedy)
+
+    def _hidden(self, memory: Observation) -> Answer | None:
+        moment, source = self.turn.recorded_at, memory.echo_of
+        if request := corrections.request_hiding(memory, moment):
             why = f"On {day(request.requested_at)} they asked for it to be forgotten, which kept it from recall."
             waiting = request.state == Erasure.State.REQUESTED
             return Answer(Cause.FORGOTTEN, why, "If that was misread, decline the request under Erasures." * waiting)
-        return Answer(Cause.MUTED, "An operator had kept it from recall.", "That can be undone on its page.")
+        if source is None:
+            return Answer(Cause.MUTED, "An operator had kept it from recall.", "That can be undone on its page.")
+        if corrections.as_it_stood(source, moment).muted or source.revisions.filter(replaced_at__lte=moment).exists():
+            why = "This reply goes with a memory that had been changed or kept from recall."
+            return Answer(Cause.MUTED, why, other_id=source.pk)
+        return None
 
     def _left_out(self, meant: Mention) -> Answer:
         answer = lanes.left_out(self.turn, self.policy, self.scope, meant)
