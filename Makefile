@@ -4,7 +4,7 @@ BIN := .venv/bin
 # onnxruntime has no release for musl (Alpine), and no marker can say so. Without it, recall goes by keywords.
 LEFT_OUT := $(if $(findstring musl,$(shell ldd --version 2>&1)),onnxruntime onnx ml-dtypes sentencepiece)
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench weights
 
 run: | $(UV)
 	$(UV) sync --quiet --frozen --compile-bytecode --no-dev --inexact --python $(PYTHON) $(LEFT_OUT:%=--no-install-package %)
@@ -21,6 +21,9 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+weights: .venv/.dev
+	$(BIN)/python -m tests.training
 
 .venv/.dev: uv.lock | $(UV)
 	$(UV) sync --quiet --frozen --compile-bytecode --all-extras --python $(PYTHON)

@@ -11,8 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from memoryconsole.access.roles import Role, assign
 from memoryconsole.models import ApiKey
-from recall.search import backlog, embedding
-from recall.store import index
+from recall.search import backlog, caches, embedding
 from tests.browser import Browser
 from tests.console import Api, Console
 from tests.program import Program
@@ -28,8 +27,8 @@ def pytest_report_header():
 
 
 @pytest.fixture(autouse=True)
-def _fresh_index():
-    index.reset()
+def _fresh_caches():
+    caches.reset()
 
 
 @pytest.fixture

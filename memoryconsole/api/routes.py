@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from memoryconsole.api import admin, erasures, gateway, rollout
+from memoryconsole.api import admin, erasures, gateway, links, rollout
 from memoryconsole.api.bodies import JsonParser, JsonRenderer, describe
 from memoryconsole.serving import outages
 from recall.search import backlog, embedding
@@ -14,6 +14,7 @@ api = NinjaAPI(title="Memory Console", version="1", docs_url=None, parser=JsonPa
 api.add_router("", gateway.router)
 api.add_router("", admin.router)
 api.add_router("", erasures.router)
+api.add_router("", links.router)
 api.add_router("", rollout.router)
 
 

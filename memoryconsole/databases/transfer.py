@@ -2,10 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any
 
-import numpy as np
 from django.apps import apps
 from django.core.management.color import no_style
 from django.db import connections, transaction
@@ -14,9 +12,7 @@ from tqdm import tqdm
 
 from memoryconsole import databases
 from policies.batches import batches
-from recall.models import Passage
 from recall.search.backends import backend
-from recall.store.passages import Row
 
 BATCH = 2000
 
@@ -31,10 +27,11 @@ def copy(source: Any) -> None:
         total = sum(model._base_manager.using("source").count() for model in models)
         with tqdm(total=total, unit=" rows", disable=None, leave=False) as progress:
             for model in models:
-                for count in _copy_passages() if model is Passage else _copy_table(model, target):
+                for count in _copy_table(model, target):
                     progress.update(count)
+        backend().adopt()
         # The id of something erased is never given out again.
-        tables = {model._meta.db_table for model in models if model is not Passage}
+        tables = {model._meta.db_table for model in models}
         last_ids = databases.of(source).last_ids(source)
         databases.of(target).continue_from({table: last_ids[table] for table in tables & last_ids.keys()})
 
@@ -57,19 +54,6 @@ def _prepared(field: Any, value: Any, target: Any) -> Any:
     elif isinstance(field, JSONField) and "\\u0000" in (text := json.dumps(value)):
         value = json.loads("\\\\".join(part.replace("\\u0000", "") for part in text.split("\\\\")))
     return field.get_db_prep_save(value, target)
-
-
-def _copy_passages() -> Iterator[int]:
-    """Through the back end, which indexes them. They keep their vectors, so nothing is embedded again."""
-    for batch in _batches(Passage, ["model", "vector", *Row._fields]):
-        backend().insert([Row(*row[2:]) for row in batch])
-        ids = list(Passage.objects.order_by("-pk").values_list("pk", flat=True)[: len(batch)])[::-1]
-        embedded = sorted((row[0], pk, bytes(row[1])) for pk, row in zip(ids, batch, strict=True) if row[1])
-        for model, rows in groupby(embedded, key=lambda row: row[0]):
-            _, pks, vectors = zip(*rows, strict=True)
-            matrix = np.frombuffer(b"".join(vectors), np.int8).reshape(len(pks), -1)
-            backend().save_vectors(list(pks), matrix.astype(np.float32), model)
-        yield len(batch)
 
 
 def _batches(model: type[Model], names: list[str]) -> Iterator[list[Any]]:

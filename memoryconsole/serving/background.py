@@ -13,10 +13,9 @@ from memoryconsole.databases import scratch
 from memoryconsole.serving import metrics, outages
 from recall import capacity, erasure, llm
 from recall.erasure import retention
-from recall.search import backlog, embedding, landmarks
+from recall.search import backlog, embedding
 from recall.search.backends import backend
 from recall.store import statistics
-from recall.turn.lanes import intent
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +38,6 @@ metrics.runs_jobs.set_function(_leading.is_set)
 
 def start() -> None:
     llm.warm_up()
-    intent.warm_up()
     _start(_load_model, 3600)
     _start(outages.look_for_damage, 24 * 3600)
     _start(partial(_lead, databases.current().Lock("jobs")), 1, name="lead")
@@ -62,7 +60,6 @@ def _load_model() -> None:
         embedding.load()
         if embedding.status() != "ready":
             time.sleep(rest := min(rest * 2, 60))
-    landmarks.current()  # They are embedded once, and better here than in the first turn.
     backend().warm()
 
 

@@ -2,6 +2,7 @@ import re
 
 from memoryconsole.models import ApiKey
 from tests.access.test_sign_in import secret
+from tests.console import chat
 from tests.program import Program
 
 
@@ -43,3 +44,12 @@ def test_a_proxy_key_needs_an_agent_and_opens_no_other_interface(signed_in):
     key = secret(admin.post("/keys/", {"name": "app", "role": "proxy", "agent": "main"}))
     assert Program(key).post("/api/v1/search", "{}", "application/json").status_code == 403
     assert Program().get(f"/engram/{key}/health").status_code == 403
+
+
+def test_a_tie_typed_with_spaces_sees_that_persons_memories(signed_in, api):
+    admin = signed_in()
+    memory = api.tell("I keep an axolotl", chat("777"))
+    key = secret(admin.post("/keys/", {"name": "k", "role": "gateway", "agent": "main"}))
+    assert Program().get(f"/engram/{key}/observations/{memory}").status_code == 404
+    admin.post(f"/keys/{ApiKey.objects.get(name='k').pk}/person/", {"person": " Telegram : 777"})
+    assert "axolotl" in Program().get(f"/engram/{key}/observations/{memory}").json()["content"]

@@ -17,7 +17,7 @@ from policies import people
 from policies.agents import agent_named
 from policies.chats import AGENT_NAME
 from policies.models import PersonLink
-from recall.store.scope import key_person
+from recall.store.scope import is_key, key_person
 
 
 class KeyForm(forms.Form):
@@ -40,14 +40,22 @@ class KeyForm(forms.Form):
 
 
 class TieForm(forms.Form):
-    person = forms.RegexField(
-        r"^[^:\s]+:.+$",
-        strip=True,
+    person = forms.CharField(
         max_length=600,
         required=False,
         help_text="As provider:id, such as telegram:777. Leave it empty to untie the key.",
-        error_messages={"invalid": "Write the person as provider:id, such as telegram:777."},
     )
+
+    def clean_person(self) -> str:
+        if not (typed := self.cleaned_data["person"]):
+            return ""
+        try:
+            person = people.identity(typed)
+        except ValueError as advice:
+            raise forms.ValidationError(f"The person {advice}.") from None
+        if is_key(person):
+            raise forms.ValidationError("That is another key. Write a person as provider:id, such as telegram:777.")
+        return person
 
 
 @requires(Role.ADMIN)
@@ -89,10 +97,10 @@ def tie(request: Request, pk: int) -> HttpResponse:
     form = TieForm(request.POST if request.method == "POST" else None, initial={"person": tied[0] if tied else ""})
     if not form.is_valid():
         return render(request, "access/tie.html", {"form": form, "key": key})
-    provider, _, sender = form.cleaned_data["person"].partition(":")
+    person = form.cleaned_data["person"]
     with transaction.atomic():
         people.unlink(agent, identity)
-        if sender:
-            people.link(agent, identity, f"{provider.lower()}:{sender}")
-    Activity.log(request.user, "Tied a key to a person" if sender else "Untied a key", agent=agent, detail=key.name)
+        if person:
+            people.link(agent, identity, person)
+    Activity.log(request.user, "Tied a key to a person" if person else "Untied a key", agent=agent, detail=key.name)
     return redirect("keys")
