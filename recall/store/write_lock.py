@@ -1,3 +1,0 @@
-from contextlib import nullcontext
-
-sole_writer = nullcontext
