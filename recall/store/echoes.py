@@ -9,18 +9,19 @@ from datetime import timedelta
 from functools import cache, cached_property
 
 import numpy as np
-from django.db.models import Max, Min, Q
+from django.db.models import Max, Min, Q, QuerySet
 
 from policies.batches import batches
 from policies.prepared import Prepared, given
 from recall.models import MESSAGE_TYPES, Lane, Observation, Passage, Read, Recalled, Turn
 from recall.models.memories import WITHDRAWN, message_key
+from recall.store.planner import unindexed
 from recall.store.schema import schema
 from recall.text import repeats
 
 HISTORY, HISTORY_TIME = 40, timedelta(hours=1)  # Within both, a session's model surely still had a message.
 ALIKE, CLOSER = 0.6, 0.1  # The cosine of a repeat, and by how much it must beat that of the question.
-_REPLY, _TERMS = MESSAGE_TYPES["assistant"], 12
+_REPLY, _TERMS, _FEW = MESSAGE_TYPES["assistant"], 6, 20
 
 _ONE = Prepared(Observation.objects.filter(pk=given("pk")))
 _KEYED = Prepared(Observation.objects.filter(session=given("session"), key=given("key"), person=given("person")))
@@ -57,14 +58,15 @@ def of(ids: Iterable[int], *, edit: str | None = None) -> dict[int, int]:
     `edit` is the text that is about to replace the memory's. Its answer then stays unless it repeats the old.
     """
     ids, found = set(ids), dict[int, int]()
-    unrecorded = cache(lambda agent, realm, person: _unrecorded(agent, realm, person) - ids)
+    # Where all of a person's memories go, one look at their replies saves a search for each.
+    any_left = cache(lambda agent, realm, person: not ids.issuperset(_ids(_unrecorded(agent, realm, person))))
     for some in batches(sorted(ids), 500):
         read = cache(_read)
         for memory in Observation.objects.filter(pk__in=some).order_by("pk").prefetch_related("revisions"):
             source = _Source(memory, edit)
             in_view = list(_readers(memory))
-            if unsure := unrecorded(memory.agent_id, memory.realm, memory.person):
-                in_view += [(pk, memory, False) for pk in unsure.intersection(_sharing_words(source))]
+            if memory.person and (len(ids) <= _FEW or any_left(memory.agent_id, memory.realm, memory.person)):
+                in_view += [(pk, memory, False) for pk in _sharing_words(source)]
             while in_view:
                 pk, carrier, drawn = in_view.pop()
                 if pk not in ids and pk not in found and (reply := read(pk)) and source.takes(reply, carrier, drawn):
@@ -184,22 +186,25 @@ def _readers(memory: Observation) -> Iterator[tuple[int, Observation, bool]]:
     reads = Read.objects.filter(recalled__observation=memory)
     for session, first, last in reads.values_list("session").annotate(Min("at"), Max("at")):
         after = Observation.objects.filter(session=session, stored_at__range=(first, last + HISTORY_TIME))
-        yield from ((pk, memory, True) for pk in after.filter(type=_REPLY).values_list("pk", flat=True))
+        yield from ((pk, memory, True) for pk in _ids(after.filter(type=_REPLY)))
 
 
-def _unrecorded(agent_id: int, realm: str, person: str) -> set[int]:
+def _unrecorded(agent_id: int, realm: str, person: str) -> QuerySet[Observation]:
     """The replies to a person of which no turn says what they drew on, such as imported ones."""
-    replies = Observation.objects.filter(~Q(person=""), person=person, replied_in=None)
-    rows = replies.values_list("pk", "agent", "realm", "type") if person else []
-    return {pk for pk, *rest in rows if rest == [agent_id, realm, _REPLY]}
+    rest = unindexed(agent=agent_id, realm=realm, type=_REPLY)
+    return Observation.objects.filter(~Q(person=""), rest, person=person, replied_in=None)
 
 
-def _sharing_words(source: _Source) -> Iterator[int]:
+def _sharing_words(source: _Source) -> set[int]:
+    """Those of them that hold one of the memory's most telling words."""
     memory, marks = source.memory, {term for each in source.sentences for term in each.marks}
-    terms = {term for each in source.sentences for term in each.terms}
-    theirs = Observation.objects.filter(~Q(person=""), person=memory.person, pool=memory.pool)
-    for term in sorted(terms, key=lambda term: (term not in marks, -len(term), term))[:_TERMS]:
-        yield from schema().holding(theirs, term).values_list("pk", flat=True)
+    telling = sorted(source.dropped, key=lambda term: (term not in marks, -len(term), term))[:_TERMS]
+    theirs = _unrecorded(memory.agent_id, memory.realm, memory.person).filter(pool=memory.pool)
+    return {pk for term in telling for pk in _ids(schema().holding(theirs, term))}
+
+
+def _ids(memories: QuerySet[Observation]) -> Iterable[int]:
+    return memories.values_list("pk", flat=True)
 
 
 def _likeness(memory: Observation, other: Observation) -> float:

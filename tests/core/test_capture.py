@@ -1,4 +1,5 @@
 import pytest
+from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -88,6 +89,7 @@ def test_capture_can_be_off_while_recall_goes_on(api):
     api.policy(capture=False)
     turn = api.turn("I keep bees", turn_id="t1")
     assert turn["paths"] and api.reply("Nice", "t1") is None
+    assert api.save("I keep bees", type="prompt") is None
     assert stored() == [] and "bees" not in str(api.record(turn))
 
 
@@ -191,3 +193,38 @@ def test_a_note_that_holds_only_injected_memory_replaces_nothing(api):
     note = api.save("desk is on floor 2", topic_key="desk")
     assert api.save("<memory_pointers>#1 desk</memory_pointers>", topic_key="desk") is None
     assert api.get(note)["content"] == "desk is on floor 2"
+
+
+def test_an_edit_replaces_the_text_and_keeps_the_old_as_a_revision(api):
+    first = api.tell("The party is on Friday", message_id="m1")
+    for _ in range(2):
+        assert api.tell("The party is on Sunday", message_id="m1", edited=True) == first
+    assert stored() == ["The party is on Sunday"] and Revision.objects.get().content == "The party is on Friday"
+    assert api.tell("Edited before it arrived", message_id="m2", edited=True)
+
+
+def test_no_time_lies_in_the_future(api):
+    api.turn("Book a table", turn_id="t1", at="2199-01-01T00:00:00Z")
+    api.reply("For when?", "t1", at="2199-01-01T00:00:00Z")
+    api.tell("Tonight", at="2199-01-01T00:00:00Z")
+    assert [rows.filter(at__lte=timezone.now()).count() for rows in (Observation.objects, Turn.objects)] == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("body", "detail"),
+    [
+        ({"chat": chat(user_id="7")}, "chat.user_id: unknown field; the nearest is sender_id"),
+        ({"chat": chat(), "dryrun": True}, "dryrun: unknown field; the nearest is dry_run"),
+        ({"chat": chat(), "senderId": "7"}, "senderId: unknown field; the nearest is chat.sender_id"),
+    ],
+)
+def test_an_unknown_field_is_refused_with_the_nearest(api, body, detail):
+    response = api.send("POST", "/api/v1/turns", body | {"text": "I keep bees"})
+    assert (response.status_code, response.json()["detail"], stored()) == (422, detail, [])
+
+
+def test_a_chat_with_no_type_is_told_so(api):
+    where = chat(session_key="ticket-7")
+    late = api.call("/messages", {"chat": where, "text": "I keep bees", "message_id": "m1"})
+    assert "type is missing" in api.turn("I keep bees", where)["hint"] and "type is missing" in late["hint"]
+    assert api.call("/messages", {"chat": where | {"type": "direct"}, "text": "Hi", "message_id": "m1"}).keys() == {"id"}
