@@ -7,6 +7,7 @@ echo of it. Each reply is compared with the memory itself, so that the trail end
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from functools import cache, cached_property
+from itertools import product
 
 import numpy as np
 from django.db.models import Max, Min, Q, QuerySet
@@ -20,8 +21,10 @@ from recall.store.schema import schema
 from recall.text import repeats
 
 HISTORY, HISTORY_TIME = 40, timedelta(hours=1)  # Within both, a session's model surely still had a message.
-ALIKE, CLOSER = 0.6, 0.1  # The cosine of a repeat, and by how much it must beat that of the question.
-_REPLY, _TERMS, _FEW = MESSAGE_TYPES["assistant"], 6, 20
+ALIKE, CLOSER = 0.45, 0.1  # The cosine of a repeat, and by how much it must beat that of the question.
+# By model, what all of its vectors share. Cosines are taken without it, so that one threshold suits every model.
+common: dict[int, np.ndarray] = {}
+_REPLY, _TERMS, _FEW, _PASSAGES = MESSAGE_TYPES["assistant"], 6, 20, 64
 
 _ONE = Prepared(Observation.objects.filter(pk=given("pk")))
 _KEYED = Prepared(Observation.objects.filter(session=given("session"), key=given("key"), person=given("person")))
@@ -48,7 +51,9 @@ _LATER = Prepared(_AFTER.values("pk", "type")[:HISTORY])
 _EARLIER = Prepared(_BEFORE.values("pk", "session", "person", "type")[:HISTORY])
 _EARLIER_WITHDRAWN = Prepared(Observation.objects.filter(WITHDRAWN, pk__in=_BEFORE.values("pk")[:HISTORY]))
 _VECTORS = Prepared(
-    Passage.objects.filter(observation=given("pk"), model__gt=0, length__gt=1).values("model", "stop", "vector")
+    Passage.objects.filter(observation=given("pk"), model__gt=0, length__gt=1).values("model", "stop", "vector")[
+        :_PASSAGES
+    ]
 )
 
 
@@ -209,22 +214,17 @@ def _ids(memories: QuerySet[Observation]) -> Iterable[int]:
 
 def _likeness(memory: Observation, other: Observation) -> float:
     """The best cosine between what `memory` states and a passage of `other`. 0 until both are embedded."""
-    theirs = [(model, _unit(vector)) for model, _, vector in _VECTORS.rows(pk=other.pk)]
-    return max(
-        (
-            float(_unit(vector) @ their_vector)
-            for model, stop, vector in _VECTORS.rows(pk=memory.pk)
-            if not memory.content[:stop].rstrip().endswith(("?", "？"))
-            for their_model, their_vector in theirs
-            if their_model == model
-        ),
-        default=0.0,
-    )
+    stated = [row for row in _VECTORS.rows(pk=memory.pk) if not memory.content[: row[1]].rstrip().endswith(("?", "？"))]
+    pairs = product(_directions(stated), _directions(_VECTORS.rows(pk=other.pk)))
+    return max((float(one @ two) for (model, one), (same, two) in pairs if model == same), default=0.0)
 
 
-def _unit(stored: bytes) -> np.ndarray:
-    vector = np.frombuffer(stored, np.int8).astype(np.float32)
-    return vector / np.linalg.norm(vector)
+def _directions(passages: list[tuple]) -> Iterator[tuple[int, np.ndarray]]:
+    for model, _, stored in passages:
+        if (shared := common.get(model)) is not None:
+            vector = np.frombuffer(stored, np.int8).astype(np.float32)
+            vector -= (vector @ shared) * shared
+            yield model, vector / np.linalg.norm(vector)
 
 
 def _read(pk: int) -> _Reply | None:

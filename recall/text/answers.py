@@ -2,6 +2,7 @@
 
 import re
 
+from recall.text.commands import is_command
 from recall.text.passphrases import is_remark
 from recall.text.redaction import KEY, PASSWORD, REDACTED
 from recall.text.sentences import spans
@@ -34,7 +35,7 @@ def without_asked_secret(text: str, before: str, *, reply: bool) -> str:
         # The secret is no longer known, so whatever looks like it in a short acknowledgement goes.
         for pattern in (_SET_OFF, _CODE_LIKE):
             text = pattern.sub(lambda found: found[0] if found[0] in before else REDACTED, text)
-    if len(text) > _SHORT or REDACTED in text or not (asked := _asked_for(before)):
+    if len(text) > _SHORT or REDACTED in text or is_command(text) or not (asked := _asked_for(before)):
         return text
     lead = _LEAD.match(text)
     if not (answer := _CLAUSE.match(text, lead.end() if lead else 0)):

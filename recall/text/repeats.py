@@ -31,7 +31,8 @@ def sentences(text: str, *, marked: bool = False) -> list[Sentence]:
             if marked and len(text) <= _BRIEF:
                 # A short statement ends on its news: "My diagnosis is lupus".
                 marks = _terms(" ".join(_NAME_OR_CODE.findall(sentence))) + (said[-1:] if len(said) <= 3 else [])
-            found.append(Sentence(frozenset(said), frozenset(marks), sentence.endswith(("?", "？"))))
+            asks = sentence.endswith(("?", "？")) or words.split(sentence)[0] in lexicon.ASKING
+            found.append(Sentence(frozenset(said), frozenset(marks), asks))
     return found
 
 

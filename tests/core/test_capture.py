@@ -227,4 +227,6 @@ def test_a_chat_with_no_type_is_told_so(api):
     where = chat(session_key="ticket-7")
     late = api.call("/messages", {"chat": where, "text": "I keep bees", "message_id": "m1"})
     assert "type is missing" in api.turn("I keep bees", where)["hint"] and "type is missing" in late["hint"]
-    assert api.call("/messages", {"chat": where | {"type": "direct"}, "text": "Hi", "message_id": "m1"}).keys() == {"id"}
+    assert api.call("/messages", {"chat": where | {"type": "direct"}, "text": "Hi", "message_id": "m1"}).keys() == {
+        "id"
+    }

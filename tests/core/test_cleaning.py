@@ -52,7 +52,9 @@ def test_a_reply_may_speak_of_reasoning(reply):
     ],
 )
 def test_injected_blocks_are_dropped(api, tag):
-    assert kept(api, f'<{tag}>\nLikes tea\n</{tag}>\n<{tag} n="2">Old</{tag}>\nI row on Tuesdays') == "I row on Tuesdays"
+    assert (
+        kept(api, f'<{tag}>\nLikes tea\n</{tag}>\n<{tag} n="2">Old</{tag}>\nI row on Tuesdays') == "I row on Tuesdays"
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,10 @@ def test_injected_blocks_are_dropped(api, tag):
         (f"data:image/png;base64,{FILE} it cost 240 euros", "[image/png, 60 KB] it cost 240 euros"),
         (f"![](data:image/png;base64,{FILE})\nit cost 240", "![]([image/png, 60 KB])\nit cost 240"),
         (f"data:;base64,{FILE}\nit cost 240", "[data, 60 KB]\nit cost 240"),
-        (f"Receipt:\n{base64.encodebytes(FILE.encode()[:3001]).decode()}it cost 240", "Receipt:\n[data, 3 KB]\nit cost 240"),
+        (
+            f"Receipt:\n{base64.encodebytes(FILE.encode()[:3001]).decode()}it cost 240",
+            "Receipt:\n[data, 3 KB]\nit cost 240",
+        ),
         (f"My card is {CARD}, CVV 123, thanks", "My card is [REDACTED], CVV [REDACTED], thanks"),
         (f"{CARD.replace(' ', '')} 12/29 123", "[REDACTED]"),
         (f"Pay the order with my Visa {CARD.replace(' ', '-')}.", "Pay the order with my Visa [REDACTED]."),

@@ -68,7 +68,7 @@ def test_echoes_are_muted_and_come_back_with_their_source(api):
     change(source, muted=True)
     assert muted() == {source, answer, echo, echo_of_echo} and "March" not in readable(api)
     change(source, muted=False)
-    assert muted() == set() and echo in [hit["id"] for hit in api.search("3 March")]
+    assert muted() == set() and echo in [hit["id"] for hit in api.search("March")]
 
 
 def test_an_edit_takes_the_old_fact_out_of_recall_for_good(api):

@@ -63,7 +63,9 @@ def test_a_pinned_note_is_in_its_persons_profile_alone(api):
 def test_only_ones_own_memory_can_be_forgotten(api, said):
     for other in ("tom", "tom in the group"):
         for where in (chat(), group()):
-            assert forget(api, said[other], where) == 404 and "nothing was erased" in say(api, f"forget {said[other]}", where)
+            assert forget(api, said[other], where) == 404 and "nothing was erased" in say(
+                api, f"forget {said[other]}", where
+            )
     assert forget(api, said["ana"], group()) == 404
     assert forget(api, said["ana"]) == 200
     assert say(api, f"forget #{said['ana in the group']}", group()).startswith("Erased")
