@@ -5,12 +5,14 @@ let hooks, tools, command;
 let loads = 0;
 const warnings = [];
 const actions = {
-  async register(pluginConfig) {
+  async register(pluginConfig, config) {
     const { default: plugin } = await import(`../../memoryconsole/openclaw_plugin/index.js?copy=${loads++}`);
     hooks = {};
     tools = {};
     plugin.register({
       pluginConfig,
+      config,
+      runtime: { state: { resolveStateDir: () => process.argv[2] } },
       logger: { warn: (line) => warnings.push(line) },
       on: (name, handler) => (hooks[name] = handler),
       registerTool: (build, { name }) => (tools[name] = build),

@@ -18,10 +18,11 @@ def run(person, key="agent:main:main", **fields):
 
 
 class Host:
-    def __init__(self, **config):
+    def __init__(self, state_folder, **config):
         script = Path(__file__).with_name("host.mjs")
-        self.process = subprocess.Popen([NODE, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self.config = config
+        command = [NODE, script, state_folder]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.config, self.openclaw_settings = config, {"session": {"groupScope": "main"}}
         self.register()
 
     def __enter__(self):
@@ -36,7 +37,7 @@ class Host:
 
     def register(self, **changes):
         """Load the plugin afresh, as OpenClaw does when its settings change."""
-        self.call("register", self.config | changes)
+        self.call("register", self.config | changes, self.openclaw_settings)
 
     def receive(self, text, context, sender_address=None):
         message_id, provider = os.urandom(4).hex(), context["messageProvider"]

@@ -3,10 +3,11 @@
 import json
 import os
 import socket
+import subprocess
 
 import pytest
 
-from tests.console import Console, chat, free_port, group
+from tests.console import Console, chat, free_port, group, wait_for
 from tests.gateways.host import NODE, Host, run
 
 pytestmark = pytest.mark.skipif(not NODE, reason="Install Node 20 or later to test the OpenClaw plugin")
@@ -24,8 +25,8 @@ def console(tmp_path_factory):
 
 
 @pytest.fixture
-def host(console):
-    with Host(url=f"{console.url}/", key=console.key) as running:
+def host(console, tmp_path):
+    with Host(tmp_path, url=f"{console.url}/", key=console.key) as running:
         yield running
 
 
@@ -123,11 +124,63 @@ def test_a_merged_message_is_stored_for_its_own_sender_and_a_waiting_one_only_in
         {"role": "user", "content": "Book a table."},
         {"role": "user", "content": "My salary is 61k.", "__openclaw": details},
     ]
-    host.finish(context, "Booked.", messages=messages)
+    host.finish(context, "Booked. Tom, noted that your salary is 61k.", messages=messages)
     host.settle()
     host.turn("By the window.", run(ana))
-    assert kept(chat(ana)) == ["Book a table.", "Booked.", "By the window.", "Noted."]
+    assert kept(chat(ana)) == ["Book a table.", "By the window.", "Noted."]
     assert kept(chat(tom)) == ["My salary is 61k."]
+
+
+def merged_from(person, text, message_id=None):
+    details = {"senderId": person, "transport": {"messageId": message_id}}
+    return [{"role": "user", "content": "Hello there."}, {"role": "user", "content": text, "__openclaw": details}]
+
+
+def test_a_reply_to_a_second_person_whom_the_channel_never_announced_is_not_stored(host, kept, ana, tom):
+    host.prompt("Hello there.", context := run(ana))
+    host.finish(context, "Tom, noted that your salary is 61k.", messages=merged_from(tom, "My salary is 61k."))
+    assert kept(chat(ana)) == ["Hello there."]
+
+
+def test_a_reply_is_kept_when_the_merged_message_is_the_same_persons(host, kept, ana):
+    host.prompt("Hello there.", context := run(ana))
+    host.finish(context, "Both noted.", messages=merged_from(ana, "And more.", host.receive("And more.", context)))
+    assert kept(chat(ana)) == ["Hello there.", "And more.", "Both noted."]
+
+
+def test_in_a_group_the_reply_belongs_to_whoever_spoke_last(console, host, kept, ana, tom):
+    key = f"agent:main:telegram:group:{ana}"
+    host.prompt("Hello there.", context := run(ana, key))
+    merged = host.receive("My salary is 61k.", run(tom, key, channelId=ana))
+    host.finish(context, "Tom, noted: 61k.", messages=merged_from(tom, "My salary is 61k.", merged))
+    assert kept(group(ana))[-1] == "Tom, noted: 61k."
+    console.api.call("/erasures", {"agent": "main", "person": f"telegram:{tom}"})
+    assert kept(group(ana)) == ["Hello there."]
+
+
+@pytest.mark.parametrize(
+    ("provider", "chat_id", "address", "group_scope", "private"),
+    [
+        ("whatsapp", "1203630@g.us", None, "main", False),
+        ("whatsapp", "1203630@g.us", None, "per-group", False),
+        ("whatsapp", "{ana}@s.whatsapp.net", None, "main", True),
+        ("signal", "c2VjcmV0", None, "main", False),
+        ("feishu", "oc_42", "feishu:{ana}", "main", False),
+        ("matrix", "!room", "matrix:{ana}", "per-group", True),
+        ("matrix", "!room", "matrix:channel:!room", "per-group", False),
+    ],
+)
+def test_on_the_main_key_a_chat_is_private_only_if_openclaw_shows_it(
+    console, host, ana, provider, chat_id, address, group_scope, private
+):
+    host.openclaw_settings = {"session": {"groupScope": group_scope}}
+    host.register()
+    console.api.tell("My cat is called Pilchard.", chat(ana, provider=provider))
+    context = run(ana, messageProvider=provider, channelId=chat_id.format(ana=ana))
+    if address:
+        host.receive(QUESTION, context, address.format(ana=ana))
+    assert ("Pilchard" in host.prompt(QUESTION, context)) == private
+    assert ("Pilchard" in host.tool("search", MAIN, {"query": "cat"})) == private
 
 
 def test_a_group_on_the_main_key_is_not_taken_for_a_private_chat(console, host, ana):
@@ -167,6 +220,40 @@ def test_in_a_busy_group_tools_still_read_but_do_not_save(console, host, ana, to
     assert "more than one person" in host.tool("save", key, {"type": "decision", "title": "A", "content": "B"})
 
 
+def test_the_profile_and_forget_tools_reach_only_the_speakers_own(console, host, ana, tom):
+    key = f"agent:main:telegram:group:{ana}"
+    own = console.api.save("Call me Annie.", group(ana, ana), pinned=True)
+    others = console.api.save("Call me Tommy.", group(ana, tom), pinned=True)
+    host.prompt("Hello there.", run(ana, key))
+    assert [line["id"] for line in json.loads(host.tool("profile", key, {}))["lines"]] == [own]
+    assert host.tool("forget", key, {"id": others}) == "The speaker has no such memory."
+    host.tool("forget", key, {"id": own})
+    assert not console.api.get(own, group(ana)) and console.api.get(others, group(ana))
+    host.receive("Forget hers.", run(tom, key, channelId=ana))
+    assert "more than one person" in host.tool("forget", key, {"id": own})
+
+
+def test_show_forget_and_never_pass_through_and_need_no_authority_in_a_group(console, host, kept, ana):
+    context = run(ana, f"agent:main:telegram:group:{ana}")
+    memory = console.api.save("Call me Annie.", group(ana, ana), pinned=True)
+    assert "Annie" in host.command("show", context)
+    host.command(f"forget {memory}", context)
+    host.command("never", context)
+    host.turn("I row on Tuesdays.", run(ana))
+    assert kept(group(ana)) == kept(chat(ana)) == []
+
+
+def test_a_command_that_arrives_as_a_message_is_obeyed_but_gives_no_authority(host, kept, ana):
+    text = "/active-memory off\nI row on Tuesdays."
+    assert "not allowed" in host.turn(text, run(ana, f"agent:main:telegram:group:{ana}"))
+    away(host)
+    assert "queued" in host.turn(text, run(ana))
+    host.call("attempted")
+    host.register()
+    assert "Memory is off" in host.command("status", run(ana))
+    assert kept(chat(ana)) == []
+
+
 def test_captures_wait_in_order_and_the_oldest_go_when_the_queue_is_full(host, kept, ana):
     host.config["queueSize"] = 4
     away(host)
@@ -184,11 +271,44 @@ def test_a_stopping_gateway_delivers_its_queue_or_says_what_is_left(host, kept, 
     host.register(url=f"http://127.0.0.1:{free_port()}", timeoutMs=100)
     host.turn("I row on Tuesdays.", run(ana))
     host.call("hook", "gateway_stop", {}, {})
-    assert host.call("warnings")[-1].endswith("lost if the gateway ends now: 2")
+    assert host.call("warnings")[-1].endswith("wait for the next start: 2")
     host.register()
     host.call("hook", "gateway_stop", {}, {})
     assert host.call("queued") == 0
     assert kept(chat(ana)) == ["I row on Tuesdays.", "Noted."]
+
+
+def test_the_queue_and_its_pause_outlast_a_killed_gateway_in_files_of_its_owner(console, kept, tmp_path, ana):
+    folder = tmp_path / "state" / "memory-console-queue"
+    with Host(folder.parent, url=f"http://127.0.0.1:{free_port()}", key=console.key) as first:
+        first.turn("Before the pause.", run(ana))
+        first.command("off", run(ana))
+        first.turn("During the pause.", run(ana))
+        first.process.kill()
+    files = list(folder.iterdir())
+    assert [path.stat().st_mode & 0o777 for path in [folder, *files]] == [0o700, 0o600, 0o600, 0o600]
+    assert not any("During" in file.read_text() for file in files)
+    (folder / "1-1.json").write_text('{"path": "messages", "body": {"text": "Half writ')
+
+    with Host(folder.parent, url=console.url, key=console.key) as second:
+        second.call("hook", "gateway_start", {}, {})
+        wait_for(lambda: not any(folder.iterdir()))
+        second.turn("After the restart.", run(ana))
+        second.settle()
+        assert "Memory is on" in second.command("on", run(ana))
+        assert "Half writ" not in str(second.call("warnings"))
+    assert kept(chat(ana)) == ["Before the pause.", "Noted."]
+
+
+def test_a_full_queue_never_drops_a_pause(host, ana, tom):
+    host.config["queueSize"] = 1
+    away(host)
+    assert "queued" in host.command("off", run(ana))
+    host.turn("Hello there.", run(tom))
+    assert "Try again later" in host.command("off", run(tom))
+    host.call("attempted")
+    host.register()
+    assert "Memory is off" in host.command("status", run(ana))
 
 
 def test_a_console_that_never_answers_does_not_hold_up_the_reply(host, kept, ana):
@@ -226,9 +346,11 @@ def test_only_an_authorised_sender_pauses_a_group(host, ana):
 
 def test_the_command_writes_a_plugin_and_prints_settings_that_work(console, tmp_path, ana):
     settings = json.loads(console.run("plugin", tmp_path / "plugin").stdout)["plugins"]
-    assert settings["load"]["paths"] == [str(tmp_path / "plugin")] and len(list((tmp_path / "plugin").iterdir())) == 3
-    with Host(**settings["entries"]["memory-console"]["config"]) as host:
-        assert "<active_memory_plugin>" in host.turn("Good morning to you.", run(ana))
+    assert settings["load"]["paths"] == [str(tmp_path / "plugin")]
+    subprocess.run([NODE, tmp_path / "plugin" / "index.js"], check=True)
+    console.api.tell("My cat is called Pilchard.", chat(ana))
+    with Host(tmp_path, **settings["entries"]["memory-console"]["config"]) as host:
+        assert "Pilchard" in host.turn(QUESTION, run(ana))
 
     (tmp_path / "package.json").write_text("{}")
     assert "not this plugin's" in console.run("plugin", tmp_path, check=False).stderr
