@@ -14,12 +14,12 @@ export function originOf({ trigger, inputProvenance, messageProvider }) {
   return messageProvider ? "user" : "headless";
 }
 
-const sharedType = (address = "") =>
+const sharedType = (address) =>
   /(?:^|:)(group|channel):/i.exec(address)?.[1].toLowerCase() ?? (/@(g\.us|newsletter|broadcast)$/i.test(address) ? "group" : undefined);
 
-function isSenders(address = "", senderId = "") {
+function isSenders(address, senderId) {
   const bare = (id) => id.toLowerCase().replace(/^\+|@s\.whatsapp\.net$/g, "");
-  return Boolean(senderId) && [address, address.replace(/^[^:]+:(user:)?/, "")].some((id) => bare(id) === bare(senderId));
+  return Boolean(address && senderId) && [address, address.replace(/^[^:]+:(user:)?/, "")].some((id) => bare(id) === bare(senderId));
 }
 
 /** The chat with its type, which a key such as the main one does not show. In doubt it is a group, so nothing leaks. */
