@@ -23,8 +23,9 @@ def run(arguments: Namespace) -> None:
     print(f"Wrote the plugin to {folder}. Merge this into openclaw.json:\n", file=sys.stderr, flush=True)
     print(connections.openclaw(url, key, str(folder)), flush=True)
     print(
-        f'\nIf plugins.allow or tools.allow lists anything, add "{connections.PLUGIN}" to it. '
-        'Switch the "active-memory" plugin off, and restart the gateway.',
+        '\nLeave out "channels" if you do not use WhatsApp. '
+        f'If plugins.allow or tools.allow lists anything, add "{connections.PLUGIN}" to it. '
+        'Under a tools.profile other than "full", add it to tools.alsoAllow. Then restart the gateway.',
         file=sys.stderr,
     )
 

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from recall.engram import Holder, having
 from recall.engram.changes import own_name
-from recall.models import MESSAGE_TYPES, Session
+from recall.models import MESSAGE_TYPES, Observation, Session
 from recall.store import capture
 from recall.store.caller import Caller
 from recall.turn import lookup
@@ -54,7 +54,8 @@ def recent(holder: Holder, *, project: str | None = None, limit: int | None = No
     sessions = visible(holder).filter(extra__project=project) if project else visible(holder)
     rows = list(sessions.order_by("-started_at", "-pk")[:limit])
     memories = holder.caller.scope.observations(few=True).filter(session__in=rows if limit else sessions)
-    summaries = dict(memories.filter(SUMMARIES).order_by("at").values_list("session", "content"))
+    latest = {memory.session_id: memory for memory in memories.filter(SUMMARIES).order_by("at")}
+    summaries = {memory.session_id: memory.content for memory in lookup.note_read(holder.caller, latest.values())}
     sizes = dict(memories.filter(OBSERVATIONS).values_list("session").annotate(Count("pk")))
     return [Listed(row, summaries.get(row.pk, ""), sizes.get(row.pk, 0)) for row in rows]
 
@@ -98,6 +99,8 @@ def shortened(text: str, width: int) -> str:
 def own(holder: Holder) -> QuerySet[Session]:
     caller = holder.caller
     sessions = Session.objects.filter(chat__agent__name=holder.agent, chat__realm="", chat__digest=caller.chat.digest)
+    # Reads name no session, and are recorded under one that the client never opened.
+    sessions = sessions.filter(~Q(key=caller.address.session_key) | Exists(Observation.objects.filter(session=OuterRef("pk"))))
     return sessions if caller.verdict.admitted else sessions.none()
 
 

@@ -8,7 +8,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
-from recall.llm import capacity, http
+from recall import capacity
+from recall.llm import http
 from recall.llm.assembly import Assembly
 from recall.llm.completions import stream
 from recall.llm.endpoint import Endpoint, configured

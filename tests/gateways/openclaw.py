@@ -11,10 +11,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
 import httpx
+import pytest
 
 from tests.console import free_port, wait_for
 
 TOOLS = os.environ.get("OPENCLAW_TEST_PATH")
+needs_openclaw = pytest.mark.skipif(
+    not TOOLS, reason='Needs Node 24 and OpenClaw. Install them, with micromamba, by: eval "$(.ci/openclaw)"'
+)
 OFFLINE = ["DISABLE_BONJOUR", "NO_AUTO_UPDATE", "OFFLINE", "NO_RESPAWN", "SKIP_CRON"]
 
 
@@ -63,16 +67,34 @@ class _Bot(BaseHTTPRequestHandler):
         pass
 
 
+def merged(settings, more):
+    both = {name: merged(settings[name], more[name]) for name in settings.keys() & more if type(more[name]) is dict}
+    return settings | more | both
+
+
+def _environment(home, settings):
+    """Writes the settings, and gives what keeps OpenClaw in `home` and off the network."""
+    (home / ".openclaw").mkdir(exist_ok=True)
+    (home / ".openclaw" / "openclaw.json").write_text(json.dumps(settings))
+    env = {"PATH": TOOLS + os.pathsep + os.environ["PATH"], "HOME": str(home), "DO_NOT_TRACK": "1"}
+    return env | {f"OPENCLAW_{name}": "1" for name in OFFLINE}
+
+
+def validated(home, settings):
+    command = ["openclaw", "config", "validate", "--json"]
+    return json.loads(subprocess.run(command, env=_environment(home, settings), cwd=home, capture_output=True).stdout)
+
+
 class Gateway:
-    """`settings` are those that `memoryconsole plugin` prints, and `home` the folder that it ran with as HOME."""
+    """`settings` are merged into those that keep it on loopback. `home` is its HOME."""
 
     def __init__(self, home, settings, model_url):
         self.telegram, port, self.log = Telegram(), free_port(), home / "gateway.out"
         model = {"id": "m", "name": "m", "contextWindow": 128000, "maxTokens": 4096}
         provider = {"baseUrl": model_url, "apiKey": "none", "api": "openai-completions", "models": [model]}
         agent = {"model": {"primary": "local/m"}, "skipBootstrap": True, "heartbeat": {"every": "0m"}}
-        settings["plugins"]["allow"] = ["memory-console", "telegram"]
-        settings |= {
+        own = {
+            "plugins": {"allow": ["memory-console", "telegram"]},
             "update": {"checkOnStart": False},
             "telemetry": {"enabled": False},
             "discovery": {"mdns": {"mode": "off"}},
@@ -90,6 +112,7 @@ class Gateway:
             "memory": {"search": {"provider": "none"}},
             "tools": {"toolSearch": False, "allow": ["memory-console"]},
             "channels": {
+                "whatsapp": {"enabled": False},
                 "telegram": {
                     "enabled": True,
                     "botToken": "1:test",
@@ -102,9 +125,7 @@ class Gateway:
                 }
             },
         }
-        (home / ".openclaw" / "openclaw.json").write_text(json.dumps(settings))
-        env = {"PATH": TOOLS + os.pathsep + os.environ["PATH"], "HOME": str(home), "DO_NOT_TRACK": "1"}
-        env |= {f"OPENCLAW_{name}": "1" for name in OFFLINE}
+        env = _environment(home, merged(own, settings))
         with self.log.open("w") as log:
             self.process = subprocess.Popen(["openclaw", "gateway", "run"], env=env, cwd=home, stdout=log, stderr=log)
         headers = {"Authorization": "Bearer for-tests"}

@@ -2,18 +2,19 @@ import json
 from urllib.parse import quote
 
 import pytest
-from django.test import Client
+from django.core.cache import cache
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memoryconsole.models import ApiKey
 from policies import people
 from policies.agents import agent_named
-from recall.engram import changes
-from recall.models import Observation, Revision
+from recall.engram import changes, totals
+from recall.models import Observation, Recalled, Revision
 from recall.store import capture
 from recall.store.scope import key_person
 from tests.console import chat, group
+from tests.program import Program
 
 GROUP = "agent:main:telegram:group:ops"
 PEER = "agent:main:telegram:direct:ana"
@@ -25,7 +26,7 @@ class Engram:
         self.base = f"/engram/{token}"
 
     def send(self, method, path, body=None):
-        return Client().generic(method, self.base + path, json.dumps(body) if body else "", "application/json")
+        return Program().generic(method, self.base + path, json.dumps(body) if body else "", "application/json")
 
     def __call__(self, path, body=None, method=None):
         response = self.send(method or ("POST" if body else "GET"), path, body)
@@ -116,6 +117,44 @@ def test_sessions_prompts_timeline_context_and_stats(engram):
     engram("/projects/migrate", {"old_project": "shop", "new_project": "store"})
     totals = {"total_sessions": 2, "total_observations": 5, "total_prompts": 1, "projects": ["lab", "store"]}
     assert engram("/stats") == totals and engram("/sessions/recent?project=store")
+
+
+def test_stats_count_older_memories_once_and_still_follow_every_change(api, engram, monkeypatch):
+    monkeypatch.setattr(totals, "ALWAYS_COUNTED", 1)
+    cache.clear()
+    api.policy(remember_across="all_private")
+    people.link(agent_named("main"), [key_person(engram.key.pk), "telegram:ana"])
+    api.tell("Hello there.")
+    ids = [engram.save(f"Step {number}.") for number in range(4)]
+
+    def counted():
+        return [engram("/stats")[f"total_{name}"] for name in ("observations", "prompts")]
+
+    assert counted() == [4, 1]
+    engram.save("One more.")
+    assert counted() == [5, 1]
+    engram(f"/observations/{ids[0]}", method="DELETE")
+    assert counted() == [4, 1]
+    engram(f"/observations/{ids[1]}?hard=true", method="DELETE")
+    assert counted() == [3, 1]
+    api.policy(denied_chat_ids=["ana"])
+    assert counted() == [3, 0]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("/search?q=hetzner", "/prompts/search?q=hetzner", "/observations/recent", "/prompts/recent", "/context"),
+        *("/sessions/recent", "/export", "/observations/{id}", "/timeline?observation_id={id}"),
+    ],
+)
+def test_whatever_a_call_shows_is_recorded_as_read(engram, path):
+    note = engram.save("We host on Hetzner.")
+    engram("/prompts", {"session_id": "s1", "content": "Why Hetzner?"})
+    engram("/sessions/s1/end", {"summary": "Chose Hetzner."})
+    answer = json.dumps(engram(path.format(id=note)))
+    shown = {memory.pk for memory in Observation.objects.all() if memory.content in answer}
+    assert shown and shown == set(Recalled.objects.values_list("observation", flat=True))
 
 
 def test_learnings_are_taken_from_under_their_heading(engram):
@@ -293,7 +332,7 @@ def test_a_title_that_was_cut_in_the_middle_of_an_emoji_is_saved(engram):
     engram.save("The launch went well", title="Launch \ud83d")
     assert engram("/import", {"prompts": [{"content": "The launch \ud83d"}]})["prompts_imported"] == 1
     assert len(engram.found("launch")) == 2
-    broken = Client().post(f"{engram.base}/observations", "{oops", "application/json")
+    broken = Program().post(f"{engram.base}/observations", "{oops", "application/json")
     assert broken.status_code == 400 and "not valid JSON" in broken.json()["error"]
 
 

@@ -7,12 +7,10 @@ import time
 import pytest
 
 from tests.console import Console, chat, group, wait_for
-from tests.gateways.openclaw import TOOLS, Gateway
+from tests.gateways.openclaw import Gateway, needs_openclaw
 from tests.model_server import ModelServer, calls, depending, fails
 
-pytestmark = pytest.mark.skipif(
-    not TOOLS, reason='Needs Node 24 and OpenClaw. Install them, with micromamba, by: eval "$(.ci/openclaw)"'
-)
+pytestmark = needs_openclaw
 
 
 @pytest.fixture(scope="module")
@@ -113,6 +111,17 @@ def test_the_command_pauses_one_person_only(gateway, console):
     assert stored(console, "goats", on_main(52))
 
 
+def test_a_person_sees_and_erases_their_own_memory_by_command_and_through_the_agent(gateway, console, model):
+    tea, jam = (console.api.save(text, on_main(55), pinned=True) for text in ("Likes rooibos.", "Likes quince jam."))
+    assert "rooibos" in gateway.telegram.say("/active-memory show", 55)
+    gateway.telegram.say(f"/active-memory forget {tea}", 55)
+    for person, kept in [(56, True), (55, False)]:
+        model.script(calls("memory_console_forget", {"id": jam}), "Done.")
+        gateway.telegram.say("Please see to it.", person)
+        assert bool(console.api.get(jam, on_main(55))) == kept
+    assert not console.api.get(tea, on_main(55))
+
+
 def test_a_message_sent_during_a_turn_is_stored_once(gateway, console, model):
     go_on = threading.Event()
     model.script(lambda wire: go_on.wait(120) and wire.answer(calls("memory_console_search", {"query": "x"})), "Fine.")
@@ -131,11 +140,14 @@ def test_a_message_sent_during_a_turn_is_stored_once(gateway, console, model):
 
 def test_with_the_console_stopped_the_reply_comes_and_is_delivered_later(gateway, console, model):
     model.script("Enjoy the marathon.")
+    queue = gateway.log.parent / ".openclaw" / "memory-console-queue"
     console.stop()
     try:
         assert gateway.telegram.say("I run in Rotterdam in April.", 71) == "Enjoy the marathon."
         assert "active_memory_plugin" not in prompt(model)
+        wait_for(lambda: len(list(queue.glob("*"))) == 2)
     finally:
         console.start()
     wait_for(lambda: stored(console, "marathon", on_main(71)))
     assert len(stored(console, "Rotterdam", on_main(71))) == 1
+    wait_for(lambda: not any(queue.iterdir()))

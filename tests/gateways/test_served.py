@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import httpx2
 import pytest
-from mcp import Client
+from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from playwright.sync_api import expect
 
@@ -53,7 +53,7 @@ def with_mcp(console, key, steps, **options):
 def test_the_sdks_client_lists_and_calls_every_tool(console, key, mode):
     async def steps(client, call):
         tools = (await client.list_tools()).tools
-        names = {"search", "get", "save", "update", "delete", "timeline", "context"}
+        names = {"search", "get", "save", "update", "delete", "timeline", "context", "profile", "forget"}
         assert {tool.name for tool in tools} == {f"memory_{name}" for name in names}
         assert all(tool.description and "ctx" not in tool.input_schema["properties"] for tool in tools)
 
@@ -76,12 +76,48 @@ def test_mcp_reaches_nothing_outside_the_keys_scope(console, key):
     anas = console.api.save("Ana's walrus is called Otto.", chat())
 
     async def steps(client, call):
-        for name, arguments in [("get", {}), ("timeline", {}), ("update", {"content": "x"}), ("delete", {})]:
+        for name, arguments in [("get", {}), ("timeline", {}), ("update", {"content": "x"}), ("delete", {}), ("forget", {})]:
             assert f"no memory {anas}" in await call(name, id=anas, **arguments)
         assert "Otto" not in json.dumps([await call("search", query="walrus Otto"), await call("context")])
 
     with_mcp(console, key, steps)
     assert console.api.get(anas)["content"] == "Ana's walrus is called Otto."
+
+
+def test_the_profile_and_forget_reach_the_keys_own_and_no_shared_note(console, key, tmp_path):
+    (tmp_path / "MEMORY.md").write_text("- The office closes at six.\n")
+    console.run("import", tmp_path / "MEMORY.md", "--agent", "main", "--shared")
+
+    async def steps(client, call):
+        saved = await call("save", title="Name", content="Call me Sam.", pinned=True)
+        assert (saved["id"], "Call me Sam.") in [(each["id"], each["text"]) for each in (await call("profile"))["lines"]]
+        shared = next(hit for hit in (await call("search", query="office closes"))["results"] if "six" in hit["snippet"])
+        assert "no memory" in await call("forget", id=shared["id"])
+        assert (await call("forget", **saved))["forgotten"]
+        assert "Sam" not in json.dumps(await call("profile"))
+
+    with_mcp(console, key, steps)
+
+
+def test_a_search_through_mcp_shows_in_the_audit_and_goes_with_an_erasure(console, key):
+    signed_in, found = httpx.Client(base_url=console.url), []
+
+    async def steps(client, call):
+        saved = await call("save", title="Locker", content="The locker is behind the zorblax poster.")
+        found.extend(hit["id"] for hit in (await call("search", query="zorblax"))["results"])
+        assert found[0] == saved["id"]
+
+    with_mcp(console, key, steps)
+    AUDIT
+
+
+def test_mcp_opens_no_stream_that_would_hold_up_a_stop(console, key):
+    async def steps(client, call):
+        with pytest.raises(MCPError):
+            async with client.listen(tools_list_changed=True):
+                pass
+
+    with_mcp(console, key, steps)
 
 
 def test_mcp_needs_a_gateway_key_for_one_agent_and_no_foreign_origin(console, key):
@@ -90,6 +126,7 @@ def test_mcp_needs_a_gateway_key_for_one_agent_and_no_foreign_origin(console, ke
         return httpx.post(f"{console.url}/mcp", json=body, headers=headers, timeout=120).status_code
 
     assert status() == status(Authorization="Bearer wrong") == 401
+    assert httpx.post(f"{console.url}/mcp", json={}).headers["WWW-Authenticate"] == "Bearer"
     assert status(Authorization=f"Bearer {console.key}") == 403
     assert status(Authorization=f"Bearer {key}", Origin="https://elsewhere.example") == 403
     assert status(Authorization=f"Bearer {key}") == 200

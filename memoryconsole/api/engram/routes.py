@@ -1,8 +1,9 @@
 """Engram's calls. Like Engram, a list with nothing in it is `null`, and an error is `{"error": ...}`."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
-from django.db.models import Count, Q
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from ninja import NinjaAPI, Path, Query, Status
@@ -10,13 +11,15 @@ from ninja.errors import HttpError, ValidationError
 
 from memoryconsole.api.engram import shapes
 from memoryconsole.api.keys import holder_of
-from memoryconsole.api.routes import JsonParser, JsonRenderer, describe
+from memoryconsole.api.bodies import JsonParser, JsonRenderer, describe
 from memoryconsole.api.schemas import RowId
 from memoryconsole.models import Activity
-from recall.engram import Holder, OtherAgent, changes, having, sessions
+from policies.batches import batches
+from recall.engram import Holder, OtherAgent, changes, having, sessions, totals
 from recall.engram.imports import KeyImport
 from recall.engram.sessions import OBSERVATIONS, PROMPTS
-from recall.llm import capacity
+from recall import capacity
+from recall.models import Observation
 from recall.search.results import Hit
 from recall.transfer.importers import values
 from recall.turn import lookup
@@ -118,7 +121,8 @@ def update(request: Request, id: MemoryId, body: shapes.ChangesIn) -> Json:
         raise HttpError(400, "at least one field is required")
     if not (memory := changes.update(request.auth, id, **fields)):
         raise HttpError(404, NOT_FOUND)
-    return shapes.observation(memory) if request.auth.caller.verdict.recalling else {"id": id, "status": "saved"}
+    shown = lookup.fetch(request.auth.caller, memory.pk)
+    return shapes.observation(shown) if shown else {"id": id, "status": "saved"}
 
 
 @api.delete("/observations/{id}")
@@ -171,14 +175,7 @@ def context(request: Request, only: Query[shapes.Filters]) -> Json:
 
 @api.get("/stats")
 def stats(request: Request) -> Json:
-    memories = request.auth.caller.scope.observations()
-    return {
-        "total_sessions": sessions.visible(request.auth).count(),
-        **memories.aggregate(
-            total_observations=Count("pk", filter=OBSERVATIONS), total_prompts=Count("pk", filter=PROMPTS)
-        ),
-        "projects": sorted(memories.exclude(project="").values_list("project", flat=True).distinct()),
-    }
+    return totals.of(request.auth)._asdict()
 
 
 @api.post("/projects/migrate")
@@ -197,8 +194,8 @@ def export(request: Request) -> Json:
             "version": VERSION,
             "exported_at": shapes.stamp(timezone.now()),
             "sessions": list(map(shapes.listed, reversed(sessions.recent(request.auth)))),
-            "observations": list(map(shapes.observation, memories.filter(OBSERVATIONS).iterator())),
-            "prompts": list(map(shapes.prompt, memories.filter(PROMPTS, muted=False).iterator())),
+            "observations": list(map(shapes.observation, _read(request, memories.filter(OBSERVATIONS)))),
+            "prompts": list(map(shapes.prompt, _read(request, memories.filter(PROMPTS, muted=False)))),
         }
 
 
@@ -221,6 +218,11 @@ def bring_in(request: Request) -> Json:
 @api.api_operation(["GET", "POST", "PUT", "PATCH", "DELETE"], "/{path:rest}")
 def unknown(request: Request, rest: str) -> Json:
     raise HttpError(404, "path: Engram's API has no such call")
+
+
+def _read(request: Request, memories: QuerySet[Observation]) -> Iterator[Observation]:
+    for ids in batches(list(memories.values_list("pk", flat=True)), 500):
+        yield from lookup.note_read(request.auth.caller, memories.filter(pk__in=ids))
 
 
 def _having(only: shapes.Filters) -> Q:

@@ -12,7 +12,7 @@ from ninja.errors import HttpError
 
 from memoryconsole.api.keys import holder_of
 from memoryconsole.serving import admission, limits, outages, workers
-from recall.llm.capacity import Overloaded
+from recall.capacity import Overloaded
 
 T = TypeVar("T")
 
@@ -31,7 +31,10 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
             raise HttpError(401, "Authorization: send a valid key as 'Bearer KEY'")
         holder = await work(holder_of, token.strip())
     except HttpError as refusal:
-        return await admission.answer(limits.refusal(refusal.status_code, refusal.message), send)
+        response = limits.refusal(refusal.status_code, refusal.message)
+        if refusal.status_code == 401:
+            response["WWW-Authenticate"] = "Bearer"
+        return await admission.answer(response, send)
     await (await _manager()).handle_request(scope | {"holder": holder}, receive, send)
 
 
