@@ -44,6 +44,7 @@ def save(
     topic_key: str = "",
     scope: str = "project",
     tool_name: str = "",
+    pinned: bool = False,
 ) -> Saved:
     """Store a memory. A known topic key updates it, and the same words again soon after are only counted."""
     caller, now = holder.writer(session_id, topic_key), timezone.now()
@@ -61,11 +62,11 @@ def save(
         own = capture.writable(caller, topic_key=topic_key).filter(having(scope=scope), project=project)
         same = Q() if topic_key else Q(at__gte=now - REPEATS_WITHIN, title=title, content=content)
         known = own.filter(same).order_by("-at").first()
-        if known and (known.type, known.title, known.content) == (type, title, content):
+        if known and (known.type, known.title, known.content) == (type, title, content) and (known.pinned or not pinned):
             own.filter(pk=known.pk).update(extra=_counted(known, "duplicate_count") | extra)
             return Saved(known, repeat=True)
         extra = _counted(known, "revision_count") | extra if known and topic_key else extra
-        fields = {"title": title, "content": content, "extra": extra}
+        fields = {"title": title, "content": content, "extra": extra} | ({"pinned": True} if pinned else {})
         memory = capture.note(caller, having(scope=scope), type=type, topic_key=topic_key, project=project, **fields)
     assert memory
     return Saved(memory)

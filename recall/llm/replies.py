@@ -1,14 +1,13 @@
 """What a model answers, in types of our own."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from recall.text.reasoning import without_reasoning
+
 Message = dict[str, Any]
 Tool = dict[str, Any]
-
-_THOUGHTS = re.compile(r"(?s)^.*</think(?:ing)?>|<think(?:ing)?>.*")
 
 
 class ModelError(Exception):
@@ -58,7 +57,7 @@ class Reply:
     @property
     def answer(self) -> str:
         """The text without what the model thought aloud."""
-        return _THOUGHTS.sub("", self.text).strip()
+        return without_reasoning(self.text).strip()
 
     def message(self) -> Message:
         """This reply as it came, for the next request. Reasoning models refuse to go on without their own fields."""

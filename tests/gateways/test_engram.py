@@ -123,7 +123,7 @@ def test_stats_count_older_memories_once_and_still_follow_every_change(api, engr
     monkeypatch.setattr(totals, "ALWAYS_COUNTED", 1)
     cache.clear()
     api.policy(remember_across="all_private")
-    people.link(agent_named("main"), [key_person(engram.key.pk), "telegram:ana"])
+    people.link(agent_named("main"), key_person(engram.key.pk), "telegram:ana")
     api.tell("Hello there.")
     ids = [engram.save(f"Step {number}.") for number in range(4)]
 

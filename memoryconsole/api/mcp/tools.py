@@ -15,7 +15,7 @@ from ninja.errors import HttpError
 from pydantic import Field
 
 from memoryconsole.api.mcp import work
-from memoryconsole.api.schemas import Listed, Memory, Profile, RowId
+from memoryconsole.api.schemas import Listed, Memory, ProfileLine, RowId
 from policies.policy import Name
 from recall.engram import Holder, OtherAgent, changes, having, sessions
 from recall.models import Observation
@@ -138,7 +138,7 @@ def memory_forget(ctx: Context, id: RowId) -> Json:
 @tool(reads=True)
 def memory_profile(ctx: Context) -> Json:
     """Read what is known about the user, in their own words: how to answer them, their limits and who they are."""
-    return Profile.of(own.profile(_holder(ctx).caller)).model_dump()
+    return {"lines": [ProfileLine.of(each).model_dump() for each in own.profile(_holder(ctx).caller)]}
 
 
 @tool(reads=True)
