@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import httpx2
+import psycopg
 import pytest
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
@@ -99,16 +100,30 @@ def test_the_profile_and_forget_reach_the_keys_own_and_no_shared_note(console, k
     with_mcp(console, key, steps)
 
 
-def test_a_search_through_mcp_shows_in_the_audit_and_goes_with_an_erasure(console, key):
-    signed_in, found = httpx.Client(base_url=console.url), []
+def test_a_search_through_mcp_shows_in_the_audit_and_goes_with_an_erasure(console, key, page):
+    async def search(client, call):
+        saved.update(await call("save", title="Locker", content="The locker is behind the zorblax poster."))
+        assert (await call("search", query="zorblax"))["results"][0]["id"] == saved["id"]
+        await call("update", content="The locker is by the quuxly door.", **saved)
 
-    async def steps(client, call):
-        saved = await call("save", title="Locker", content="The locker is behind the zorblax poster.")
-        found.extend(hit["id"] for hit in (await call("search", query="zorblax"))["results"])
-        assert found[0] == saved["id"]
+    async def search_again(client, call):
+        assert "locker" not in json.dumps(await call("search", query="zorblax quuxly locker"))
 
-    with_mcp(console, key, steps)
-    AUDIT
+    saved = {}
+    with_mcp(console, key, search)
+    page.goto(f"/memories/{saved['id']}/")
+    expect(page.get_by_text("Outside a turn, the agent read it")).to_contain_text("1 time")
+    assert reads_of(console, saved["id"]) == 1
+
+    console.api.call("/erasures", {"agent": "main", "memory_id": saved["id"]})
+    with_mcp(console, key, search_again)
+    assert reads_of(console, saved["id"]) == 0
+
+
+def reads_of(console, memory_id):
+    url = console.env.get("MEMORYCONSOLE_DATABASE_URL")
+    with closing(psycopg.connect(url) if url else sqlite3.connect(console.folder / "memory.sqlite3")) as connection:
+        return connection.execute(f"SELECT count(*) FROM recall_recalled WHERE observation_id = {memory_id}").fetchone()[0]
 
 
 def test_mcp_opens_no_stream_that_would_hold_up_a_stop(console, key):
