@@ -62,7 +62,11 @@ def save(
         own = capture.writable(caller, topic_key=topic_key).filter(having(scope=scope), project=project)
         same = Q() if topic_key else Q(at__gte=now - REPEATS_WITHIN, title=title, content=content)
         known = own.filter(same).order_by("-at").first()
-        if known and (known.type, known.title, known.content) == (type, title, content) and (known.pinned or not pinned):
+        if (
+            known
+            and (known.type, known.title, known.content) == (type, title, content)
+            and (known.pinned or not pinned)
+        ):
             own.filter(pk=known.pk).update(extra=_counted(known, "duplicate_count") | extra)
             return Saved(known, repeat=True)
         extra = _counted(known, "revision_count") | extra if known and topic_key else extra

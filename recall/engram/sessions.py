@@ -100,7 +100,9 @@ def own(holder: Holder) -> QuerySet[Session]:
     caller = holder.caller
     sessions = Session.objects.filter(chat__agent__name=holder.agent, chat__realm="", chat__digest=caller.chat.digest)
     # Reads name no session, and are recorded under one that the client never opened.
-    sessions = sessions.filter(~Q(key=caller.address.session_key) | Exists(Observation.objects.filter(session=OuterRef("pk"))))
+    sessions = sessions.filter(
+        ~Q(key=caller.address.session_key) | Exists(Observation.objects.filter(session=OuterRef("pk")))
+    )
     return sessions if caller.verdict.admitted else sessions.none()
 
 

@@ -122,7 +122,7 @@ class Gateway:
                     "groupPolicy": "open",
                     "groups": {"*": {"requireMention": False}},
                     "streaming": {"mode": "off"},
-                }
+                },
             },
         }
         env = _environment(home, merged(own, settings))

@@ -7,6 +7,7 @@ import re
 import shutil
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -47,7 +48,8 @@ def with_mcp(console, key, steps, **options):
 
             await steps(client, call)
 
-    asyncio.run(session())
+    with ThreadPoolExecutor(1) as pool:  # Playwright may have a loop running on this thread.
+        pool.submit(asyncio.run, session()).result()
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -77,7 +79,13 @@ def test_mcp_reaches_nothing_outside_the_keys_scope(console, key):
     anas = console.api.save("Ana's walrus is called Otto.", chat())
 
     async def steps(client, call):
-        for name, arguments in [("get", {}), ("timeline", {}), ("update", {"content": "x"}), ("delete", {}), ("forget", {})]:
+        for name, arguments in [
+            ("get", {}),
+            ("timeline", {}),
+            ("update", {"content": "x"}),
+            ("delete", {}),
+            ("forget", {}),
+        ]:
             assert f"no memory {anas}" in await call(name, id=anas, **arguments)
         assert "Otto" not in json.dumps([await call("search", query="walrus Otto"), await call("context")])
 
@@ -91,8 +99,12 @@ def test_the_profile_and_forget_reach_the_keys_own_and_no_shared_note(console, k
 
     async def steps(client, call):
         saved = await call("save", title="Name", content="Call me Sam.", pinned=True)
-        assert (saved["id"], "Call me Sam.") in [(each["id"], each["text"]) for each in (await call("profile"))["lines"]]
-        shared = next(hit for hit in (await call("search", query="office closes"))["results"] if "six" in hit["snippet"])
+        assert (saved["id"], "Call me Sam.") in [
+            (each["id"], each["text"]) for each in (await call("profile"))["lines"]
+        ]
+        shared = next(
+            hit for hit in (await call("search", query="office closes"))["results"] if "six" in hit["snippet"]
+        )
         assert "no memory" in await call("forget", id=shared["id"])
         assert (await call("forget", **saved))["forgotten"]
         assert "Sam" not in json.dumps(await call("profile"))
@@ -123,7 +135,9 @@ def test_a_search_through_mcp_shows_in_the_audit_and_goes_with_an_erasure(consol
 def reads_of(console, memory_id):
     url = console.env.get("MEMORYCONSOLE_DATABASE_URL")
     with closing(psycopg.connect(url) if url else sqlite3.connect(console.folder / "memory.sqlite3")) as connection:
-        return connection.execute(f"SELECT count(*) FROM recall_recalled WHERE observation_id = {memory_id}").fetchone()[0]
+        return connection.execute(
+            f"SELECT count(*) FROM recall_recalled WHERE observation_id = {memory_id}"
+        ).fetchone()[0]
 
 
 def test_mcp_opens_no_stream_that_would_hold_up_a_stop(console, key):

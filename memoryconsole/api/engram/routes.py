@@ -9,16 +9,16 @@ from django.utils import timezone
 from ninja import NinjaAPI, Path, Query, Status
 from ninja.errors import HttpError, ValidationError
 
+from memoryconsole.api.bodies import JsonParser, JsonRenderer, describe
 from memoryconsole.api.engram import shapes
 from memoryconsole.api.keys import holder_of
-from memoryconsole.api.bodies import JsonParser, JsonRenderer, describe
 from memoryconsole.api.schemas import RowId
 from memoryconsole.models import Activity
 from policies.batches import batches
+from recall import capacity
 from recall.engram import Holder, OtherAgent, changes, having, sessions, totals
 from recall.engram.imports import KeyImport
 from recall.engram.sessions import OBSERVATIONS, PROMPTS
-from recall import capacity
 from recall.models import Observation
 from recall.search.results import Hit
 from recall.transfer.importers import values
