@@ -14,7 +14,8 @@ from recall.erasure import files, identifiers, leftovers, reach, records
 from recall.erasure.removal import Removal, paced
 from recall.erasure.subjects import Subject, subject_of
 from recall.models import Erasure, Observation, Requested, Session
-from recall.store import capture, index
+from recall.search import caches
+from recall.store import capture
 
 State, Kind = Erasure.State, Erasure.Kind
 
@@ -134,13 +135,14 @@ def _erase(erasure: Erasure) -> None:
             leftovers.let_go()
         name = erasure.subject if erasure.kind == Kind.MEMORY else ""
         _advance(erasure, State.ERASING, State.PURGING, subject=name, clear_at=due)
-    index.purge()
+    caches.purge()
 
 
 def _sweep(subject: Subject, keep_replies: bool) -> None:
-    ids, turn_ids = reach.spread(subject.memory_ids(), replies=not keep_replies), subject.turn_ids()
+    own, turn_ids = reach.with_offspring(subject.memory_ids()), subject.turn_ids()
+    removal = Removal(subject.agent, sources=() if keep_replies else set(own))
     # Each memory goes before the one that led to it, so that a kill never breaks the trail.
-    Removal(subject.agent, replies=not keep_replies).remove(reversed(ids))
+    removal.remove(reversed(own if keep_replies else own + reach.echoes_of(own)))
     for turns in paced(turn_ids):
         with transaction.atomic():
             records.scrub(turns, whole=True)

@@ -9,7 +9,7 @@ from policies.models import Agent, Chat, PersonLink
 from recall.erasure.subjects import Subject, subject_of
 from recall.models import MESSAGE_TYPES, Alias, Erasure, Observation
 from recall.store import index
-from recall.text import sentences, words
+from recall.text import repeats, sentences, words
 
 SENTENCES = 100  # Of the newest erased memories, which are looked for in the rest.
 MOST = 50
@@ -19,18 +19,17 @@ def holding(subject: Subject, own: list[int], gone: Collection[int]) -> list[int
     """The agent's memories, apart from `gone`, that name the person or hold most words of a sentence of `own`."""
     newest = Observation.objects.filter(pk__in=sorted(own)[-2 * SENTENCES :]).order_by("-pk")
     others = subject.agent.observations.filter(realm__in=set(newest.values_list("realm", flat=True)) or {""})
+    others = others.exclude(person__in=subject.people).exclude(session__chat__in=subject.chats)
     names = Alias.objects.filter(chat__agent=subject.agent, person__in=subject.people).values_list("name", flat=True)
-    said = (
-        text[start:stop]
-        for text in newest.exclude(type=MESSAGE_TYPES["assistant"]).values_list("content", flat=True)
-        for start, stop in sentences.spans(text)
-    )
-    wanted = [(name, 1) for name in set(names)] + [(sentence, 2) for sentence in islice(said, SENTENCES)]
+    told = newest.exclude(type=MESSAGE_TYPES["assistant"]).values_list("content", flat=True)
+    said = (text[start:stop] for text in told for start, stop in sentences.spans(text))
+    statements = islice((each for each in said if not each.endswith(("?", "？"))), SENTENCES)
     found: set[int] = set()
-    for text, fewest in wanted:
-        if len(keywords := words.keywords(words.split(text))) >= fewest and len(found) < MOST:
-            found.update(pk for pk in _sharing(others, keywords) if pk not in gone)
-    return sorted(found)[-MOST:]
+    for name in filter(None, set(names)):
+        found.update(index.containing(others, name).order_by("-pk").values_list("pk", flat=True)[: 4 * MOST])
+    for sentence in statements:
+        found.update(_sharing(others, sentence))
+    return sorted(found.difference(gone))[-MOST:]
 
 
 def names(subject: Subject) -> list[str]:
@@ -75,11 +74,12 @@ def _agents_with(kind: str, name: str) -> set[int]:
     return set()
 
 
-def _sharing(memories: QuerySet[Observation], keywords: dict[str, str]) -> Iterator[int]:
-    """Those with two thirds of the keywords. The index narrows them to those with two of the three longest."""
-    longest = sorted(keywords.values(), key=len)[-3:]
-    for pair in combinations(longest, min(len(longest), 2)):
+def _sharing(memories: QuerySet[Observation], sentence: str) -> Iterator[int]:
+    """Those with most of its telling words. The index narrows them to those with two of the three longest."""
+    terms = repeats.terms(sentence)
+    telling = [word for term, word in words.keywords(words.split(sentence)).items() if term in terms]
+    for pair in combinations(sorted(telling, key=len)[-3:], 2):
         near = index.containing(memories, " ".join(pair)).order_by("-pk").values_list("pk", "title", "content")
         for pk, title, content in near[: 4 * MOST]:
-            if 3 * len(keywords.keys() & words.terms(words.split(f"{title} {content}"))) >= 2 * len(keywords):
+            if 2 * len(terms & repeats.terms(f"{title} {content}")) > len(terms):
                 yield pk

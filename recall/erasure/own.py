@@ -46,7 +46,7 @@ def withhold(caller: Caller, ids: Collection[int]) -> Erasure:
     """Keep memories from recall at once, with what came from them, and ask an operator to erase them."""
     with transaction.atomic():
         row = erasure.request(_subject(caller, ids), by="the person")
-        erasure.hide(row, reach.spread(ids, replies=False))
+        erasure.hide(row, reach.with_offspring(ids))
     return row
 
 

@@ -3,14 +3,15 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet
+from django.db import transaction
+from django.db.models import Q
 
 from policies.batches import batches
 from recall.erasure import leftovers
 from recall.erasure.subjects import Subject
-from recall.models import MESSAGE_TYPES, Lane, Observation, Recalled, Review, Revision, Turn
-from recall.store.capture import message_key
-from recall.store.planner import unindexed
+from recall.models import MESSAGE_TYPES, Observation, Recalled, Review, Revision, Turn
+from recall.search import backlog
+from recall.store import echoes
 
 Place = tuple[int | None, str, str]  # A session, a key and a person, which hold one observation at most.
 
@@ -19,7 +20,7 @@ Place = tuple[int | None, str, str]  # A session, a key and a person, which hold
 class Counts:
     memories: int = 0
     revisions: int = 0
-    replies: int = 0  # Those that drew on an erased memory and are not the subject's own. `keep_replies` spares them.
+    replies: int = 0  # The echoes that are not the subject's own. `keep_replies` spares them.
     turns: int = 0
     reviews: int = 0
     chats: int = 0
@@ -37,10 +38,9 @@ class Plan:
 
 
 def plan(subject: Subject, *, keep_replies: bool) -> Plan:
-    own = spread(subject.memory_ids(), replies=False)
-    everything = spread(own, replies=True)
-    reply_ids = everything[len(own) :]
-    ids = own if keep_replies else everything
+    own = with_offspring(subject.memory_ids())
+    reply_ids = echoes_of(own)
+    ids = own if keep_replies else own + reply_ids
     turns = turns_holding(ids).union(subject.turn_ids())
     commented, gone = Review.objects.exclude(comment="").values_list("turn", "memory"), set(ids)
     counts = Counts(
@@ -56,19 +56,28 @@ def plan(subject: Subject, *, keep_replies: bool) -> Plan:
     return Plan(own, reply_ids, counts, keep_replies, sorted(left), leftovers.names(subject))
 
 
-def spread(ids: Iterable[int], *, replies: bool) -> list[int]:
-    """`ids`, then whatever came from them, then whatever came from that."""
-    found = dict.fromkeys(ids)
-    newest = list(found)
-    while newest:
-        further: set[int] = set()
-        for some in batches(newest):
-            further |= _offspring(some, replies=replies)
-            if replies:
-                further |= replies_of(drawing_on(some))
-        newest = sorted(further.difference(found))
-        found.update(dict.fromkeys(newest))
-    return list(found)
+def with_offspring(ids: Iterable[int]) -> list[int]:
+    ids = list(ids)
+    return list(dict.fromkeys(ids + offspring(ids)))
+
+
+def offspring(ids: Iterable[int]) -> list[int]:
+    """The earlier texts under the topic keys of these memories, and the notes that were made from any of them."""
+    found: list[int] = []
+    for some in batches(ids):
+        earlier = list(Observation.objects.filter(earlier_of__in=some).values_list("pk", flat=True))
+        messages = Observation.objects.filter(Q(pk__in=some) | Q(earlier_of__in=some), type__in=MESSAGE_TYPES.values())
+        places = messages.values_list("session_id", "key", "person")
+        found += earlier + sorted(_at((session, note_key(key), person) for session, key, person in places))
+    return found
+
+
+def echoes_of(ids: Collection[int]) -> list[int]:
+    """The replies that go with these memories, each after the one that led to it, and what was made from them."""
+    if ids and not transaction.get_connection().in_atomic_block:
+        backlog.embed_some()  # A reply of a second ago is compared by meaning too.
+    given = set(ids)
+    return [pk for pk in with_offspring(echoes.of(ids)) if pk not in given]
 
 
 def turns_holding(ids: Iterable[int]) -> set[int]:
@@ -85,34 +94,9 @@ def turns_holding(ids: Iterable[int]) -> set[int]:
     return found
 
 
-def drawing_on(ids: Collection[int], *, among: Collection[int] | None = None) -> QuerySet[Turn]:
-    """The turns whose reply was written with one of `ids` in view."""
-    which = Q(observation__in=ids) if among is None else Q(turn__in=among) & unindexed(observation__in=ids)
-    shown = Recalled.objects.filter(which).exclude(lane=Lane.CONSULTED)
-    return Turn.objects.filter(pk__in=shown.values("turn_id")).exclude(shadow=True)
-
-
-def replies_of(turns: QuerySet[Turn]) -> set[int]:
-    rows = list(turns.values_list("reply_id", "session_id", "key", "person"))
-    # A reply that came as a message of its own has the turn's id, but no link from it.
-    unlinked = [(session, message_key("assistant", key), person) for reply, session, key, person in rows if not reply]
-    return {reply for reply, *_ in rows if reply} | _at(unlinked)
-
-
 def note_key(message: str) -> str:
     """The key of the note that an operator made from a message, in that message's session."""
     return f"from:{message}"
-
-
-def _offspring(ids: list[int], *, replies: bool) -> set[int]:
-    places: list[Place] = []
-    messages = Observation.objects.filter(pk__in=ids, type__in=MESSAGE_TYPES.values())
-    for session, key, person in messages.values_list("session_id", "key", "person"):
-        places.append((session, note_key(key), person))
-        if replies and key.startswith(asked := message_key("user", "")):
-            places.append((session, message_key("assistant", key.removeprefix(asked)), person))
-    found = _at(places).union(Observation.objects.filter(earlier_of__in=ids).values_list("pk", flat=True))
-    return found | replies_of(Turn.objects.filter(message__in=ids)) if replies else found
 
 
 def _at(places: Iterable[Place]) -> set[int]:

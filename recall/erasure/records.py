@@ -26,11 +26,11 @@ def scrub(turn_ids: Collection[int], gone: Collection[int] = (), *, whole: bool 
         lanes[turn_id].add(lane)
     for turn in locked:
         detail = _without(turn.detail, lanes[turn.pk], message=whole or turn.message_id in gone, whole=whole)
-        if detail != turn.detail:
+        # An old turn has its context as one text. Without that, it shows the lines that are left.
+        if whole or lanes[turn.pk] or detail.summary != turn.detail.summary:
+            Turn.objects.filter(pk=turn.pk).update(detail=detail, old_context="")
+        elif detail != turn.detail:
             Turn.objects.filter(pk=turn.pk).update(detail=detail)
-    # A turn of an earlier release has its context as one text. Without that, it shows the lines that are left.
-    reworded = {turn.pk for turn in locked if whole or lanes[turn.pk] or turn.message_id in gone}
-    Turn.objects.filter(pk__in=reworded).update(context="")
     # A gateway may have made the turn's id from its text or its chat.
     no_key = Concat(Value(NO_KEY), Cast("pk", TextField()), output_field=TextField())
     if whole:

@@ -16,7 +16,8 @@ from policies.policy import Policy
 from recall.erasure import files
 from recall.erasure.removal import Removal, paced
 from recall.models import MESSAGE_TYPES, Erasure, Observation, Read, Turn
-from recall.store import aliases, index, statistics
+from recall.search import caches
+from recall.store import aliases, statistics
 from recall.store.planner import unindexed
 
 ROUND = 20_000  # The most rows of each kind between two looks at the other agents.
@@ -75,7 +76,7 @@ def expire(agent: Agent) -> int:
         totals["memories"] += len(batch)
     aliases.prune(agent)
     rows.update(state=Erasure.State.PURGING, counts=totals, clear_at=row.clear_at or files.quietest_hour())
-    index.purge()
+    caches.purge()
     return len(messages) + len(turns) + len(reads)
 
 

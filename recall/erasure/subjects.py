@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from django.db.models import QuerySet
 
 from policies.models import Agent, Chat
-from policies.people import identities
+from policies.people import identities, identity
 from recall.models import Erasure, Observation, Read, Session, Turn
 from recall.store.planner import unindexed
-from recall.store.scope import is_key
 
 NO_KEY = "erased#"  # With the row's id after it, this stands in for a turn's id or a session's key.
 
@@ -52,13 +51,14 @@ def subject_of(agent: Agent, kind: str, name: str) -> Subject:
         return Subject(agent, kind, str(int(number)))
     if kind == Erasure.Kind.CHAT and name.startswith("#") and _is_number(name[1:]):  # A chat that has no id.
         return Subject(agent, kind, name, chats=list(chats.filter(pk=int(name[1:]))))
-    provider, _, given = name.partition(":")
-    if not (provider and given) and not (kind == Erasure.Kind.PERSON and (is_key(name) or _known(agent, name))):
-        raise BadSubject("must be written as provider:id, such as telegram:777")
+    try:
+        name = identity(name)
+    except ValueError as problem:
+        if not (kind == Erasure.Kind.PERSON and "\x00" not in name and _known(agent, name)):
+            raise BadSubject(str(problem)) from None
     if kind == Erasure.Kind.CHAT:
-        named = chats.filter(unindexed(provider=provider.lower()), names__name=name.lower())
+        named = chats.filter(unindexed(provider=name.partition(":")[0]), names__name=name.lower())
         return Subject(agent, kind, name.lower(), chats=list(named))
-    name = f"{provider.lower()}:{given}" if given else name
     # A sender's id keeps its letter case, but a person who is known by their chat's id is in lower case.
     if not _known(agent, name) and _known(agent, name.lower()):
         name = name.lower()

@@ -67,7 +67,7 @@ class Turn(models.Model):
     pointers = models.PositiveSmallIntegerField(default=0)
     profile_lines = models.PositiveSmallIntegerField(default=0)
     erased = models.BooleanField(default=False)
-    context = models.TextField(default="")  # In shadow, what would have been injected.
+    old_context = models.TextField(default="")  # Only from before turns kept lines. See `Record.rendered`.
     detail: Detail = DetailField()  # type: ignore[assignment]
 
     class Meta:

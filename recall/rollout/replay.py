@@ -1,6 +1,5 @@
 """Running a draft over recorded turns, against memory as it stood at each. It stores nothing."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,12 +16,10 @@ from policies.policy import Policy
 from recall.audit import reviews
 from recall.models import Lane, Observation, Outcome, Review, Turn
 from recall.store.caller import Caller, identify
-from recall.store.scope import Weighed, pool_of
+from recall.store.past import Weighed
+from recall.store.scope import pool_of
 from recall.turn.flow import take_turn
-from recall.turn.record import INJECTED, Message, Record
-
-# A score drifts as more is stored, which is none of the draft's doing.
-_POINTER_SCORE = re.compile(r" \(\d\.\d\d\)$", re.MULTILINE)
+from recall.turn.record import Message, Record
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ def replayable(agent: Agent) -> QuerySet[Turn]:
 
 def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool = False) -> Iterator[Replayed]:
     """One result for each of the turns that still exists, newest first."""
-    flips = _flips(agent, draft)
+    denied = _denied(agent, draft)
     found = Turn.objects.filter(pk__in=turn_ids).select_related("chat", "session", "message")
     turns = list(found.prefetch_related("recalled__observation").order_by("-pk"))
     edit_times = _edit_times(turns)
@@ -65,28 +62,39 @@ def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool 
             yield Replayed(old, None)
             continue
         if caller.verdict.reason is None:
-            pools = flips if caller.reach.all_private else (*caller.reach.pools, pool_of(caller.chat))
-            flipped = frozenset(pk for pool in pools for pk in flips.get(pool, ()))
-            caller.reach = replace(
-                caller.reach, as_of=turn.recorded_at, flipped=flipped, edited_since=_edited(old, edit_times)
+            caller.holdings = replace(
+                caller.reach,
+                as_of=turn.recorded_at,
+                denied=_within_reach(caller, denied),
+                edited_since=_edited(old, edit_times),
             )
         message = Message(text or "", turn.key, turn.at, turn.detail.history_length)
         yield Replayed(old, take_turn(caller, message, dry_run=True, before_id=turn.message_id, use_model=use_model))
 
 
-def _flips(agent: Agent, draft: Policy) -> dict[str, list[int]]:
-    """The chats that the draft denies or no longer denies, by pool."""
-    flips = defaultdict(list)
-    for row in agent.chats.in_bulk(lists.chats_named(agent, draft.denied ^ agent.policy.denied)).values():
-        if row.denied == draft.denied.isdisjoint(row.resolved.names):
-            flips[pool_of(row.resolved)].append(row.pk)
-    return flips
+def _denied(agent: Agent, draft: Policy) -> dict[str, list[int]] | None:
+    """The chats that the draft denies, by pool. None if they are those of today."""
+    if draft.denied == agent.policy.denied:
+        return None
+    denied = defaultdict(list)
+    for row in agent.chats.in_bulk(lists.chats_named(agent, draft.denied)).values():
+        denied[pool_of(row.resolved)].append(row.pk)
+    return denied
+
+
+def _within_reach(caller: Caller, denied: dict[str, list[int]] | None) -> frozenset[int] | None:
+    if denied is None:
+        return None
+    pools = denied if caller.reach.all_private else (*caller.reach.pools, pool_of(caller.chat))
+    return frozenset(pk for pool in pools for pk in denied.get(pool, ()))
 
 
 def _caller(agent: Agent, turn: Turn, draft: Policy) -> Caller:
     """The chat under the draft, paused only if it was then. The global switch is taken to be on."""
     chat = turn.chat.resolved
-    address = Address.model_construct(agent=agent.name, session_key=turn.session.key, origin=turn.origin)
+    provider, _, sender = turn.person.partition(":")  # In a group, the profile is that of who spoke.
+    who = {"provider": provider, "sender_id": sender} if sender else {}
+    address = Address.model_construct(agent=agent.name, session_key=turn.session.key, origin=turn.origin, **who)
     paused = Reason.PAUSED in turn.detail.failures
     verdict = decide(draft, chat, agent=agent.name, paused=paused, origin=turn.origin)
     return replace(identify(address, policy=draft, chat=chat), verdict=verdict)
@@ -109,9 +117,10 @@ def _edited(record: Record, edit_times: dict[int, datetime]) -> tuple[Weighed, .
 
 
 def _memories(record: Record) -> set[int | None]:
-    return {each.observation_id for each in record.recalled if each.lane in INJECTED}
+    return {each.observation_id for each in record.used}
 
 
 def _essence(record: Record) -> tuple[object, ...]:
     turn = record.turn
-    return turn.outcome, turn.reason, turn.shadow, _memories(record), _POINTER_SCORE.sub("", record.rendered)
+    # The order of lines drifts as more is stored, which is none of the draft's doing.
+    return turn.outcome, turn.reason, turn.shadow, _memories(record), {(line.lane, line.text) for line in record.lines}

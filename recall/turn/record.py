@@ -62,7 +62,7 @@ class Record:
     @cached_property
     def rendered(self) -> str:
         """The exact hidden context; in shadow, what it would have been."""
-        return self.turn.context or context.render(self.lines, ZoneInfo(self.turn.detail.zone))
+        return self.turn.old_context or context.render(self.lines, ZoneInfo(self.turn.detail.zone))
 
     @property
     def used(self) -> list[Recalled]:
@@ -85,7 +85,7 @@ class Record:
     def emptied(self) -> "Record":
         """The same turn with nothing for the model. The turn is changed, but not saved."""
         turn = self.turn
-        turn.context, turn.context_chars, turn.pointers, turn.profile_lines = "", 0, 0, 0
+        turn.old_context, turn.context_chars, turn.pointers, turn.profile_lines = "", 0, 0, 0
         turn.detail.remarks = []
         return Record(turn, [])
 
@@ -109,7 +109,6 @@ def build(trace: Trace, message: Message) -> Record:
         reason=(caller.verdict.reason or "") if skipped else "",
         shadow=caller.verdict.shadow and not skipped and trace.outcome != Outcome.COMMAND,
         intent=trace.intent.found if trace.intent else None,
-        context=text,
         context_chars=len(text),
         pointers=sum(line.lane == Lane.POINTER for line in trace.lines),
         profile_lines=sum(line.lane == Lane.PROFILE for line in trace.lines),

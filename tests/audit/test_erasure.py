@@ -16,6 +16,7 @@ from recall.store.scope import key_person
 from recall.turn import record
 from recall.turn.lanes import deep
 from recall.turn.lanes.findings import Deep
+from recall.turn.record import Record
 from tests.audit.traces import in_tables
 from tests.console import chat, group
 
@@ -32,7 +33,7 @@ def recalled(api, ask):
     """A fact, and a later turn that recalled it and whose reply repeats it."""
     fact = api.tell(FACT)
     turn = ask(QUESTION, chat(session="s2"), turn_id="t2")
-    assert "quokkagym" in turn.context
+    assert "quokkagym" in Record.of(turn).context
     return fact, turn, api.reply("Your locker is at the quokkagym, by the sauna.", "t2", chat(session="s2"))
 
 
@@ -62,7 +63,7 @@ def test_keep_replies_spares_the_reply_but_not_the_context(erase, recalled):
     assert erase(memory_id=fact, keep_replies=True)["replies"] == 1
     turn.refresh_from_db()
     assert turn.reply_id == reply
-    assert "quokkagym" not in f"{turn.context} {turn.detail}"
+    assert "quokkagym" not in f"{Record.of(turn).context} {turn.detail}"
 
 
 def test_copies_of_an_erased_reply_go_too(api, ask, erase, recalled):
@@ -75,6 +76,66 @@ def test_copies_of_an_erased_reply_go_too(api, ask, erase, recalled):
     assert Turn.objects.get(pk=later.pk).erased
 
 
+def test_a_shared_note_takes_only_the_replies_that_repeat_it(api, ask, erase):
+    note = capture.shared_note(
+        agent_named("main"),
+        type="note",
+        content="The door opens with a wombatfob",
+        trusted=True,
+        triggers="office door",
+    )
+    replies = {"ana": "You need a wombatfob, which opens it.", "tom": "Painters are coming on Monday."}
+    for person, text in replies.items():
+        assert ask("Tell me about the office door", chat(person), turn_id="t").outcome == "trigger_hit"
+        api.reply(text, "t", chat(person))
+    assert erase(memory_id=note.pk)["replies"] == 1
+    assert replies["tom"] in contents() and in_tables("wombatfob") == set()
+
+
+def test_words_that_a_search_handed_on_are_followed_from_person_to_person(api, ask, erase):
+    api.policy(remember_across="all_private", mode="off", pointers=False, profile=False)
+    carrier = fact = api.tell(FACT)
+    for person in ("tom", "bo"):
+        ask("Look it up, please", chat(person), turn_id="t")
+        assert api.search("quokkagym", chat(person)) if person == "tom" else api.get(carrier, chat(person))
+        carrier = api.reply(f"Well, {person}: her locker is at the quokkagym, by the sauna.", "t", chat(person))
+    assert erase(memory_id=fact)["replies"] == 2
+    assert in_tables("quokkagym") == set()
+
+
+def test_a_reply_that_is_stored_while_the_erasure_runs_goes_too(api, ask, erase, monkeypatch):
+    fact, remove = api.tell(FACT), removal.Removal.remove
+    ask(QUESTION, chat(session="s2"), turn_id="t")
+
+    def reply_then_remove(self, ids):
+        api.reply("Your locker is at the quokkagym.", "t", chat(session="s2"))
+        remove(self, ids)
+
+    monkeypatch.setattr(removal.Removal, "remove", reply_then_remove)
+    assert erase(memory_id=fact)["replies"] == 0
+    assert in_tables("quokkagym") == set()
+
+
+def test_what_a_command_showed_goes_with_its_memory(api, erase):
+    note = api.save("Prefers the quokkagym", pinned=True)
+    assert "quokkagym" in api.turn("/active-memory show")["reply"]
+    erase(memory_id=note)
+    assert in_tables("quokkagym") == set()
+
+
+def test_a_turn_of_an_earlier_release_shows_its_text_until_a_memory_of_it_is_erased(api, ask, erase):
+    gone, kept = api.tell(FACT), api.tell("My bike is a green tandem")
+    turn, text = ask("hello"), f"In an old format: {FACT} and a green tandem"
+    Turn.objects.update(old_context=text)
+    turn.recalled.all().delete()
+    for memory, words in [(gone, FACT), (kept, "a green tandem")]:
+        turn.recalled.create(observation_id=memory, lane="pointer", text=words)
+    assert api.record({"id": turn.pk})["context"] == text
+    erase(memory_id=gone)
+    assert "a green tandem" in api.record({"id": turn.pk})["context"]
+    assert in_tables("quokkagym") == set()
+
+
 def test_the_answer_to_an_erased_message_goes_too(api, ask, erase):
     turn = ask(FACT, chat(), turn_id="quokkagym-1")
     api.reply("Noted: the quokkagym.", "quokkagym-1")
@@ -85,7 +146,7 @@ def test_the_answer_to_an_erased_message_goes_too(api, ask, erase):
 def test_a_reply_in_shadow_drew_on_nothing(api, ask, erase):
     api.policy(shadow=True)
     fact = api.tell(FACT)
-    assert "quokkagym" in ask(QUESTION, chat(session="s2"), turn_id="t").context
+    assert "quokkagym" in Record.of(ask(QUESTION, chat(session="s2"), turn_id="t")).rendered
     api.reply("I do not know.", "t", chat(session="s2"))
     assert erase(memory_id=fact)["replies"] == 0
     assert contents() == {QUESTION, "I do not know."}
@@ -110,7 +171,7 @@ def test_other_memories_keep_their_lines_in_a_context(ask, erase):
     turn = ask("office door")
     erase(memory_id=gone.pk)
     turn.refresh_from_db()
-    assert "[erased]" in turn.context and "The door is blue" in turn.context
+    assert [line.text for line in Record.of(turn).lines] == ["The door is blue"]
     assert in_tables("wombatfob") == set()
 
 
@@ -132,6 +193,7 @@ def test_a_person_includes_links_keys_and_groups_and_leaves_no_id(api, ask, eras
     ask("slackword", slack)
     ask("groupword", group(person="zelda77", sender_name="Zeldaname"))
     capture.note(identify_key("main", key.pk, "laptop"), type="note", content="keyword1")
+    api.search("privateword", chat("zelda77"))
     ask("Tom stays", group(person="tom"))
     for other in ("slack:u777x", key_person(key.pk)):
         people.link(agent, "telegram:zelda77", other)
@@ -192,10 +254,10 @@ def test_a_reply_that_arrives_after_the_erasure_is_not_stored(api, ask, erase):
 def test_a_turn_in_flight_keeps_nothing_that_was_erased_meanwhile(api, erase, monkeypatch, subject):
     fact, save = api.tell(FACT), record.save
 
-    def erase_then_save(built, *rest):
-        assert "quokkagym" in built.turn.context
+    def erase_then_save(built, *rest, **options):
+        assert "quokkagym" in built.context
         erase(**({"memory_id": fact} if subject == "memory" else {"person": "telegram:ana"}))
-        return save(built, *rest)
+        return save(built, *rest, **options)
 
     monkeypatch.setattr(record, "save", erase_then_save)
     assert api.turn(QUESTION, history_length=0)["context"] == ""
@@ -208,32 +270,31 @@ def test_a_memory_that_many_turns_recalled_is_erased_in_several_steps(api, ask, 
     for number in range(7):
         ask("door key", chat(f"p{number}"), turn_id="t")
         api.reply("Use the wombatfob", "t", chat(f"p{number}"))
-    assert erase(memory_id=note.pk, keep_replies=True)["turns"] == 7
-    assert not Turn.objects.filter(context__contains="wombatfob").exists()
+    assert erase(memory_id=note.pk)["turns"] == 7
+    assert in_tables("wombatfob") == set()
 
 
 @pytest.mark.parametrize("survives", range(4))
-def test_an_erasure_that_stops_at_any_step_is_finished_later(erase, recalled, monkeypatch, survives):
+def test_an_erasure_that_stops_at_any_step_is_finished_later(api, recalled, monkeypatch, survives):
     monkeypatch.setattr(removal, "BATCH", 1)
     steps, delete = iter(range(survives)), removal.Removal._delete
     with monkeypatch.context() as dying:
         dying.setattr(removal.Removal, "_delete", lambda self, ids: (next(steps), delete(self, ids)))
         dying.setattr(files, "clear", lambda: next(iter(())))
-        with pytest.raises(StopIteration):
-            erase(memory_id=recalled[0])
+        assert api.send("POST", "/api/v1/erasures", {"agent": "main", "memory_id": recalled[0]}).status_code == 500
     erasure.resume()
     assert Erasure.objects.get().state == "done"
     assert in_tables("quokkagym") == set()
 
 
-def test_an_agents_own_delete_keeps_replies_and_leaves_the_files_to_the_server(recalled):
+def test_an_agents_own_delete_keeps_replies(recalled):
     fact, _, reply = recalled
     memory = Observation.objects.get(pk=fact)
     erasure.forget(memory, by="key laptop")
     assert {name for name, _ in in_tables("quokkagym")} == {"Observation", "Passage"}
     assert Observation.objects.get(content__contains="quokkagym").pk == reply
     assert ErasureMark.objects.filter(digest=ErasureMark.by_content(FACT, memory.at)).exists()
-    assert Erasure.objects.get().state == "purging"
+    assert Erasure.objects.get().state == "done"
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,8 @@ def test_declining_brings_back_only_what_nothing_else_keeps_from_recall(api):
 
 
 def test_a_request_stops_waiting_when_its_memories_have_gone_anyway(api, erase):
-    row = own.withhold(asker(), [api.tell("a secret")])
+    secret = api.tell("a secret")
+    row = own.withhold(asker(), [secret])
     erase(person="telegram:ana")
     assert Erasure.objects.get(pk=row.pk).state == "done"
     assert in_tables("telegram:ana") == set()

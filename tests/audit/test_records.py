@@ -10,28 +10,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from policies.agents import agent_named
-from policies.chats import Address
 from recall.audit import corrections
 from recall.erasure import retention
 from recall.models import Candidate, Detail, Lane, Observation, Outcome, Read, Recalled, Turn
 from recall.search.results import Cut, Hit, Ranking
 from recall.store import capture, compaction
-from recall.store.caller import identify, identify_key
-from recall.turn import lookup, record
+from recall.store.caller import identify_key
+from recall.turn import lookup
+from recall.turn.lanes import triggers
 from recall.turn.lines import Line
-from recall.turn.record import Message, Record
-from recall.turn.trace import Trace
+from recall.turn.record import Record
+from tests.audit.traces import traced
 from tests.console import chat
 
 FACT = "Call me Sam. My locker at the quokkagym is by the sauna."
 QUESTION = "What did I say about my locker by the sauna?"
-
-
-def traced(lines, outcome=Outcome.NO_INTENT, **fields):
-    """Saves a turn with just these lines, whatever the ranker would choose. Gives the record as it was answered."""
-    caller, message = identify(Address(**chat(session="s2"))), Message("Good morning")
-    trace = Trace(caller, outcome=outcome, lines=lines, **fields)
-    return record.save(record.build(trace, message), caller, message)
 
 
 def reloaded(answered):
@@ -181,3 +174,13 @@ def test_while_the_file_is_rewritten_a_search_answers_and_is_recorded_afterwards
         assert api.search("quokkagym")
         assert not Read.objects.exists()
     assert fact.recalls.get().lane == "searched"
+
+
+def test_a_turn_reads_no_trigger_phrase_of_another_person(api, monkeypatch):
+    for person in ("ana", "tom"):
+        note = Observation.objects.get(pk=api.save("The door is blue", chat(person)))
+        capture.revise(note, trusted=True, triggers=f"door of {person}")
+    scored, score = [], triggers._phrase_score
+    monkeypatch.setattr(triggers, "_phrase_score", lambda phrase, *rest: scored.append(phrase) or score(phrase, *rest))
+    assert api.turn("the door of ana", chat(session="s2"))["outcome"] == "trigger_hit"
+    assert scored == ["door of ana"]

@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from policies.agents import agent_named
@@ -21,7 +23,7 @@ def test_old_messages_expire_with_their_copies_and_nothing_else_does(api, ask):
     api.tell("Another agent keeps this", chat(agent="shop"), at=ago(40))
     new = ask("What did I say about my locker by the sauna?", chat(session="s2"), turn_id="t2")
     api.reply("I will look.", "t2", chat(session="s2"))
-    assert "quokkagym" in new.context
+    assert "quokkagym" in api.record({"id": new.pk})["context"]
     agent = agent_named("main")
     assert retention.count(agent, agent.policy.changed(retention_days=30)) == retention.Expiring(1, 0)
     before = set(Observation.objects.values_list("pk", flat=True))
@@ -33,7 +35,7 @@ def test_old_messages_expire_with_their_copies_and_nothing_else_does(api, ask):
     assert before - set(Observation.objects.values_list("pk", flat=True)) == {old.message_id}
     assert list(Turn.objects.values_list("erased", flat=True)) == [True, True]
     assert not ErasureMark.objects.exists()
-    assert (Erasure.objects.get().state, Erasure.objects.get().counts) == ("done", {"memories": 1})
+    assert (Erasure.objects.get().state, Erasure.objects.get().counts) == ("purging", {"memories": 1})
 
 
 def test_old_records_expire_and_their_messages_stay(api, ask):
@@ -65,3 +67,18 @@ def test_nothing_expires_by_default_or_once_the_setting_is_taken_back(api):
     api.policy(retention_days=None)
     retention.expire(stale)
     assert Observation.objects.count() == 1
+
+
+def test_a_new_policy_is_enforced_at_once_and_idle_agents_take_turns(api, monkeypatch):
+    monkeypatch.setattr(retention, "_next_look", {})
+    monkeypatch.setattr(retention, "IDLE_SECONDS", -1)  # The time for idle agents is always used up.
+    for number in range(5):
+        api.policy(f"agent{number}", retention_days=30)
+    api.tell("very old", at=ago(9000))
+    retention.enforce()
+    with CaptureQueriesContext(connection) as queries:
+        retention.enforce()
+    assert len(queries) == 1
+    api.policy(retention_days=30)
+    retention.enforce()
+    assert not Observation.objects.exists()

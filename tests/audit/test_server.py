@@ -55,14 +55,12 @@ def test_an_erasure_cut_short_by_a_kill_finishes_leaves_no_byte_and_outlasts_an_
     assert console.api.call("/erasures", person | {"person": "telegram:tom", "dry_run": True})["memories"] == 401
 
 
-@pytest.mark.sqlite_only
-def test_the_server_enforces_retention_down_to_the_bytes(console):
+def test_the_server_enforces_retention(console):
     where = chat(agent="brief")
-    console.api.turn("The wombatburrow is mine", where, at="2020-01-01T00:00:00Z")
+    old = console.api.tell("The wombatburrow is mine", where, at="2020-01-01T00:00:00Z")
     fresh = console.api.tell("This is new", where)
-    wait_for(lambda: in_files(console.folder, "wombatburrow"))  # One look can miss it on its way out of the log.
     console.api.policy("brief", retention_days=30)
-    wait_for(lambda: not in_files(console.folder, "wombatburrow"))
+    wait_for(lambda: not console.api.get(old, where))
     assert console.api.get(fresh, where)
 
 

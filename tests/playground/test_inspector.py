@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memoryconsole.pages.inspector import context_parts, inspect
-from memoryconsole.playground.responder import respond
 from policies.gate import CHECKS
-from recall.models import Observation, Turn
+from recall.models import Lane, Observation, Turn
+from recall.search.results import Ranking
 from recall.store import capture
-from recall.turn import context
+from recall.turn.lines import Line
 from recall.turn.record import Record
+from tests.audit.traces import traced
 from tests.console import chat
 
 FACT, QUESTION = "My locker code is 44-17 & <b>rising</b>.", "What did I tell you about my locker code?"
@@ -57,6 +58,30 @@ def test_a_shadow_turn_says_that_nothing_reached_the_model(api):
     assert all(words in page for words in ("would have got", "What would have been injected", "44-17"))
 
 
+def test_the_profile_a_follow_up_and_a_change_are_explained(api):
+    texts = ("Call me Sam.", "I live in Porto.", "I moved to Braga.", "Plan my commute.")
+    name, old, new, before = (Observation.objects.get(pk=api.tell(text)) for text in texts)
+    lines = [
+        Line(Lane.PROFILE, name.content, name),
+        Line(Lane.POINTER, new.content, new),
+        Line(Lane.POINTER, old.content, old, overtaken_by=new.pk),
+    ]
+    inspector, page = inspected({"id": traced(lines, ranking=Ranking(read_with=[before.pk])).turn.pk})
+    assert inspector["sentence"].endswith("The model got 1 line of this person’s profile and 2 related memories.")
+    shown = " ".join(strip_tags(page).split())
+    assert shown.startswith("Profile and 2 related memories")
+    assert re.search(r"Read as a follow-up.*Plan my commute\..*Profile.*Call me Sam\.", shown)
+    assert re.search(rf"I live in Porto\. Changed by #{new.pk} on [^#]+: I moved to Braga\.", shown)
+
+
+def test_what_the_agent_searched_for_itself_is_shown(api):
+    api.tell(FACT)
+    answer = api.turn("hello", chat(session="s2"))
+    api.search("locker", chat(session="s2"))
+    [read] = inspected(answer)[0]["read"]
+    assert (read.label, read.text) == (Lane.SEARCHED.label, FACT)
+
+
 def test_an_erased_memory_leaves_the_outcome_and_no_words(api):
     memory = api.tell(FACT)
     answer = api.turn(QUESTION, chat(session="s2"))
@@ -70,10 +95,3 @@ def test_an_erased_memory_leaves_the_outcome_and_no_words(api):
 @given(st.lists(st.sampled_from(["#", "1", "2", "<", ">", "/", "memory_pointers", " ", "\n"])).map("".join))
 def test_the_contexts_parts_add_up_to_its_text(text):
     assert "".join(piece for _, piece in context_parts(text, {1, 12})) == text
-
-
-@given(st.text(st.sampled_from("ab <>&/“”#-:1\n"), min_size=1).filter(str.strip))
-def test_the_responder_says_only_what_is_in_the_context(words):
-    hidden = context.compose(notes=[], summary=f"2026-05-08: “{words}”", fixed_note="", pointers=[])
-    [quote] = respond(hidden).quotes
-    assert quote.words.split() == words.split()

@@ -36,13 +36,13 @@ def test_an_unchanged_policy_changes_nothing_whatever_was_stored_since(api, reca
 
 def test_a_memory_reads_as_it_did_before_an_edit(recalled):
     capture.revise(Observation.objects.get(content=FACT), content="We rejected Coolify because of its licence")
-    context = replayed(recalled).new.turn.context
+    context = replayed(recalled).new.rendered
     assert "backups" in context and "licence" not in context
 
 
 def test_a_memory_is_found_by_the_words_that_it_had_then(recalled):
     capture.revise(Observation.objects.get(content=FACT), content="Lunch is at noon")
-    assert "backups" in replayed(recalled).new.turn.context
+    assert "backups" in replayed(recalled).new.rendered
 
 
 def test_the_history_pause_and_origin_of_that_moment_hold(api):
@@ -52,9 +52,9 @@ def test_the_history_pause_and_origin_of_that_moment_hold(api):
     heartbeat = api.turn(QUESTION, chat(origin="heartbeat"))
     api.turn("/active-memory off")
     paused = api.turn(QUESTION)
-    assert "backups" in replayed(after_reset).new.turn.context
+    assert "backups" in replayed(after_reset).new.rendered
     api.turn("/active-memory on")
-    assert "backups" not in replayed(in_history).new.turn.context
+    assert "backups" not in replayed(in_history).new.rendered
     assert [replayed(turn).new.turn.reason for turn in (heartbeat, paused)] == ["not_interactive", "paused"]
 
 
@@ -62,11 +62,11 @@ def test_the_drafts_denylist_decides_which_chats_are_sources(api):
     api.tell(FACT, chat(session_key="agent:main:explicit:portal", chat_id="portal"))
     before = api.turn(QUESTION)
     assert "backups" in before["context"]
-    assert "backups" not in replayed(before, denied_chat_ids=["portal"]).new.turn.context
+    assert "backups" not in replayed(before, denied_chat_ids=["portal"]).new.rendered
     api.policy(denied_chat_ids=["portal"])
     after = api.turn(QUESTION)
     assert "backups" not in after["context"]
-    assert "backups" in replayed(after, denied_chat_ids=[]).new.turn.context
+    assert "backups" in replayed(after, denied_chat_ids=[]).new.rendered
 
 
 def test_the_page_shows_shifts_and_both_contexts_in_steps_and_stores_nothing(desk, api, recalled, monkeypatch):
