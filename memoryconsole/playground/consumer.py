@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, Literal
 
 from channels.generic.websocket import AsyncWebsocketConsumer
@@ -11,13 +13,14 @@ from pydantic import Field, ValidationError
 
 from memoryconsole.access.roles import Role, role_of
 from memoryconsole.pages.frame import reader_zone
-from memoryconsole.playground.conversation import Run, scene_runs
+from memoryconsole.playground import picture
+from memoryconsole.playground.conversation import Queues, Run, scene_runs
 from memoryconsole.playground.exchange import Exchange
-from memoryconsole.playground.seat import Seat, count_action
+from memoryconsole.playground.visitor import Visitor, count_action
 from memoryconsole.playground.setup import Refused, Setup
 from memoryconsole.playground.views import shown
 from memoryconsole.serving import limits, outages, workers
-from recall.llm.capacity import Overloaded
+from recall.capacity import Overloaded
 
 log = logging.getLogger(__name__)
 
@@ -25,63 +28,71 @@ MAX_CHARS = 8000
 MAX_FRAME = 16 * MAX_CHARS
 MAX_WAITING = 4
 PAINT_SECONDS = 0.04  # A fast model's tokens share a frame.
-BEAT_SECONDS = 0.7  # Between a scene's lines, for the audience to follow.
+BEAT_SECONDS, MAX_BEATS = 0.9, 10
 
 
 class Order(Setup):
     action: Literal["say", "scene", "stop"]
     text: str = Field("", max_length=MAX_CHARS)
     scene: str = ""
+    key: str = Field("", pattern=r"^([0-9a-f]{32})?$")  # Of an earlier message, to be answered again.
 
 
 class PlaygroundConsumer(AsyncWebsocketConsumer):
-    """`serving.sockets` checks the user before each message, and closes the socket once their seat is stale."""
+    """`serving.sockets` checks the user before each message, and closes the socket once their access has changed."""
 
     channel_layer_alias = "none"  # It answers only its own socket, so it need not fail with Redis.
 
     def __init__(self) -> None:
         super().__init__()
-        self.orders: set[asyncio.Task[None]] = set()
-        self.one_at_a_time = asyncio.Lock()
+        self.orders: dict[asyncio.Task[None], list[Run]] = {}
+        self.queues = Queues()
 
     async def connect(self) -> None:
         user: Any = self.scope["user"]
         role = await workers.run(role_of, user)
-        self.seat = Seat(user, role or Role.GUEST)
+        self.visitor = Visitor(user, role or Role.GUEST)
         await (self.accept() if role else self.close())
 
     async def disconnect(self, code: int) -> None:
-        await self._stop()
-
-    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
-        try:
-            order = _read(text_data)
-            if order.action == "stop" and self.orders:
-                return await self._stop()
-            if len(self.orders) >= MAX_WAITING:
-                raise Refused("Wait for the replies so far, or stop them.")
-            count_action(self.seat.user.pk)
-        except Refused as refusal:
-            return await self.send(_notice(refusal))
-        task = asyncio.create_task(self._carry_out(order))
-        self.orders.add(task)
-        task.add_done_callback(self.orders.discard)
-
-    async def _stop(self) -> None:
-        for task in self.orders:
-            task.cancel()
+        self._stop()
         await asyncio.gather(*self.orders, return_exceptions=True)
 
-    async def _carry_out(self, order: Order) -> None:
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        async with self._explaining():
+            order = _read(text_data)
+            if order.action == "stop":
+                return self._stop()
+            if any(self._repeats(order, runs[0]) for runs in self.orders.values() if not runs[-1].exchange.done):
+                return  # A double click.
+            if len(self.orders) >= MAX_WAITING:
+                raise Refused("Wait for the replies so far, or stop them.")
+            count_action(self.visitor.user.pk)
+            if order.action == "scene":
+                if any(runs[0].exchange.scene and not runs[-1].exchange.done for runs in self.orders.values()):
+                    raise Refused("Let this scene end first, or stop it.")
+                runs = await workers.run(scene_runs, self.visitor, order.scene, order.compare)
+            else:
+                setup = Setup.model_validate(order.model_dump(include=set(Setup.model_fields)))
+                runs = [await workers.run(Run.of, self.visitor, setup, order.text, key=order.key)]
+            await self._show("begun", runs[0].exchange)
+            task = asyncio.create_task(self._carry_out(runs))
+            self.orders[task] = runs
+            task.add_done_callback(self.orders.pop)
+
+    @staticmethod
+    def _repeats(order: Order, run: Run) -> bool:
+        return order.key == run.exchange.key or bool(run.exchange.scene and run.exchange.scene.slug == order.scene)
+
+    def _stop(self) -> None:
+        for runs in self.orders.values():
+            for run in runs:
+                run.stop()
+
+    @asynccontextmanager
+    async def _explaining(self) -> AsyncIterator[None]:
         try:
-            async with self.one_at_a_time:
-                if order.action == "say":
-                    await self._play(await workers.run(Run.of, self.seat, order, order.text))
-                elif order.action == "scene":
-                    runs = await workers.run(scene_runs, self.seat, order.scene, order.compare)
-                    for index, run in enumerate(runs):
-                        await asyncio.sleep(BEAT_SECONDS if index else 0)
-                        await self._play(run)
+            yield
         except Refused as refusal:
             await self.send(_notice(refusal))
         except Overloaded:
@@ -91,13 +102,22 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
                 log.exception("A playground message failed")
             await self.send(_notice(cause or "Something went wrong on the server. Its log has the cause."))
 
+    async def _carry_out(self, runs: list[Run]) -> None:
+        async with self._explaining():
+            await self._play(runs[0])
+            for run in runs[1:]:
+                await _beat()
+                if run.loop.stopped:
+                    break
+                await self._show("begun", run.exchange)
+                await self._play(run)
+
     async def _play(self, run: Run) -> None:
         loop, news = asyncio.get_running_loop(), asyncio.Event()
         run.changed = lambda: loop.call_soon_threadsafe(news.set)
-        await self._show("begun", run.exchange)
         painter = asyncio.create_task(self._paint(run.exchange, news))
         try:
-            await run.play()
+            await run.play(self.queues)
         finally:
             painter.cancel()
             run.exchange.done = True
@@ -119,6 +139,14 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
                 return render_to_string(f"playground/frames.html#{part}", shown(exchange, with_panel))
 
         await self.send(await workers.run(render))
+
+
+async def _beat() -> None:
+    """A pause between a scene's lines, for the audience to follow and for the last line to be learned."""
+    for _ in range(MAX_BEATS):
+        await asyncio.sleep(BEAT_SECONDS)
+        if not await workers.run(picture.is_learning):
+            break
 
 
 def _notice(text: object) -> str:

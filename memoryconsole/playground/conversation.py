@@ -4,20 +4,21 @@ import asyncio
 import uuid
 from collections.abc import Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db import transaction
 
 from memoryconsole.models import Activity
 from memoryconsole.playground import demo, prompt
 from memoryconsole.playground.exchange import Answer, Exchange
-from memoryconsole.playground.seat import Seat
+from memoryconsole.playground.visitor import Visitor
 from memoryconsole.playground.setup import DEMO, Refused, Setup
 from memoryconsole.serving import workers
+from memoryconsole.turn_loop import TurnLoop
 from recall import llm
 from recall.models import Lane, Recalled, Turn
 from recall.store import capture
-from recall.turn.flow import take_turn
+from recall.store.caller import Caller
 from recall.turn.lanes.findings import Step
 from recall.turn.record import Message, Record
 
@@ -26,67 +27,102 @@ MAX_CALLS = 8  # In one round.
 
 
 @dataclass
+class Queues:
+    """One page's messages are recalled in order and answered in order. None waits for a reply to be stored."""
+
+    recall: asyncio.Lock = field(default_factory=asyncio.Lock)
+    answer: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+@dataclass
 class Run:
     """One exchange under way. It calls `changed`, from any thread, whenever there is more to show."""
 
-    seat: Seat
-    setup: Setup
+    visitor: Visitor
     exchange: Exchange
     endpoint: llm.Endpoint | None
     changed: Callable[[], object] = lambda: None
+    _streams: list[asyncio.Task[None]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.loop = TurnLoop(self._message, dry_run=bool(self.exchange.setup.chat), on_step=self._hear)
 
     @classmethod
-    def of(cls, seat: Seat, setup: Setup, text: str, scene: demo.Scene | None = None, line: int = 0) -> "Run":
-        """Raises Refused. From here on there is only the redacted text, for the model too."""
-        caller, endpoint = seat.caller(setup), llm.configured()
+    def of(
+        cls, visitor: Visitor, setup: Setup, text: str, *, key: str = "", scene: demo.Scene | None = None, line: int = 0
+    ) -> "Run":
+        """With an earlier exchange's key, it is that turn again. Raises Refused. The model too gets redacted text."""
+        caller, endpoint = visitor.caller(setup), llm.configured()
         if not (text := capture.clean(text)):
             raise Refused("Write a message first.")
         exchange = Exchange(
-            key=(demo.SCENE_KEY if scene else "") + uuid.uuid4().hex,
+            key=key or (demo.SCENE_KEY if scene else "") + uuid.uuid4().hex,
             text=text,
+            setup=setup,
             speaker=caller.address.sender_name or "Somebody",
             chat=caller.chat,
             session_key=caller.address.session_key,
-            origin=setup.origin,
             model=endpoint.model if endpoint else "",
-            compare=setup.compare,
             scene=scene,
             line=line,
         )
-        return cls(seat, setup, exchange, endpoint)
+        return cls(visitor, exchange, endpoint)
 
-    async def play(self) -> None:
-        """Cancel it to stop. What the model has written by then is kept."""
-        try:
-            record = await workers.run(self.recall)
-            if self.endpoint:
-                async with asyncio.TaskGroup() as group:
-                    for answer in self.exchange.answers:
-                        group.create_task(self._stream(self.endpoint, answer, record))
-        finally:
-            if self.endpoint:
-                await asyncio.shield(workers.run(self._keep_reply))
+    async def play(self, queues: Queues) -> None:
+        async with queues.recall:
+            record = await self.loop.recall()
+            await workers.run(self._begin_answers, record)
+        async with queues.answer:
+            await workers.run(self._build_prompts, record)
+            if self.endpoint and self.exchange.answers:
+                await self._answer(self.endpoint, record)
 
-    def recall(self) -> Record:
-        exchange, caller = self.exchange, self.seat.caller(self.setup)
-        if self.setup.chat:
-            Activity.log(self.seat.user, "Posed as a chat", agent=caller.agent, detail=f"Chat {self.setup.chat}")
-        message = Message(
-            exchange.text or "", exchange.key, history_length=prompt.HISTORY_LENGTH if self.endpoint else 0
-        )
-        record = take_turn(caller, message, dry_run=bool(self.setup.chat), on_step=self._hear)
-        exchange.begin_answers(record)
-        for answer in exchange.answers:
+    def stop(self) -> None:
+        """End every call to the model. The message is still taken, and what the model has written is kept."""
+        self.loop.stop()
+        for stream in self._streams:
+            stream.cancel()
+
+    def _caller(self) -> Caller:
+        return self.visitor.caller(self.exchange.setup)
+
+    def _message(self) -> tuple[Caller, Message]:
+        exchange, caller = self.exchange, self._caller()
+        if chat := exchange.setup.chat:
+            Activity.log(self.visitor.user, "Posed as a chat", agent=caller.agent, detail=f"Chat {chat}")
+        history_length = prompt.HISTORY_LENGTH if self.endpoint else 0
+        return caller, Message(exchange.text or "", exchange.key, history_length=history_length)
+
+    def _begin_answers(self, record: Record) -> None:
+        if (turn := record.turn).pk and not self.endpoint:
+            given = Recalled.objects.filter(turn__session=turn.session_id, turn__lt=turn.pk, lane=Lane.PROFILE)
+            self.exchange.heard = sorted(set(filter(None, given.values_list("observation", flat=True))))
+        self.exchange.begin_answers(record)
+        self._keep_notes()
+        self.changed()
+
+    def _build_prompts(self, record: Record) -> None:
+        caller = self._caller()
+        for answer in self.exchange.answers:
             answer.prompt = prompt.build(
                 record.turn,
-                message.text,
-                speaker=exchange.speaker,
+                self.exchange.text or "",
+                speaker=self.exchange.speaker,
                 context=record.context if answer.with_memory else "",
                 session=caller.reach.observations().filter(session=caller.session),
             )
-        self._keep_notes()
-        self.changed()
-        return record
+
+    async def _answer(self, endpoint: llm.Endpoint, record: Record) -> None:
+        answers = self.exchange.answers
+        async with asyncio.TaskGroup() as group:
+            self._streams = [group.create_task(self._stream(endpoint, answer, record)) for answer in answers]
+            if self.loop.stopped:
+                self.stop()
+        for answer, stream in zip(answers, self._streams, strict=True):
+            answer.stopped = stream.cancelled()
+        # Only the reply with memory is the agent's. It is dated as its message, since the next may be stored already.
+        await self.loop.keep(answers[0].text, record.turn.at)
+        await workers.run(self._keep_notes, finished=True)
 
     def _hear(self, step: Step) -> None:
         self.exchange.steps.append(step)
@@ -107,13 +143,10 @@ class Run:
                 self.changed()
             if reply.cut_short:
                 answer.problem = "The reply reached its length limit."
-            elif not answer.text.strip():
+            elif not answer.words:
                 answer.problem = "The model gave an empty reply."
         except llm.ModelError as error:
             answer.problem = str(error)
-        except asyncio.CancelledError:
-            answer.stopped = True
-            raise
         self.changed()
 
     async def _round(self, endpoint: llm.Endpoint, answer: Answer, tools: list[llm.Tool]) -> llm.Reply:
@@ -133,37 +166,32 @@ class Run:
         wanted = str((call.arguments or {}).get("id", "")).lstrip("#")
         if not (wanted.isdecimal() and len(wanted) < 19):
             return 'Give the number in a pointer, as in {"id": 12}.'
-        if not (memory := self.seat.caller(self.setup).scope.observations().filter(pk=int(wanted)).first()):
+        if not (memory := self._caller().scope.observations().filter(pk=int(wanted)).first()):
             return f"There is no memory {wanted}."
         if not any(each.lane == Lane.FETCHED and each.observation_id == memory.pk for each in record.recalled):
-            fetch = Recalled(turn=record.turn, observation=memory, lane=Lane.FETCHED)
+            fetch = Recalled.of(memory, Lane.FETCHED, memory.content, turn=record.turn)
             if Turn.objects.filter(pk=record.turn.pk).exists():
                 fetch.save()
             record.recalled.append(fetch)
-        return prompt.opened(memory, memory.content)
+        return prompt.opened(memory)
 
-    def _keep_reply(self) -> None:
-        """Only the reply with memory is the agent's. The other is there to compare, and becomes no memory."""
-        if self.exchange.answers and not self.setup.chat:
-            capture.reply(self.seat.caller(self.setup), self.exchange.answers[0].text, self.exchange.key)
-            self._keep_notes()
-
-    def _keep_notes(self) -> None:
+    def _keep_notes(self, finished: bool = False) -> None:
         if not (self.exchange.record and self.exchange.record.turn.pk):
             return
         with transaction.atomic():  # Read afresh, or words that were erased meanwhile would be written back.
             for turn in Turn.objects.select_for_update().filter(pk=self.exchange.record.turn.pk):
-                turn.detail["playground"] = self.exchange.notes()
+                turn.detail.playground = self.exchange.notes(finished)
                 turn.save(update_fields=["detail"])
 
 
-def scene_runs(seat: Seat, slug: str, compare: bool = False) -> list[Run]:
+def scene_runs(visitor: Visitor, slug: str, compare: bool = False) -> list[Run]:
     """A scene's lines, ready to be played in a session of their own."""
     if not ((scene := demo.SCENES.get(slug)) and (agent := demo.agents().first())):
         raise Refused("There is no such scene.")
-    demo.set_stage(agent, seat.user)
-    shared = Setup(agent=DEMO, compare=compare).model_dump()
-    return [
-        Run.of(seat, Setup.model_validate(shared | line.setup), line.text, scene, index)
-        for index, line in enumerate(scene.lines)
-    ]
+    demo.set_stage(agent, visitor.user)
+    setup, runs = Setup(agent=DEMO, compare=compare), []
+    for index, line in enumerate(scene.lines):
+        setup = Setup(agent=DEMO, compare=compare) if line.new_session else setup
+        own = Setup.model_validate(setup.model_dump() | line.setup)
+        runs.append(Run.of(visitor, own, line.text, scene=scene, line=index))
+    return runs

@@ -1,7 +1,7 @@
 """The demo agent: its policy, each user's own copy of its history, and its scenes. demo.toml has the words."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from memoryconsole.playground.setup import DEMO, Setup
 from policies.agents import locked, publish
 from policies.models import Agent, PolicyVersion
 from policies.policy import Policy
-from recall.models import MESSAGE_TYPES, Observation, Outcome
+from recall.models import MESSAGE_TYPES, Observation
 from recall.store import capture
 from recall.store.caller import identify
+from recall.turn.record import Record
 
 AUTHOR = "The demo"
 NAME_TAKEN = f"The demo cannot be loaded, because a real agent is called “{DEMO}”."
@@ -32,8 +33,15 @@ POLICY = Policy(**_SCRIPT["policy"]).model_dump()
 @dataclass(frozen=True)
 class Line:
     text: str
-    outcome: Outcome
-    setup: dict[str, Any]
+    outcome: str = ""
+    given: str = ""  # Words that the model is expected to get,
+    withheld: str = ""  # and not to get.
+    new_session: bool = False
+    setup: dict[str, Any] = field(default_factory=dict)
+
+    def holds_in(self, record: Record) -> bool:
+        leaked = self.withheld and self.withheld in record.context
+        return self.outcome in ("", record.turn.outcome) and self.given in record.context and not leaked
 
 
 @dataclass(frozen=True)
@@ -45,10 +53,7 @@ class Scene:
 
 
 SCENES = {
-    scene["slug"]: Scene(
-        **scene | {"lines": [Line(line.pop("text"), Outcome(line.pop("outcome")), line) for line in scene["lines"]]}
-    )
-    for scene in _SCRIPT["scenes"]
+    scene["slug"]: Scene(**scene | {"lines": [Line(**line) for line in scene["lines"]]}) for scene in _SCRIPT["scenes"]
 }
 PEOPLE = sorted({speaker for talk in _SCRIPT["conversations"] for speaker, _ in talk["lines"]} - {""})
 
@@ -67,11 +72,14 @@ def install() -> Agent | None:
     return agents().first()
 
 
-def restore_policy(agent: Agent, user: User) -> None:
-    """Undo what a presenter changed, unless real chats have come to depend on it."""
-    if agent.policy.model_dump() != POLICY and not agent.chats.filter(realm="").exists():
-        version = publish(DEMO, POLICY, author=user.username, note="Reset the demo").version
-        Activity.log(user, "Changed the policy", agent=DEMO, detail=f"Version {version}")
+def can_restore_policy(agent: Agent) -> bool:
+    """Whether a presenter has changed the demo's policy, and no real chat has come to depend on it."""
+    return agent in agents() and agent.policy.model_dump() != POLICY and not agent.chats.filter(realm="").exists()
+
+
+def restore_policy(user: User) -> None:
+    version = publish(DEMO, POLICY, author=user.username, note="Reset the demo").version
+    Activity.log(user, "Changed the policy", agent=DEMO, detail=f"Version {version}")
 
 
 def prepare(agent: Agent, user: User) -> None:

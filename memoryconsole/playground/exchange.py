@@ -1,18 +1,22 @@
 """One message with its replies, as the chat shows it: live from the socket, or read back from the turn's record."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
+from django.urls import reverse
 from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
 from memoryconsole.playground import responder
 from memoryconsole.playground.demo import SCENES, Line, Scene
+from memoryconsole.playground.setup import Setup
 from policies.chats import ResolvedChat
 from policies.models import Agent
 from recall import llm
 from recall.models import Outcome, Recalled, Turn
+from recall.text.reasoning import without_reasoning
 from recall.turn.lanes.findings import Step
 from recall.turn.record import Record
 
@@ -34,9 +38,13 @@ class Answer:
     prompt: list[llm.Message] = field(default_factory=list)
 
     @property
+    def words(self) -> str:
+        return without_reasoning(self.text).strip()
+
+    @property
     def html(self) -> SafeString:
         return mark_safe(
-            _markdown.render(self.text).replace("<a href=", '<a target="_blank" rel="noopener noreferrer" href=')
+            _markdown.render(self.words).replace("<a href=", '<a target="_blank" rel="noopener noreferrer" href=')
         )
 
 
@@ -44,18 +52,28 @@ class Answer:
 class Exchange:
     key: str  # The turn's id.
     text: str | None  # None if the engine did not keep it.
+    setup: Setup
     speaker: str
     chat: ResolvedChat
     session_key: str
-    origin: str
     model: str = ""  # Empty for the built-in responder.
-    compare: bool = False
     scene: Scene | None = None
     line: int = 0  # Of the scene.
     record: Record | None = None
     steps: list[Step] = field(default_factory=list)  # The sub-agent's, until the record has them.
     answers: list[Answer] = field(default_factory=list)
+    heard: list[int] = field(default_factory=list)  # See `responder.respond`.
     done: bool = False
+    cut_off: bool = False  # Read back before its end was noted: the reply is still being written, or never was.
+
+    @property
+    def again(self) -> str:
+        """The order that asks for another reply to this very message, whatever the controls say by then."""
+        return json.dumps(self.setup.model_dump() | {"action": "say", "key": self.key, "text": self.text})
+
+    @property
+    def picture_url(self) -> str:
+        return reverse("playground_picture", query=self.setup.values)
 
     @property
     def scripted(self) -> Line | None:
@@ -63,23 +81,25 @@ class Exchange:
 
     @property
     def off_script(self) -> bool:
-        return bool(self.scripted and self.record and self.record.turn.outcome != self.scripted.outcome)
+        return bool(self.scripted and self.record and not self.scripted.holds_in(self.record))
 
     def begin_answers(self, record: Record) -> None:
         """Take the turn's record. The built-in responder's replies follow from it, so they need not be stored."""
         self.record = record
         if record.turn.outcome == Outcome.COMMAND:
             return
-        self.answers = [Answer(), Answer(with_memory=False)] if self.compare else [Answer()]
+        self.answers = [Answer(), Answer(with_memory=False)] if self.setup.compare else [Answer()]
         for answer in [] if self.model else self.answers:
-            answer.response = responder.respond(record.context if answer.with_memory else "")
+            answer.response = responder.respond(record, self.heard) if answer.with_memory else responder.WITHOUT_MEMORY
 
-    def notes(self) -> dict[str, Any]:
+    def notes(self, finished: bool) -> dict[str, Any]:
         """What a reload needs beyond the engine's record, to be kept in it. It holds nobody's words."""
         first = self.answers[0] if self.answers else Answer()
         return {
             "model": self.model,
-            "compare": self.compare and not self.model,
+            "compare": self.setup.compare and not self.model,
+            "heard": self.heard,
+            "cut_off": bool(self.model and self.answers) and not finished,
             "scene": self.scene.slug if self.scene else "",
             "line": self.line,
             "problem": first.problem,
@@ -88,16 +108,17 @@ class Exchange:
 
     @classmethod
     def of(cls, turn: Turn) -> "Exchange":
-        notes = turn.detail.get("playground", {})
+        notes, setup = turn.detail.playground, Setup.of(turn)
         exchange = cls(
             key=turn.key,
             text=turn.text,
-            speaker=turn.message.speaker if turn.message else turn.person.partition(":")[2].title(),
+            setup=setup,
+            speaker=setup.person,
             chat=turn.chat.resolved,
             session_key=turn.session.key,
-            origin=turn.origin,
             model=notes.get("model", ""),
-            compare=notes.get("compare", False),
+            heard=notes.get("heard", []),
+            cut_off=notes.get("cut_off", False),
             scene=SCENES.get(notes.get("scene", "")),
             line=notes.get("line", 0),
             done=True,
@@ -106,14 +127,14 @@ class Exchange:
             exchange.text = exchange.scripted.text
         exchange.begin_answers(Record(turn, list(turn.recalled.all())))
         for answer in exchange.answers[:1]:
-            answer.text = turn.reply.content if turn.reply else ""
+            answer.text = turn.reply_text or ""
             answer.problem, answer.stopped = notes.get("problem", ""), notes.get("stopped", False)
         return exchange
 
 
 def turns_in(realm: str) -> QuerySet[Turn]:
     recalled = Prefetch("recalled", Recalled.objects.select_related("observation"))
-    turns = Turn.objects.filter(chat__realm=realm).select_related("chat", "session", "message", "reply")
+    turns = Turn.objects.filter(chat__realm=realm).select_related("agent", "chat", "session", "message", "reply")
     return turns.prefetch_related(recalled)
 
 

@@ -3,8 +3,9 @@
 import json
 from itertools import dropwhile, groupby
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
+from memoryconsole.turn_loop import with_context
 from recall import llm
 from recall.models import Observation, Turn
 
@@ -19,10 +20,11 @@ _SYSTEM = (
 
 
 def build(turn: Turn, text: str, *, speaker: str, context: str, session: QuerySet[Observation]) -> list[llm.Message]:
-    """The history is exactly what recall left out for this turn, so nothing is shown twice and nothing is lost."""
-    earlier = session.filter(pk__in=turn.detail.get("history", ())).order_by("at", "pk")
+    """The history is what recall left out for this turn, and the replies to it that were still being written."""
+    history = turn.detail.history
+    earlier = session.filter(Q(pk__in=history) | Q(replied_in__message__in=history)).order_by("at", "pk")
     said = [(each.role, each.text_at(turn.recorded_at)[:MAX_CHARS]) for each in earlier]
-    said.append(("user", f"{context}\n\n{text}" if context else text))
+    said.append(("user", with_context({"content": text}, context)["content"]))
     # Many chat templates insist that the roles alternate, beginning with the user.
     runs = groupby(dropwhile(lambda each: each[0] != "user", said), key=lambda each: each[0])
     return [
@@ -31,7 +33,7 @@ def build(turn: Turn, text: str, *, speaker: str, context: str, session: QuerySe
     ]
 
 
-def opened(memory: Observation, content: str) -> str:
+def opened(memory: Observation) -> str:
     """The result of `memory_get`."""
     fields = {"id": memory.pk, "type": memory.type, "date": f"{memory.at:%Y-%m-%d}", "title": memory.title}
-    return json.dumps(fields | {"speaker": memory.speaker, "content": content[:MAX_CHARS]}, ensure_ascii=False)
+    return json.dumps(fields | {"speaker": memory.speaker, "content": memory.content[:MAX_CHARS]}, ensure_ascii=False)

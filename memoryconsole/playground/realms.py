@@ -3,10 +3,11 @@
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.db.models import Q
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 
-from policies.models import Agent, Chat
+from policies.models import Agent, Chat, Pause
 
 
 def realm_of(user: User) -> str:
@@ -15,7 +16,8 @@ def realm_of(user: User) -> str:
 
 def clear(user: User, agent: Agent | None = None) -> None:
     """Delete the user's pretend chats with their turns and memories: those with one agent, or all of them."""
-    (agent.chats if agent else Chat.objects).filter(realm=realm_of(user)).delete()
+    for model in (Chat, Pause):
+        model.objects.filter(Q(agent=agent) if agent else Q(), realm=realm_of(user)).delete()
 
 
 @receiver(pre_delete, sender=User)

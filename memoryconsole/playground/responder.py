@@ -1,43 +1,45 @@
-"""The built-in responder. It is no language model: it reads the hidden context, and nothing else, back to the user."""
+"""The built-in responder. It is no language model: it reads the best of the hidden context back to the user."""
 
-import re
+from collections.abc import Collection
 from typing import NamedTuple
-from xml.sax.saxutils import unescape
 
-from recall.turn import context
+from recall.models import Lane, Outcome
+from recall.turn.lines import Line
+from recall.turn.record import Record
 
-_BLOCK = re.compile(r"^<(active_memory_plugin|memory_pointers)>\n(.*?)\n</\1>", re.DOTALL | re.MULTILINE)
-_LINE = re.compile(r"#(?P<id>\d+) (?P<day>\S+)(?: \d\d:\d\d)? (?P<who>.*?): (?P<words>.*)")
-
-
-class Quote(NamedTuple):
-    words: str
-    source: str = ""  # When it was said, and by whom.
-    memory_id: str = ""
+QUOTED = 3
+_ANSWERS = (Lane.TRIGGER, Lane.SUMMARY, Lane.DEEP)
+_WITH_NOTHING = {
+    Outcome.NONE: "I looked, and I remember nothing about that.",
+    Outcome.UNAVAILABLE: "I could not search my memory this time.",
+    Outcome.NO_INTENT: "I had no need to look anything up.",
+}
 
 
 class Response(NamedTuple):
     lead: str
-    quotes: list[Quote]
-    related: list[Quote]  # The pointers that came with a fuller answer.
+    quotes: list[Line]
+    rest: list[Line]  # What else the context holds, the profile included. It is folded away.
 
 
-def respond(hidden: str) -> Response:
-    lines: dict[str, list[str]] = {"active_memory_plugin": [], "memory_pointers": []}
-    for tag, body in _BLOCK.findall(hidden):
-        lines[tag] += [unescape(line) for line in body.split("\n")[1:]]
-    recalled, pointed = ([quote for line in block for quote in _quotes(line)] for block in lines.values())
-    if recalled:
-        return Response("Here is what I remember.", recalled, pointed)
-    if pointed:
-        return Response("That reminds me of something.", pointed, [])
-    if context.UNAVAILABLE_NOTE in hidden:
-        return Response("I could not search my memory this time.", [], [])
-    if context.NO_INTENT_NOTE in hidden:
-        return Response("I had no need to look anything up.", [], [])
-    return Response("I was given no memories to go on.", [], [])
+WITHOUT_MEMORY = Response("I was given no memories to go on.", [], [])
 
 
-def _quotes(line: str) -> list[Quote]:
-    entry = _LINE.fullmatch(line)
-    return [Quote(entry["words"], f"{entry['day']} · {entry['who']}", entry["id"]) if entry else Quote(line)]
+def respond(record: Record, heard: Collection[int]) -> Response:
+    """`heard` are the memories whose profile lines an earlier reply in this session has had."""
+    if not record.context:
+        nothing = not record.turn.shadow and _WITH_NOTHING.get(Outcome(record.turn.outcome))
+        return Response(nothing, [], []) if nothing else WITHOUT_MEMORY
+    lines = [line for line in record.lines if line.memory or line.lane == Lane.SUMMARY]
+    answers = [line for line in lines if line.lane in _ANSWERS]
+    related = [line for line in lines if line.lane == Lane.POINTER]
+    news = [line for line in lines if line.lane == Lane.PROFILE and line.memory and line.memory.pk not in heard]
+    if answers:
+        lead, quotes = "Here is what I remember.", answers[:QUOTED]
+    elif record.turn.outcome == Outcome.NONE or not (related or news):
+        lead, quotes = _WITH_NOTHING.get(Outcome(record.turn.outcome), "Nothing in particular comes to mind."), []
+    elif news:
+        lead, quotes = "I am keeping this in mind.", [*news[: QUOTED - bool(related)], *related[:1]]
+    else:
+        lead, quotes = "That may have to do with this.", related[: QUOTED - 1]
+    return Response(lead, quotes, [line for line in lines if line not in quotes])

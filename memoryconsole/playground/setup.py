@@ -1,7 +1,7 @@
 """Who is speaking where in the playground."""
 
 import secrets
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -10,6 +10,10 @@ from policies.policy import ChatType, Name
 from recall.models import Turn
 
 DEMO = "demo"
+_LABELS = {
+    "agent": "agent", "person": "person’s name", "type": "chat type", "chat_id": "chat id", "origin": "origin",
+    "session": "session", "mode": "mode", "chat": "chat", "text": "message",
+}  # fmt: skip
 
 
 class Refused(Exception):
@@ -18,8 +22,14 @@ class Refused(Exception):
     @classmethod
     def of(cls, invalid: ValidationError) -> "Refused":
         first = invalid.errors()[0]
-        name = str(first["loc"][0]) if first["loc"] else "message"
-        return cls(f"{name.replace('_', ' ').capitalize()}: {first['msg']}.")
+        name = _LABELS.get(str(first["loc"][0]), "") if first["loc"] else ""
+        if not name:
+            return cls("The page sent something that the playground cannot read. Reload it, and try again.")
+        if first["type"] in ("string_too_short", "too_short"):
+            return cls(f"Fill in the {name} first.")
+        if first["type"] in ("string_too_long", "too_long"):
+            return cls(f"The {name} can have at most {first['ctx']['max_length']:,} characters.")
+        return cls(f"The playground does not know that {name}. Choose another.")
 
 
 class Setup(BaseModel):
@@ -50,10 +60,22 @@ class Setup(BaseModel):
             origin=self.origin,
         )
 
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
     @classmethod
     def of(cls, turn: Turn) -> "Setup":
-        """The controls that carry on from a pretend turn."""
-        person = turn.message.speaker if turn.message else turn.person.partition(":")[2].title()
-        setup = cls(agent=turn.agent.name, person=person or "Ana", session=turn.session.key.rpartition(":")[2])
-        chat_id = "" if turn.chat.chat_id == setup.address.chat_id else turn.chat.chat_id
-        return setup.model_copy(update={"type": turn.chat.type, "chat_id": chat_id})
+        """The controls that a pretend turn was sent with."""
+        setup = cls.model_validate(
+            {
+                "agent": turn.agent.name,
+                "person": (turn.message.speaker if turn.message else turn.person.partition(":")[2].title())[:100] or "Ana",
+                "type": turn.chat.type,
+                "origin": turn.origin,
+                "session": turn.session.key.rpartition(":")[2],
+                "compare": turn.detail.playground.get("compare", False),
+            }
+        )
+        usual = turn.chat.chat_id == setup.address.chat_id
+        return setup if usual else setup.model_copy(update={"chat_id": turn.chat.chat_id})

@@ -21,7 +21,7 @@ ACTIONS_A_MINUTE = 60
 
 
 @dataclass(frozen=True)
-class Seat:
+class Visitor:
     user: User
     role: Role
 
