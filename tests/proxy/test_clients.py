@@ -1,6 +1,7 @@
 """The real client libraries."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langchain_core.messages import HumanMessage
@@ -11,6 +12,7 @@ from pydantic_ai import Agent, ModelRetry
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
+from memoryconsole.api.proxy import recipes
 from tests.console import Console
 from tests.llama import llama  # noqa: F401
 from tests.model_server import calls, fails
@@ -71,6 +73,14 @@ def test_pydantic_ai_with_a_tool_and_a_refused_answer(proxy):
 
     assert asyncio.run(talk()) == "Go before ten."
     check_one_turn(proxy, 3)
+
+
+@pytest.mark.parametrize("client", ["OpenAI SDK", "LangChain", "Pydantic AI"])
+def test_the_code_on_the_connect_page_runs(proxy, client):
+    [code] = [each.settings for each in recipes.filled_in(proxy.console.url, proxy.key, "m") if each.client == client]
+    with ThreadPoolExecutor(1) as own_loop:
+        own_loop.submit(exec, code.replace('"ana"', repr(proxy.user)), {}).result()
+    assert proxy.stored() == ["I row on Tuesdays.", "Noted."]
 
 
 def test_a_real_model_server(llama, tmp_path):  # noqa: F811

@@ -22,7 +22,6 @@ from recall.models import Turn
 from recall.store import capture
 from recall.store.caller import Caller, identify
 from recall.text.commands import is_command
-from recall.text.reasoning import without_reasoning
 from recall.turn.record import Message
 
 PART = 12  # Hexadecimal digits in each of an id's three parts: the message, what came before, and a random one.
@@ -130,7 +129,7 @@ class Conversation:
 
 
 def _got(turn: Any, exchange: Exchange) -> bool:
-    return bool(exchange.replies) and turn.reply__content == capture.clean(without_reasoning(exchange.replies[-1]))
+    return bool(exchange.replies) and turn.reply__content == capture.Cleaned(exchange.replies[-1], reply=True)
 
 
 def _escaped(name: str) -> str:
