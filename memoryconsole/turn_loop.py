@@ -34,7 +34,7 @@ class TurnLoop:
 
     async def recall(self) -> Record:
         """Cancelling this stops it, and waits until `record` says what became of the message."""
-        turn = asyncio.ensure_future(workers.run(self._take))
+        turn = asyncio.ensure_future(workers.run(self.take))
         try:
             return await asyncio.shield(turn)
         except asyncio.CancelledError:
@@ -42,7 +42,7 @@ class TurnLoop:
             await asyncio.gather(turn, return_exceptions=True)
             raise
 
-    def _take(self) -> Record:
+    def take(self) -> Record:
         self._caller, message = self.prepare()
         earlier = llm.stop.set(self._stop)
         try:

@@ -16,9 +16,9 @@ from memoryconsole.pages.frame import reader_zone
 from memoryconsole.playground import picture
 from memoryconsole.playground.conversation import Queues, Run, scene_runs
 from memoryconsole.playground.exchange import Exchange
-from memoryconsole.playground.visitor import Visitor, count_action
 from memoryconsole.playground.setup import Refused, Setup
 from memoryconsole.playground.views import shown
+from memoryconsole.playground.visitor import Visitor, count_action
 from memoryconsole.serving import limits, outages, workers
 from recall.capacity import Overloaded
 

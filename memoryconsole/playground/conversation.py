@@ -11,8 +11,8 @@ from django.db import transaction
 from memoryconsole.models import Activity
 from memoryconsole.playground import demo, prompt
 from memoryconsole.playground.exchange import Answer, Exchange
-from memoryconsole.playground.visitor import Visitor
 from memoryconsole.playground.setup import DEMO, Refused, Setup
+from memoryconsole.playground.visitor import Visitor
 from memoryconsole.serving import workers
 from memoryconsole.turn_loop import TurnLoop
 from recall import llm
@@ -70,8 +70,7 @@ class Run:
 
     async def play(self, queues: Queues) -> None:
         async with queues.recall:
-            record = await self.loop.recall()
-            await workers.run(self._begin_answers, record)
+            record = await workers.run(self.recall)
         async with queues.answer:
             await workers.run(self._build_prompts, record)
             if self.endpoint and self.exchange.answers:
@@ -93,13 +92,15 @@ class Run:
         history_length = prompt.HISTORY_LENGTH if self.endpoint else 0
         return caller, Message(exchange.text or "", exchange.key, history_length=history_length)
 
-    def _begin_answers(self, record: Record) -> None:
+    def recall(self) -> Record:
+        record = self.loop.take()
         if (turn := record.turn).pk and not self.endpoint:
             given = Recalled.objects.filter(turn__session=turn.session_id, turn__lt=turn.pk, lane=Lane.PROFILE)
             self.exchange.heard = sorted(set(filter(None, given.values_list("observation", flat=True))))
         self.exchange.begin_answers(record)
         self._keep_notes()
         self.changed()
+        return record
 
     def _build_prompts(self, record: Record) -> None:
         caller = self._caller()

@@ -70,7 +70,8 @@ class Setup(BaseModel):
         setup = cls.model_validate(
             {
                 "agent": turn.agent.name,
-                "person": (turn.message.speaker if turn.message else turn.person.partition(":")[2].title())[:100] or "Ana",
+                "person": (turn.message.speaker if turn.message else turn.person.partition(":")[2].title())[:100]
+                or "Ana",
                 "type": turn.chat.type,
                 "origin": turn.origin,
                 "session": turn.session.key.rpartition(":")[2],

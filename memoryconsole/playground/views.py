@@ -14,8 +14,8 @@ from memoryconsole.pages.inspector import inspect
 from memoryconsole.pages.rollout.wording import TYPES
 from memoryconsole.playground import demo, picture, prompt, realms
 from memoryconsole.playground.exchange import Exchange, transcript, turns_in
-from memoryconsole.playground.visitor import Visitor, count_action
 from memoryconsole.playground.setup import DEMO, Refused, Setup
+from memoryconsole.playground.visitor import Visitor, count_action
 from policies.chats import Origin
 from policies.models import Agent
 from recall import llm

@@ -29,7 +29,9 @@ def test_the_download_holds_the_plugins_files(signed_in):
     assert set(names) >= {f"memory-console/{name}" for name in ("index.js", "openclaw.plugin.json", "package.json")}
 
 
-@pytest.mark.parametrize("query", ["", "after=0", "after=x", f"after={10**30}", "after=0&key=x", f"after=0&key={10**30}"])
+@pytest.mark.parametrize(
+    "query", ["", "after=0", "after=x", f"after={10**30}", "after=0&key=x", f"after=0&key={10**30}"]
+)
 def test_a_bad_address_is_not_found(signed_in, query):
     assert signed_in().get(f"/connect/arrival/?{query}").status_code == 404
 

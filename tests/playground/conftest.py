@@ -16,7 +16,7 @@ from recall import capacity
 from tests.model_server import ModelServer
 
 
-class Visitor:
+class Tab:
     """A signed-in user with the playground's page and its socket open."""
 
     def __init__(self, portal, client):
@@ -57,19 +57,19 @@ class Visitor:
 
 @pytest.fixture
 def visit(transactional_db, signed_in, monkeypatch):
-    """Gives a Visitor of a role, on a console with the demo agent."""
+    """Gives a Tab of a role, on a console with the demo agent."""
     # The worker threads outlive the test database, so they must keep no connection to it.
     monkeypatch.setattr(capacity, "return_connection", lambda: connection.close())
     cache.clear()
     demo.install()
     with start_blocking_portal() as portal, ExitStack() as stack:
 
-        def visitor(role=Role.GUEST, name=None):
-            made = Visitor(portal, signed_in(role, name))
+        def open_tab(role=Role.GUEST, name=None):
+            made = Tab(portal, signed_in(role, name))
             stack.callback(made.leave)
             return made
 
-        yield visitor
+        yield open_tab
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from memoryconsole.playground import demo
 from tests.console import wait_for
 
 QUESTION = "What did I tell you about my locker code?"
@@ -10,6 +11,12 @@ def say(page, text):
     page.get_by_role("textbox", name="Message").fill(text)
     page.keyboard.press("Enter")
     expect(page.locator(".said:not(.pending)")).to_have_count(count + 1)
+
+
+def reset(page):
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Reset demo").click()
+    expect(page.get_by_role("heading", name="Watch an agent remember")).to_be_visible()
 
 
 def test_a_fact_is_told_recalled_in_a_new_session_and_skipped_once_the_chat_is_denied(page, console):
@@ -38,8 +45,10 @@ def test_a_fact_is_told_recalled_in_a_new_session_and_skipped_once_the_chat_is_d
 
     page.locator(".asked").first.click()
     expect(panel.locator(".flow [aria-current]")).to_have_text("Not about the past")
-    page.get_by_role("button", name="Reset demo").click()
-    expect(page.get_by_role("heading", name="Watch an agent remember")).to_be_visible()
+    page.get_by_role("button", name="Reset demo").click()  # Its question is declined.
+    page.reload()
+    expect(page.locator(".said")).to_have_count(3)
+    reset(page)
 
 
 def test_a_scene_plays_a_memory_opens_and_a_dropped_socket_comes_back(page, console):
@@ -64,6 +73,14 @@ def test_a_scene_plays_a_memory_opens_and_a_dropped_socket_comes_back(page, cons
 
     page.get_by_role("textbox", name="Message").fill("x" * 9000)
     page.keyboard.press("Enter")
-    expect(page.locator("#notice")).to_contain_text("at most 8000 characters")
+    expect(page.locator("#notice")).to_contain_text("at most 8,000 characters")
     expect(page.get_by_role("textbox", name="Message")).to_have_value("x" * 9000)
-    page.get_by_role("button", name="Reset demo").click()
+    reset(page)
+
+
+def test_no_scene_hides_its_title_on_a_small_screen_with_a_wide_font(page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.evaluate("Object.assign(document.body.style, {fontFamily: 'monospace', letterSpacing: '2px'})")
+    spilled = "titles => titles.filter(title => title.scrollWidth > title.clientWidth).length"
+    assert page.locator(".scene-cards strong").count() == len(demo.SCENES)
+    assert page.locator(".scene-cards strong").evaluate_all(spilled) == 0

@@ -1,7 +1,9 @@
 """Replies from a model. Mode "off" keeps the sub-agent away from the scripted server, and still gives pointers."""
 
 import json
+import re
 import threading
+from html import unescape
 
 import pytest
 from django.utils.html import escape
@@ -9,6 +11,7 @@ from django.utils.html import escape
 from memoryconsole.access.roles import Role
 from policies.models import Chat
 from recall.models import Observation, Recalled, Turn
+from recall.turn.record import Record
 from tests.console import wait_for
 from tests.model_server import calls, depending, fails, says, silence
 
@@ -52,7 +55,7 @@ def test_the_model_opens_a_pointer_within_scope_and_the_whole_prompt_is_shown(gu
     model.script(calls(get, {"id": own.pk}), calls(get, {"id": toms.pk}), calls(get, "{oops"), "Weekend duty.")
     frame = guest.say(COOLIFY, mode="off")
     sent = model.requests[-1]["messages"]
-    assert sent[1]["content"] == f"{Turn.objects.get().context}\n\n{COOLIFY}"
+    assert sent[1]["content"] == f"{Record.of(Turn.objects.get()).context}\n\n{COOLIFY}"
     opened, refused, malformed = (message["content"] for message in sent if message["role"] == "tool")
     assert json.loads(opened)["content"] == own.content
     assert (refused, malformed[:15]) == (f"There is no memory {toms.pk}.", "Give the number")
@@ -79,7 +82,7 @@ def test_comparing_streams_both_and_stores_only_the_reply_with_memory(guest, mod
 def test_a_models_error_is_shown_in_plain_words_and_the_message_is_kept(guest, model, failure):
     model.script(failure)
     frame = guest.say("I row on Tuesdays.", mode="off")
-    problem = Turn.objects.get().detail["playground"]["problem"]
+    problem = Turn.objects.get().detail.playground["problem"]
     for shown in (frame, guest.page()):
         assert escape(problem) in shown.partition('class="notice bad')[2]
         assert "I row on Tuesdays." in shown
@@ -94,15 +97,51 @@ def test_markdown_loads_nothing_and_runs_nothing(guest, model):
     assert not any(markup in frame for markup in ("<img", "<script", 'href="javascript'))
 
 
-def test_the_sub_agents_steps_show_while_it_is_still_at_work(guest, model):
+def test_the_sub_agents_steps_show_and_stopping_ends_its_call_and_says_what_was_stored(guest, model):
     model.script(calls("memory_search", {"query": "weekend duty rota"}), silence)
     guest.send(action="say", text="Why did we reject Coolify?")
     assert "Recalling…" in guest.until("weekend duty rota")
     guest.send(action="stop")
-    assert "Stopped during recall" in guest.end()
-    model.script(fails(401))
-    model.closing = True
-    wait_for(Turn.objects.filter(detail__has_key="playground").exists)  # The last that its thread writes.
+    frame = guest.end()
+    assert "Stopped" in frame and "Stored as" in frame
+    wait_for(lambda: model.hung_up)
+    assert len(model.requests) == 2
+
+
+def test_sending_again_answers_the_same_turn_once_whatever_the_controls_say(guest, model):
+    model.script(fails(401), says("It is safe.", hold=(clicked := threading.Event())))
+    guest.say("My salary is 61k.", mode="off", type="group", chat_id="ana")
+    again = json.loads(unescape(re.search(r'data-again="(.*?)"', guest.page("?person=Tom"))[1]))
+    guest.send(**again)
+    guest.send(**again)
+    guest.say("", mode="off")  # Its refusal shows that both have been read.
+    clicked.set()
+    assert "It is safe." in guest.end()
+    turn = Turn.objects.get()
+    assert (turn.person, turn.reply.content, len(model.requests)) == ("webchat:ana", "It is safe.", 2)
+    assert Observation.objects.filter(content__contains="61k").count() == 1
+    assert "Send again" not in guest.page()
+
+
+def test_a_message_sent_during_a_reply_is_stored_at_once_and_answered_after_it(guest, model):
+    model.script(says("First reply", hold=(sent := threading.Event())), "Second reply", "Third reply")
+    guest.send(action="say", text="One", mode="off")
+    guest.until("First")
+    guest.send(action="say", text="Two", mode="off")
+    guest.until(r"(?s)>Two<.*Stored as")
+    assert ">Two<" in guest.page() and len(model.requests) == 1
+    sent.set()
+    guest.until(r'(?s)aria-busy="false".*Second reply')
+    guest.say("Three", mode="off")
+    said = [[each["content"].split("\n")[-1] for each in request["messages"][1:]] for request in model.requests]
+    assert said[1:] == [["One", "First reply", "Two"], ["One", "First reply", "Two", "Second reply", "Three"]]
+
+
+def test_a_models_reasoning_is_neither_shown_nor_stored(guest, model):
+    model.script("<think>Maybe MongoDB</think>Go with PostgreSQL.")
+    shown = [guest.say("Which database?", mode="off"), *guest.frames]
+    assert not any("MongoDB" in each for each in shown)
+    assert Turn.objects.get().reply.content == "Go with PostgreSQL."
 
 
 def test_a_posed_reply_and_what_it_opens_leave_no_trace(visit, model, api):

@@ -7,70 +7,60 @@ from django.utils import timezone
 from memoryconsole.access.roles import Role
 from memoryconsole.playground import demo
 from memoryconsole.playground.conversation import scene_runs
-from memoryconsole.playground.seat import Seat
+from memoryconsole.playground.visitor import Visitor
 from policies.agents import publish
 from recall.search import embedding
 from recall.store import capture
 
-# For each line of a scene: its outcome or reason, and words that the reply must hold.
-EXPECTED = {
-    "rejected": [("deep_hit", "patch the server ourselves")],
-    "preference": [("deep_hit", "aisle seat")],
-    "yesterday": [("deep_hit", "vector tiles")],
-    "trigger": [("trigger_hit", "database snapshot")],
-    "none": [("none", "")],
-    "no-intent": [("no_intent", "")],
-    "denied": [("chat_denied", "")],
-    "heartbeat": [("not_interactive", "")],
-    "pause": [("command", ""), ("paused", "")],
-    "secret": [("deep_hit", "78,000"), ("none", "")],
-}
+BY_MEANING = ("instruction", "allergy", "change", "follow-up", "language", "forget")  # They need the embedding model.
 
 
 @pytest.fixture
-def seat(db):
-    seat = Seat(User.objects.create_user("presenter"), Role.GUEST)
-    demo.prepare(demo.install(), seat.user)
-    return seat
+def visitor(db):
+    visitor = Visitor(User.objects.create_user("presenter"), Role.GUEST)
+    demo.prepare(demo.install(), visitor.user)
+    return visitor
 
 
-def check(seat, slug):
-    for run, (result, words) in zip(scene_runs(seat, slug), EXPECTED[slug], strict=True):
-        turn = run.recall().turn
-        responses = [answer.response for answer in run.exchange.answers]
-        quoted = " ".join(quote.words for each in responses for quote in each.quotes + each.related)
-        assert (slug, turn.reason or turn.outcome) == (slug, result)
-        assert words in quoted if words else not quoted, slug
-        assert not run.exchange.off_script
+def check(visitor, slug, learn=lambda: None):
+    """Play a scene. The responder must quote what the script expects, and not only have it in its context."""
+    for run in scene_runs(visitor, slug):
+        learn()
+        exchange, record = run.exchange, run.recall()
+        quoted = " ".join(line.text for answer in exchange.answers for line in answer.response.quotes)
+        assert not exchange.off_script, (slug, record.turn.outcome, record.context)
+        assert exchange.scripted.given in quoted, (slug, quoted)
+    return record.turn
 
 
-@pytest.mark.parametrize("meaning", ["no model", "nothing embedded yet", "all embedded"])
-def test_every_scene_comes_out_right_and_again_in_reverse_order(seat, meaning, request):
-    if meaning == "no model":
-        embedding.unload()
-    else:
-        embed = request.getfixturevalue("embed")
-    for slug in [*demo.SCENES, *reversed(demo.SCENES)]:
-        if meaning == "all embedded":
-            embed()
-        check(seat, slug)
+def test_every_scene_comes_out_right_and_again_in_reverse_order(visitor, embed):
+    reasons = {slug: check(visitor, slug, embed).reason for slug in [*demo.SCENES, *reversed(demo.SCENES)]}
+    skipped = {"denied": "chat_denied", "heartbeat": "not_interactive", "pause": "paused"}
+    assert {slug: reason for slug, reason in reasons.items() if reason} == skipped
 
 
-def test_the_history_still_ends_yesterday_when_the_presenter_comes_back_days_later(seat):
+@pytest.mark.parametrize("meaning", ["no model", "nothing embedded yet"])
+def test_the_other_scenes_do_not_wait_for_the_embedding_model(visitor, meaning, request):
+    embedding.unload() if meaning == "no model" else request.getfixturevalue("embed")
+    for slug in sorted(demo.SCENES.keys() - BY_MEANING):
+        check(visitor, slug)
+
+
+def test_the_history_still_ends_yesterday_when_the_presenter_comes_back_days_later(visitor):
     today = timezone.now().date()
     agent = demo.install()
     count = agent.observations.count()
     for memory in agent.observations.all():
         capture.revise(memory, at=memory.at - timedelta(days=9))
-    check(seat, "yesterday")
+    check(visitor, "yesterday")
     history = agent.observations.filter(key__startswith="demo:")
     assert history.count() == count
     assert history.latest("at").at.date() + timedelta(days=1) in (today, timezone.now().date())
 
 
-def test_a_scene_obeys_the_policy_and_says_that_it_went_off_script(seat):
+def test_a_scene_obeys_the_policy_and_says_that_it_went_off_script(visitor):
     publish("demo", {"denied_chat_ids": ["ana"]}, author="test")
-    [run] = scene_runs(seat, "rejected")
+    [run] = scene_runs(visitor, "rejected")
     assert run.recall().turn.reason == "chat_denied"
     assert run.exchange.off_script
 

@@ -3,7 +3,7 @@ from django.contrib.auth.models import User
 
 from memoryconsole.access.roles import Role, assign
 from memoryconsole.models import Activity
-from memoryconsole.playground import seat
+from memoryconsole.playground import visitor
 from policies.models import Agent, Chat
 from recall.models import SHARED, Observation, Passage, Session, Turn
 from recall.store import capture
@@ -128,7 +128,8 @@ def test_bad_frames_are_refused_and_the_socket_goes_on(visit):
     assert "notice bad" in guest.end()
     for setup in [{"person": " "}, {"person": "a\0"}, {"type": "x"}, {"chat": 2**70}, {"session": "a:b"}]:
         assert "notice bad" in guest.say("hello", **setup)
-    assert "at most 8000 characters" in guest.say("x" * 8001)
+    assert "at most 8,000 characters" in guest.say("x" * 8001)
+    assert "Fill in the person’s name first." in guest.say("hello", person="")
     assert "Write a message" in guest.say(" \0 ")
     guest.send(action="scene", scene="nope")
     assert "no such scene" in guest.end()
@@ -144,7 +145,7 @@ def test_a_bad_address_is_explained(signed_in, api, query):
 
 
 def test_the_rate_is_bounded_over_all_of_a_users_tabs(visit, monkeypatch):
-    monkeypatch.setattr(seat, "ACTIONS_A_MINUTE", 2)
+    monkeypatch.setattr(visitor, "ACTIONS_A_MINUTE", 2)
     tabs = visit(), visit()
     answers = [tabs[number % 2].say("hello") for number in range(3)]
     assert ["in a minute" in each for each in answers] == [False, False, True]
@@ -153,10 +154,10 @@ def test_the_rate_is_bounded_over_all_of_a_users_tabs(visit, monkeypatch):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda visitor: visitor.user.delete(),
-        lambda visitor: User.objects.update(is_active=False),
-        lambda visitor: assign(visitor.user, Role.GUEST),
-        lambda visitor: visitor.client.logout(),
+        lambda tab: tab.user.delete(),
+        lambda tab: User.objects.update(is_active=False),
+        lambda tab: assign(tab.user, Role.GUEST),
+        lambda tab: tab.client.logout(),
     ],
     ids=["removed", "inactive", "demoted", "signed out"],
 )
@@ -172,11 +173,13 @@ def test_a_reset_renews_ones_own_copy_and_only_an_operators_restores_the_policy(
     guest, operator = visit(), visit(Role.OPERATOR)
     fresh = Observation.objects.count()
     guest.say(FACT)
+    guest.say("/active-memory never")
     operator.say("I row on Tuesdays.")
     api.policy("demo", mode="off")
     assert "44-17" not in guest.client.post("/playground/agents/demo/reset/", follow=True).text
     assert Observation.objects.count() == fresh + 1
     assert api.policy("demo")["mode"] == "off"
+    assert "Stored as" in guest.say(FACT)
     operator.client.post("/playground/agents/demo/reset/")
     assert api.policy("demo")["mode"] == "escalate"
 

@@ -7,11 +7,24 @@ import httpx
 import openai
 import pytest
 
+from recall.llm import Assembly
 from tests.console import Console
 from tests.model_server import ModelServer, Wire, sends
 
 
-class ListingWire(Wire):
+class ProxiedWire(Wire):
+    """It lists its models, and streams only when it is asked to."""
+
+    def stream(self, deltas, finish, pause=0, hold=None):
+        if self.body.get("stream"):
+            return super().stream(deltas, finish, pause, hold)
+        whole = Assembly()
+        for delta in deltas:
+            whole.add({"choices": [{"delta": delta}]})
+        choice = {"index": 0, "message": whole.reply.message(), "finish_reason": finish}
+        head = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": self.body["model"]}
+        self.answer(sends(json.dumps(head | {"choices": [choice]})))
+
     def do_GET(self):
         self.answer(sends(json.dumps({"object": "list", "data": [{"id": "scripted"}] * (self.path == "/v1/models")})))
 
@@ -73,14 +86,22 @@ def messages(*said):
 @pytest.fixture(scope="package")
 def served(tmp_path_factory):
     with ModelServer() as model, ModelServer() as elsewhere:
-        model.RequestHandlerClass = ListingWire
+        model.RequestHandlerClass = ProxiedWire
         console = Console(tmp_path_factory.mktemp("proxy") / "data", MODEL_URL=model.url, MODEL_KEY="upstream-key")
-        console.env |= {"OPENAI_API_KEY": "sk-machine", "OPENAI_ORG_ID": "org-machine", "OPENAI_BASE_URL": elsewhere.url}
+        console.env |= {
+            "OPENAI_API_KEY": "sk-machine",
+            "OPENAI_ORG_ID": "org-machine",
+            "OPENAI_BASE_URL": elsewhere.url,
+        }
         console.env |= {"http_proxy": elsewhere.url.removesuffix("/v1"), "no_proxy": "", "NO_PROXY": ""}
         with console:
             console.api.policy(mode="off")  # This keeps the sub-agent from the script, and still gives pointers.
             console.settle()
-            yield console, model, console.run("key", "create", "app", "--role", "proxy", "--agent", "main").stdout.strip()
+            yield (
+                console,
+                model,
+                console.run("key", "create", "app", "--role", "proxy", "--agent", "main").stdout.strip(),
+            )
 
 
 @pytest.fixture

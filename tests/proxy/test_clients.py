@@ -92,7 +92,9 @@ def test_a_real_model_server(llama, tmp_path):  # noqa: F811
         options = {"model": model.id, "user": proxy.user, "max_tokens": 12, "temperature": 0}
         create = proxy.openai.chat.completions.create
         told = create(messages=messages(FACT), **options).choices[0].message.content
-        chunks = list(create(messages=messages(QUESTION), stream=True, stream_options={"include_usage": True}, **options))
+        chunks = list(
+            create(messages=messages(QUESTION), stream=True, stream_options={"include_usage": True}, **options)
+        )
         answer = "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
         assert proxy.stored() == [FACT, told.strip(), QUESTION, answer.strip()]
         bare = create(messages=messages(QUESTION), **options | {"user": "tom"})

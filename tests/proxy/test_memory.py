@@ -151,7 +151,9 @@ def test_what_the_history_holds_is_not_injected_until_it_is_trimmed_away(proxy):
 def test_a_command_is_answered_with_no_model_and_holds_for_its_conversation(proxy, stream):
     asked = [{"role": "user", "content": "/active-memory off"}]
     answer = proxy.openai.chat.completions.create(model="m", messages=asked, user=proxy.user, stream=stream)
-    text = "".join(each.choices[0].delta.content or "" for each in answer) if stream else answer.choices[0].message.content
+    text = (
+        "".join(each.choices[0].delta.content or "" for each in answer) if stream else answer.choices[0].message.content
+    )
     assert "off" in text and not proxy.model.requests
     assert proxy.turn("/active-memory off", text, FACT)["reason"] == "paused"
     assert proxy.turn("/active-memory off", text, FACT, "Noted.", "Never sent", "Noted.", "More")["reason"] == "paused"

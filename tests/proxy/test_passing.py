@@ -115,7 +115,9 @@ def test_the_model_server_gets_its_own_key_and_nothing_of_the_callers_or_the_mac
     for _ in range(2):
         assert "Set-Cookie" not in proxy.post(FACT, headers=own).headers
     assert proxy.model.requests[1]["authorization"] == "Bearer upstream-key"
-    assert not any(word in str(proxy.model.headers).lower() for word in ("mck_", "cookie", "org-", "machine", "x-memory"))
+    assert not any(
+        word in str(proxy.model.headers).lower() for word in ("mck_", "cookie", "org-", "machine", "x-memory")
+    )
 
 
 def test_a_request_with_no_user_message_is_the_model_servers_to_judge(proxy):

@@ -21,8 +21,9 @@ _TASK = re.compile(
     )
 )
 _TASK_SYSTEM = re.compile(r"Available Tools: .*\n\nYour task is to choose and return the correct tool")
-_LOOP_STEP = re.compile(r"Here are the images from the tool results above\.|This is file [\w.-]+:")
-_RETRY = "\n\nFix the errors and try again."
+# Open WebUI's and Pydantic AI's.
+_STEP_START = re.compile(r"Here are the images from the tool results above\.|This is file [\w.-]+:")
+_STEP_END = re.compile(r"(?:\n\nFix the errors and try again\.|</pyai:\w+>)\Z")
 
 _DOCUMENTS = "### Task:\nRespond to the user query using the provided context"
 _FILES = re.compile(r"\A<attached_files>\n.*?\n</attached_files>\n", re.DOTALL)
@@ -37,7 +38,7 @@ def is_task(text: str, system: str) -> bool:
 
 def is_loop_step(text: str) -> bool:
     """Whether a framework wrote this in the middle of a turn, to pass on a tool's file or to refuse an answer."""
-    return bool(_LOOP_STEP.match(text)) or text.endswith(_RETRY)
+    return bool(_STEP_START.match(text) or _STEP_END.search(text[-80:]))
 
 
 def own_words(text: str) -> str:

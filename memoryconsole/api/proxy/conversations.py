@@ -107,7 +107,9 @@ class Conversation:
 
     def _digest(self, text: str) -> str:
         """Keyed, since an id outlives erasure and is kept for skipped turns, and a short message can be guessed."""
-        return salted_hmac("proxy turn", f"{self.agent}\0{self.call.user}\0{text}", algorithm="sha256").hexdigest()[:PART]
+        return salted_hmac("proxy turn", f"{self.agent}\0{self.call.user}\0{text}", algorithm="sha256").hexdigest()[
+            :PART
+        ]
 
     def _named_key(self) -> str:
         kind, _, name = self.call.ui_chat.partition(":")
@@ -129,7 +131,7 @@ class Conversation:
 
 
 def _got(turn: Any, exchange: Exchange) -> bool:
-    return bool(exchange.replies) and turn.reply__content == capture.Cleaned(exchange.replies[-1], reply=True)
+    return bool(exchange.replies) and turn.reply__content == capture.clean(exchange.replies[-1], reply=True)
 
 
 def _escaped(name: str) -> str:

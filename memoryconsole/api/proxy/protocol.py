@@ -24,7 +24,10 @@ def error_event(detail: str) -> bytes:
 def completion(text: str, request: dict[str, Any]) -> HttpResponse:
     """`text` as the assistant's answer to a request."""
     head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": request.get("model", "")}
-    said, usage = {"role": "assistant", "content": text}, {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+    said, usage = (
+        {"role": "assistant", "content": text},
+        {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
+    )
     if not request.get("stream"):
         choice = {"index": 0, "message": said, "finish_reason": "stop"}
         return JsonResponse(head | {"object": "chat.completion", "choices": [choice], "usage": usage})

@@ -35,7 +35,9 @@ class Relay:
         """Raises HttpError if no answer came. Cancelling this closes the connection to the model server."""
         headers = {name.decode(): value.decode() for name in _FORWARDED if (value := self._header(name))}
         try:
-            async with llm.request(self.endpoint, method, path, body, headers=headers, silence=SILENCE_SECONDS) as answer:
+            async with llm.request(
+                self.endpoint, method, path, body, headers=headers, silence=SILENCE_SECONDS
+            ) as answer:
                 if 300 <= answer.status_code < 400:  # The client would follow it, to a host that nobody chose.
                     raise llm.ModelError("The model server redirects to another URL. Set that one on the Model page.")
                 streamed = answer.is_success and protocol.EVENT_STREAM in answer.headers.get("content-type", "")
