@@ -32,6 +32,9 @@ class ApiKey(models.Model):
     last_used_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
 
+    def __str__(self) -> str:
+        return f"{self.name} ({self.prefix}…)" if self.prefix else self.name
+
     @property
     def can_be_tied(self) -> bool:
         """Whether it opens Engram's API and MCP, where a key stands for a person."""

@@ -56,8 +56,12 @@ document.addEventListener("htmx:confirm", (event) => {
   if (event.detail.triggeringEvent?.type === "submit" && event.detail.verb === "post" && event.target.matches(".htmx-request")) event.preventDefault();
 });
 
-// On a phone, the field that was refused may be far down the page.
-document.addEventListener("DOMContentLoaded", () => document.querySelector('[aria-invalid="true"]')?.focus());
+document.addEventListener("DOMContentLoaded", () => {
+  // On a phone, the field that was refused may be far down the page.
+  document.querySelector('[aria-invalid="true"]')?.focus();
+  // A key or link comes as the answer to a form. This makes Back and Reload ask for the page, not send the form again.
+  if (document.getElementById("secret")) history.replaceState(null, "");
+});
 
 // data-key="j" makes that key focus a field, or press a link or button.
 document.addEventListener("keydown", (event) => {

@@ -15,5 +15,5 @@ def run(arguments: Namespace) -> None:
     if arguments.role == ApiKey.Role.PROXY and not agent:
         raise Refusal("a proxy key needs --agent, because its calls name none")
     key, token = ApiKey.issue(arguments.name[:200], arguments.role, agent)
-    Activity.log("command line", "Created a key", agent=agent, detail=key.name)
+    Activity.log("command line", "Created a key", agent=agent, detail=str(key))
     print(token)

@@ -10,7 +10,7 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from tests.console import Console, follow, free_port, wait_for
+from tests.console import NO_MODEL, Console, follow, free_port, wait_for
 from tests.production.trials import hears
 
 pytestmark = pytest.mark.skipif(not shutil.which("nginx"), reason="Install nginx to try the proxy")
@@ -24,7 +24,7 @@ def proxied(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("proxy"), free_port()
     make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=localhost"
     subprocess.run(["openssl", *make.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=folder, check=True)
-    with Console(folder / "data", PUBLIC_URL=f"https://127.0.0.1:{port}") as console:
+    with Console(folder / "data", EMBEDDING_MODEL=NO_MODEL, PUBLIC_URL=f"https://127.0.0.1:{port}") as console:
         site = re.search(r"```nginx\n(.*?)```", PAGE, re.DOTALL)[1]
         for old, new in {
             "listen 443": f"listen 127.0.0.1:{port}",

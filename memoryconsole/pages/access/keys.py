@@ -64,7 +64,7 @@ def keys(request: Request) -> HttpResponse:
     form, token = KeyForm(request.POST or None), None
     if form.is_valid():
         key, token = ApiKey.issue(**form.cleaned_data)
-        Activity.log(request.user, "Created a key", agent=key.agent, detail=key.name)
+        Activity.log(request.user, "Created a key", agent=key.agent, detail=str(key))
         form = KeyForm()
     page = paginate(request, ApiKey.objects.order_by(F("revoked_at").desc(nulls_first=True), "-pk"))
     own = PersonLink.objects.filter(identity__in=[key_person(key.pk) for key in page.rows])
@@ -82,7 +82,7 @@ def keys(request: Request) -> HttpResponse:
 def revoke(request: Request, pk: int) -> HttpResponse:
     key = get_object_or_404(ApiKey, pk=pk)
     if ApiKey.objects.filter(pk=pk, revoked_at=None).update(revoked_at=timezone.now()):
-        Activity.log(request.user, "Revoked a key", agent=key.agent, detail=key.name)
+        Activity.log(request.user, "Revoked a key", agent=key.agent, detail=str(key))
     messages.success(request, f"The key “{key.name}” no longer works.")
     return redirect("keys")
 
@@ -102,5 +102,5 @@ def tie(request: Request, pk: int) -> HttpResponse:
         people.unlink(agent, identity)
         if person:
             people.link(agent, identity, person)
-    Activity.log(request.user, "Tied a key to a person" if person else "Untied a key", agent=agent, detail=key.name)
+    Activity.log(request.user, "Tied a key to a person" if person else "Untied a key", agent=agent, detail=str(key))
     return redirect("keys")
