@@ -16,7 +16,7 @@ from policies.prepared import Prepared, fetch, given
 from recall.models import Passage
 from recall.search import embedding, labels
 from recall.search.backends import backend
-from recall.store import index, passages
+from recall.store import capture, index, passages
 from recall.store.schema import FRESH, Embedded, schema
 
 BATCH = 64
@@ -124,6 +124,7 @@ def _embed(ids: list[int]) -> int:
         pks, kinds, texts, each = map(list, zip(*made, strict=True))
         vectors = np.array(each)
         save(pks, vectors, labels.of(vectors, texts, np.array(kinds)))
+        capture.embedded(pks)
     return len(made)
 
 

@@ -1,11 +1,13 @@
 """Keeping the index in step with the observations."""
 
 from collections.abc import Sequence
+from itertools import chain
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 
 from policies.batches import batches
+from policies.prepared import ROWS
 from recall.models import Observation, Passage
 from recall.search import caches
 from recall.search.backends import backend
@@ -36,13 +38,22 @@ def cut_again(passage_ids: Sequence[int]) -> int:
 
 def _insert(observations: Sequence[Observation], fresh: int) -> None:
     cut = ((row, person_code(memory.person)) for memory in observations for row in passages.rows(memory))
-    if rows := [(*row, person, VERSION, FRESH if n < fresh else LATER) for n, (row, person) in enumerate(cut)]:
-        schema().insert(_COLUMNS, rows)
+    rows = ((*row, person, VERSION, FRESH if n < fresh else LATER) for n, (row, person) in enumerate(cut))
+    into, marks = f"INSERT INTO recall_passage ({', '.join(_COLUMNS)})", f"({', '.join(['%s'] * len(_COLUMNS))})"
+    with connection.cursor() as cursor:
+        for batch in batches(rows, ROWS):
+            cursor.execute(f"{into} VALUES {', '.join([marks] * len(batch))}", list(chain.from_iterable(batch)))
 
 
 def person_code(person: str) -> int:
     """A person in 32 bits, and 0 for nobody. Two may share a code, so it narrows a search but decides no access."""
     return passages.code(person) % (2**32 - 1) + 1 if person else 0
+
+
+def set_muted(ids: Sequence[int], muted: bool) -> None:
+    """Follow the muting or unmuting of observations, in its transaction. They keep their vectors and labels."""
+    for batch in batches(ids):
+        schema().set_muted(batch, muted)
 
 
 def remove(ids: Sequence[int]) -> None:

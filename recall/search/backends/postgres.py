@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from policies import prepared
 from policies.batches import batches
 from recall.models import Passage
 from recall.search import embedding
@@ -23,7 +24,7 @@ SMALL = 1200  # A scope of up to this many passages is read whole, in one query.
 
 
 def insert(rows: list[Row]) -> None:
-    schema().insert(Row._fields, rows)
+    prepared.insert([Passage(**row._asdict(), person=0, version=0, model=0, label=0) for row in rows])
 
 
 def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 import psycopg
 from django.db import connection
 
-from policies.prepared import driver
 from recall.search import embedding
 from recall.search.backends import as_number
 from recall.search.backends.catalogue import COLUMNS
@@ -86,15 +85,11 @@ def denied_sessions(among: str, chats: frozenset[int] | None = None) -> np.ndarr
     )
 
 
-def binary_cursor() -> psycopg.Cursor[Any]:
-    """Django's own cursors fetch text, which would double the size of every array."""
-    return psycopg.Cursor(driver())
-
-
 def ask(query: str, values: Sequence[object] | None = None) -> list[Any]:
-    """Planned afresh each time, because the best plan depends on the scope and the terms."""
+    """Through the driver, because Django's cursors fetch text, which would double the size of every array."""
+    connection.ensure_connection()
     with connection.wrap_database_errors:
-        return binary_cursor().execute(query, values, binary=True, prepare=False).fetchall()
+        return psycopg.Cursor(connection.connection).execute(query, values, binary=True, prepare=False).fetchall()
 
 
 def ask_numbers(query: str) -> np.ndarray:

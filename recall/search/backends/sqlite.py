@@ -3,7 +3,6 @@
 Each process keeps its catalogues up to date by the log of changes that `recall.store.schema.sqlite` keeps.
 """
 
-import sqlite3
 import threading
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +11,9 @@ from typing import Any
 import numpy as np
 from django.db import connection
 
-from policies.prepared import driver, fetch
+from policies import prepared
+from policies.prepared import fetch
+from recall.models import Passage
 from recall.search import embedding
 from recall.search.arrays import distinct
 from recall.search.backends import Postings
@@ -23,11 +24,12 @@ from recall.store.scope import Scope
 
 NEWEST = 1000  # How many of a common term's passages go to the ranker.
 LOG_ROWS = 2000  # How much of the log is kept. A catalogue that falls further behind is read afresh.
+READ = 10_000  # Passages at a time.
 LARGE = 20_000  # An agent with this many passages is read when the server starts.
 
 
 def insert(rows: list[Row]) -> None:
-    schema().insert(Row._fields, rows)
+    prepared.insert([Passage(**row._asdict(), person=0, version=0, model=0, label=0) for row in rows])
 
 
 def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
@@ -45,36 +47,34 @@ class _Mirror:
         self.policy: Any = None
         self.shelves_checked = 0
 
-    def update(self, db: sqlite3.Connection) -> None:
+    def update(self) -> None:
         model = (embedding.model_code(), embedding.dimensions())
-        log = "SELECT id, first, last, nonce FROM recall_passage_log WHERE agent = ?"
-        changes = (
-            db.execute(f"{log} AND id >= ? ORDER BY id", [self.agent, self.seen[0]]).fetchall() if self.seen else []
-        )
+        log = "SELECT id, first, last, nonce FROM recall_passage_log WHERE agent = %s"
+        changes = fetch(f"{log} AND id >= %s ORDER BY id", [self.agent, self.seen[0]]) if self.seen else []
         current = model == self.model and changes and changes[0] == self.seen
         self.seen = ()  # If anything below fails, the next search starts afresh.
         if current:
             for first, last in _merged([change[1:3] for change in changes[1:]]):
-                self._read(db, first, last)
+                self._read(first, last)
             self.seen = changes[-1]
         else:
-            newest = db.execute(f"{log} ORDER BY id DESC LIMIT 1", [self.agent]).fetchone()
-            [count] = db.execute("SELECT count(*) FROM recall_passage WHERE agent = ?", [self.agent]).fetchone()
+            newest = fetch(f"{log} ORDER BY id DESC LIMIT 1", [self.agent])
+            [[count]] = fetch("SELECT count(*) FROM recall_passage WHERE agent = %s", [self.agent])
             self.catalogue, self.model, self.shelves_checked = Catalogue(model[1], count), model, 0
-            self._read(db, 0, 2**62)
-            self.seen = newest or ()
-        self._mark_denied(db)
+            self._read(0, 2**62)
+            self.seen = newest[0] if newest else ()
+        self._mark_denied()
 
-    def _read(self, db: sqlite3.Connection, first: int, last: int) -> None:
+    def _read(self, first: int, last: int) -> None:
         catalogue = self.catalogue
         start, stop = np.searchsorted(catalogue.ids[: catalogue.count], [first, last + 1])
         gone = np.ones(stop - start, bool)
-        found = db.execute(
-            f"SELECT {', '.join(COLUMNS)}, iif(model = ? AND length(vector) = ?, vector, NULL) FROM recall_passage "
-            "WHERE agent = ? AND id BETWEEN ? AND ? ORDER BY id",
-            [*self.model, self.agent, first, last],
+        page = (
+            f"SELECT {', '.join(COLUMNS)}, iif(model = %s AND length(vector) = %s, vector, NULL) FROM recall_passage "
+            f"WHERE agent = %s AND id BETWEEN %s AND %s ORDER BY id LIMIT {READ}"
         )
-        while rows := found.fetchmany(10_000):
+        while first <= last and (rows := fetch(page, [*self.model, self.agent, first, last])):
+            first = rows[-1][0] + 1
             *numbers, blobs = zip(*rows, strict=True)
             table = np.array(numbers, np.int64).T
             known = catalogue.find(table[:, 0])  # They come first, since ids only rise.
@@ -88,14 +88,14 @@ class _Mirror:
         if gone.any():
             catalogue.drop(start + np.flatnonzero(gone))
 
-    def _mark_denied(self, db: sqlite3.Connection) -> None:
+    def _mark_denied(self) -> None:
         """Chats are denied by the policy alone, so a shelf is checked when it is new and when the policy changes."""
-        policy = db.execute("SELECT version, policy_digest FROM policies_agent WHERE id = ?", [self.agent]).fetchone()
+        policy = fetch("SELECT version, policy_digest FROM policies_agent WHERE id = %s", [self.agent])
         count = len(self.catalogue.members)
         shelves = self.catalogue.shelves[self.shelves_checked if policy == self.policy else 0 : count]
         if len(shelves):
-            denied = db.execute(
-                "SELECT s.id FROM json_each(?) CROSS JOIN recall_session s ON s.id = value "
+            denied = fetch(
+                "SELECT s.id FROM json_each(%s) CROSS JOIN recall_session s ON s.id = value "
                 "CROSS JOIN policies_chat c ON c.id = s.chat_id WHERE c.denied",
                 [str(shelves["session_id"].tolist())],
             )
@@ -110,8 +110,8 @@ _trimmed = 0  # The end of the log when it was last trimmed.
 def read(scope: Scope) -> View:
     agent = scope.agent_id or 0
     mirror = _mirrors.get(agent) or _mirrors.setdefault(agent, _Mirror(agent))
-    with mirror.lock, connection.wrap_database_errors:
-        mirror.update(driver())
+    with mirror.lock:
+        mirror.update()
         return View(mirror.catalogue, scope, _Words())
 
 
@@ -125,9 +125,7 @@ class _Words:
 
 
 def _postings(view: View, terms: Sequence[str]) -> list[Postings]:
-    with connection.wrap_database_errors:
-        db = driver()
-        lists = [_holders(db, view, term) for term in terms]
+    lists = [_holders(view, term) for term in terms]
     if view.listed:
         lists = [_both(*sorted((view.places, places), key=len)) for places in lists]
     # A common term gives its newest passages, and those older ones that a rarer term brings in anyway.
@@ -150,14 +148,14 @@ def _both(few: np.ndarray, many: np.ndarray) -> np.ndarray:
     return few[many.take(many.searchsorted(few), mode="clip") == few]
 
 
-def _holders(db: sqlite3.Connection, view: View, term: str) -> np.ndarray:
+def _holders(view: View, term: str) -> np.ndarray:
     """The places of the agent's passages that hold a term, in order. A long list is kept, and only its new end read."""
     catalogue, newest = view.catalogue, int(view.catalogue.ids[view.count - 1])
     after, known = catalogue.holders.get(hash(term), (0, np.empty(0, np.int32)))
     if after >= newest:
         return known[: known.searchsorted(np.int32(view.count))]
-    matches = "SELECT group_concat(rowid) FROM recall_passage_fts(?) WHERE rowid > ? AND rowid <= ?"
-    [ids] = db.execute(matches, [f'"{view.scope.agent_id}_{term}"', after, newest]).fetchone()
+    matches = "SELECT group_concat(rowid) FROM recall_passage_fts(%s) WHERE rowid > %s AND rowid <= %s"
+    [[ids]] = fetch(matches, [f'"{view.scope.agent_id}_{term}"', after, newest])
     if ids:
         known = np.concatenate([known, catalogue.find(np.fromstring(ids, np.int64, sep=",")).astype(np.int32)])
     if len(known) > NEWEST // 8:
@@ -166,12 +164,12 @@ def _holders(db: sqlite3.Connection, view: View, term: str) -> np.ndarray:
 
 
 def warm() -> None:
-    db, large = driver(), "SELECT agent FROM recall_passage GROUP BY agent HAVING count(*) >= ?"
-    for [agent] in db.execute(large, [LARGE]).fetchall():
+    large = "SELECT agent FROM recall_passage GROUP BY agent HAVING count(*) >= %s"
+    for [agent] in fetch(large, [LARGE]):
         view = read(Scope(agent, all_private=True))
         if view.size >= LARGE:  # The commonest terms have the longest lists to read.
             for term, _ in Counter(" ".join(view.terms(view.sample(5000))).split()).most_common(2000):
-                _holders(db, view, term)
+                _holders(view, term)
 
 
 def keep_up() -> None:

@@ -29,7 +29,7 @@ class Embedded(NamedTuple):
 class Schema(Protocol):
     """A module of this package. The database itself keeps its indexes in step with the rows, cascades included."""
 
-    def insert(self, columns: Sequence[str], rows: Sequence[tuple]) -> None: ...
+    def set_muted(self, observation_ids: Sequence[int], muted: bool) -> None: ...
 
     def save(self, embedded: Embedded) -> None:
         """Some of the passages may have been deleted meanwhile."""

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.expressions import RawSQL
 
-from policies.prepared import driver
-from recall.models import Observation
+from recall.models import Observation, Passage
 from recall.store.passages import Trait
 from recall.store.schema import KINDS, PINNED, Embedded
 
@@ -23,11 +22,9 @@ MARKS = f"((label & {KINDS}) | (traits & {PINNED}))"
 PACKED = "packed || int8send(person) || int8send(label)"  # A row's numbers, so that thousands load as one array.
 
 
-def insert(columns: Sequence[str], rows: Sequence[tuple]) -> None:
-    statement = f"COPY recall_passage ({', '.join(columns)}) FROM STDIN"
-    with connection.wrap_database_errors, driver().cursor() as cursor, cursor.copy(statement) as copy:
-        for row in rows:
-            copy.write_row(row)
+def set_muted(observation_ids: Sequence[int], muted: bool) -> None:
+    traits = F("traits").bitand(~Trait.MUTED).bitor(Trait.MUTED * muted)
+    Passage.objects.filter(observation__in=observation_ids).update(traits=traits)
 
 
 def save(embedded: Embedded) -> None:

@@ -1,7 +1,6 @@
 """On SQLite, triggers keep an FTS5 index of the passages' terms, and a log of changes that readers follow."""
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 from django.db import connection, connections, transaction
@@ -9,14 +8,13 @@ from django.db.models import Exists, OuterRef, QuerySet, TextField, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Concat
 
-from policies.batches import batches
 from policies.models import Agent
-from policies.prepared import fetch
+from policies.prepared import fetch, insert
 from recall.models import Observation, Passage
+from recall.store.passages import Trait
 from recall.store.schema import Embedded
 
 COMMON = 20_000  # A term with more matches than this is quicker to look for in the rows than to list.
-ROWS = 200  # In one statement, after each of which FTS5 writes a segment.
 
 
 def _indexed(row: str) -> str:
@@ -60,11 +58,13 @@ def install_triggers(using: str, **signal: Any) -> None:
                 cursor.execute(statement)
 
 
-def insert(columns: Sequence[str], rows: Sequence[tuple]) -> None:
-    marks = f"({', '.join(['%s'] * len(columns))})"
-    for batch in batches(rows, ROWS):
-        values = ", ".join([marks] * len(batch))
-        fetch(f"INSERT INTO recall_passage ({', '.join(columns)}) VALUES {values}", list(chain.from_iterable(batch)))
+def set_muted(observation_ids: Sequence[int], muted: bool) -> None:
+    """By copies, because a reader of the log takes a passage's traits for fixed."""
+    old = list(Passage.objects.filter(observation__in=observation_ids).order_by("pk"))
+    Passage.objects.filter(observation__in=observation_ids).delete()
+    for passage in old:
+        passage.traits = passage.traits & ~Trait.MUTED | Trait.MUTED * muted
+    insert(old)
 
 
 def save(embedded: Embedded) -> None:
