@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from policies import prepared
 from policies.batches import batches
 from recall.models import Passage
 from recall.search import embedding
@@ -15,20 +14,11 @@ from recall.search.backends import Postings, Reader
 from recall.search.backends.catalogue import Catalogue, View
 from recall.search.backends.postgres_large import Large
 from recall.search.backends.postgres_queries import array, ask_numbers, denied_sessions, load, range_of
-from recall.store.passages import Row
 from recall.store.schema import LATER, Embedded, schema
 from recall.store.schema.postgres import HEARD, SPREAD
 from recall.store.scope import Scope
 
 SMALL = 1200  # A scope of up to this many passages is read whole, in one query.
-
-
-def insert(rows: list[Row]) -> None:
-    prepared.insert([Passage(**row._asdict(), person=0, version=0, model=0, label=0) for row in rows])
-
-
-def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
-    schema().save(Embedded(ids, model, embedding.quantise(vectors), vectors > 0, np.zeros(len(ids), int)))
 
 
 def read(scope: Scope) -> Reader:

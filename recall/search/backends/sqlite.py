@@ -11,29 +11,17 @@ from typing import Any
 import numpy as np
 from django.db import connection
 
-from policies import prepared
 from policies.prepared import fetch
-from recall.models import Passage
 from recall.search import embedding
 from recall.search.arrays import distinct
 from recall.search.backends import Postings
 from recall.search.backends.catalogue import COLUMNS, Catalogue, View
-from recall.store.passages import Row
-from recall.store.schema import Embedded, schema
 from recall.store.scope import Scope
 
 NEWEST = 1000  # How many of a common term's passages go to the ranker.
 LOG_ROWS = 2000  # How much of the log is kept. A catalogue that falls further behind is read afresh.
 READ = 10_000  # Passages at a time.
 LARGE = 20_000  # An agent with this many passages is read when the server starts.
-
-
-def insert(rows: list[Row]) -> None:
-    prepared.insert([Passage(**row._asdict(), person=0, version=0, model=0, label=0) for row in rows])
-
-
-def save_vectors(ids: list[int], vectors: np.ndarray, model: int) -> None:
-    schema().save(Embedded(ids, model, embedding.quantise(vectors), vectors > 0, np.zeros(len(ids), int)))
 
 
 class _Mirror:

@@ -13,7 +13,7 @@ import numpy as np
 from django.conf import settings
 
 from recall.search.embedding.model import Model
-from recall.store import passages
+from recall.store import echoes, passages
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,8 @@ def load() -> None:
         _model = None
         forget()
         try:
-            _model = Model(name)
+            model = Model(name)
+            echoes.common[model_code()], _model = model.common, model
         except Exception as error:
             if _failed != name:
                 log.warning("Recall uses keywords only: the embedding model %s did not load (%s)", name, error)
