@@ -10,7 +10,7 @@ pages = get_asgi_application()
 from channels.auth import AuthMiddlewareStack  # noqa: E402
 from channels.routing import URLRouter  # noqa: E402
 
-from memoryconsole.api import direct, mcp  # noqa: E402
+from memoryconsole.api import direct, mcp, proxy  # noqa: E402
 from memoryconsole.serving import admission, sockets  # noqa: E402
 from memoryconsole.urls import websocket_urlpatterns  # noqa: E402
 
@@ -29,6 +29,8 @@ async def _route(scope: Any, receive: Any, send: Any) -> None:
     interface = admission.interface_of(scope["path"])
     if interface in ("api", "engram", "probes"):
         await direct.application(scope, receive, send)
+    elif interface == "proxy":
+        await proxy.application(scope, receive, send)
     elif scope["path"] in ("/mcp", "/mcp/"):
         await mcp.application(scope, receive, send)
     else:
