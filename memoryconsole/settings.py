@@ -62,7 +62,6 @@ if ENV.DATABASE_URL:
     _postgres["OPTIONS"] = {
         "connect_timeout": 5,
         "tcp_user_timeout": 15_000,
-        "prepare_threshold": 5,  # For policies.prepared. Django's own cursors prepare nothing.
         # A short `reconnect_timeout` keeps the pool's back-off from outlasting an outage.
         "pool": {"min_size": 1, "max_size": 24, "timeout": 5, "reconnect_timeout": 2},
     } | _postgres.get("OPTIONS", {})

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from functools import partial
 from ipaddress import ip_address, ip_network
 from typing import Any
 
@@ -64,14 +65,15 @@ async def answer(response: HttpResponse, send: Any) -> None:
 
 def _refusal(interface: str, scope: dict[str, Any]) -> HttpResponse | None:
     accept = dict(scope["headers"]).get(b"accept", b"").decode("latin-1")
+    refuse = partial(limits.refusal, accept=accept, path=scope["path"])
     if stopping:
-        return limits.refusal(503, "server: it is stopping. Try again", retry_after=1, accept=accept)
+        return refuse(503, "server: it is stopping. Try again", retry_after=1)
     # A call to the proxy spends most of its time waiting for the model, and holds no thread meanwhile.
     if in_flight[interface] >= settings.MAX_IN_FLIGHT * (4 if interface == "proxy" else 1):
-        return limits.refusal(503, limits.OVERLOADED, retry_after=1, accept=accept)
+        return refuse(503, limits.OVERLOADED, retry_after=1)
     # A call with a key is counted once that key is accepted.
     if interface == "pages" and limits.rate.exceeded_by((scope.get("client") or [""])[0]):
-        return limits.refusal(429, limits.too_often(), retry_after=limits.rate.seconds_left(), accept=accept)
+        return refuse(429, limits.too_often(), retry_after=limits.rate.seconds_left())
     return None
 
 

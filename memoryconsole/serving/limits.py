@@ -39,12 +39,14 @@ def too_often() -> str:
     return f"rate: more than the limit of {settings.RATE_LIMIT:,} requests a minute"
 
 
-def refusal(status: int, detail: str, *, retry_after: int = 0, accept: str = "") -> HttpResponse:
+def refusal(status: int, detail: str, *, retry_after: int = 0, accept: str = "", path: str = "") -> HttpResponse:
     """The API's shape of error, or a page for a browser. It needs no database."""
     if "text/html" in accept:
         subject, _, cause = detail.partition(": ")
         page = render_to_string("refused.html", {"status": status, "subject": subject, "cause": cause})
         response = HttpResponse(page, status=status, headers={"Content-Security-Policy": headers.POLICY})
+    elif path.startswith("/v1/"):  # OpenAI's clients look for it here.
+        response = JsonResponse({"error": {"message": detail}}, status=status)
     else:
         response = JsonResponse({"detail": detail}, status=status)
     if retry_after:

@@ -33,12 +33,12 @@ class _Request(WebRequest):
         self.request_line = self.channel.last_line  # Twisted gives a request its path only once the body is in.
 
     def gotLength(self, length: int | None) -> None:
-        path = self.request_line.decode("latin-1").split()[1].partition("?")[0]
-        self.limit, self.size = limits.body_limit(path), 0
+        self.target = self.request_line.decode("latin-1").split()[1].partition("?")[0]
+        self.limit, self.size = limits.body_limit(self.target), 0
         self.content = BytesIO()
         if (length or 0) > self.limit:
             self._refuse(413, limits.too_large(self.limit))
-        elif limits.is_upload(path) and length != 0:
+        elif limits.is_upload(self.target) and length != 0:
             super().gotLength(length)
 
     def handleContentChunk(self, data: bytes) -> None:
@@ -57,9 +57,8 @@ class _Request(WebRequest):
         """Answer now, but read on for a while: most clients look for an answer only once they have sent it all."""
         self.refused, self.content = True, BytesIO()
         self.requestHeaders.removeHeader(b"Expect")
-        response = limits.refusal(
-            status, detail, retry_after=5 * (status == 503), accept=self.getHeader("Accept") or ""
-        )
+        accept = self.getHeader("Accept") or ""
+        response = limits.refusal(status, detail, retry_after=5 * (status == 503), accept=accept, path=self.target)
         response["Connection"], response["Content-Length"] = "close", len(response.content)
         self.transport.write(f"HTTP/1.1 {status} {response.reason_phrase}\r\n".encode() + response.serialize())
         server.twisted_loop.call_later(LINGER_SECONDS, self.transport.abortConnection)

@@ -16,7 +16,9 @@ from tests.program import Program
 
 PUBLIC = {"/healthz", "/api/v1/openapi.json", "/api/v1/", "/sign-in/", "/sign-in/x/", "/sign-out/"}
 FROM_ROLE = {
-    Role.GUEST: "home account playground playground_turn playground_memory playground_stored playground_reset playground_picture",
+    Role.GUEST: """
+        home account playground playground_turn playground_memory playground_stored playground_reset playground_picture
+    """,
     Role.SUPPORT: """
         find turns turn review reviews sessions session memories memory in_session people person
         erasures erasure_new erasure overview agents agent chat_list download_list agent_versions agent_version

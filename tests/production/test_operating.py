@@ -90,12 +90,15 @@ def test_a_traceback_keeps_its_place_and_loses_its_words(name):
     assert not any(lost in line for lost in (private, key, "one-time"))
 
 
-@pytest.mark.parametrize(("path", "limit"), [("/api/v1/turns", 2), ("/sign-in/", 2), ("/import/", 8)])
+@pytest.mark.parametrize(
+    ("path", "limit"), [("/api/v1/turns", 2), ("/sign-in/", 2), ("/import/", 8), ("/v1/chat/completions", 32)]
+)
 def test_a_huge_body_is_refused_before_it_is_sent(console, path, limit):
     with socket.create_connection(("127.0.0.1", httpx.URL(console.url).port), timeout=30) as wire:
         wire.sendall(f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {10**11}\r\n\r\n".encode())
         answer = wire.recv(4096).decode()
     assert answer.startswith("HTTP/1.1 413") and f"limit of {limit} MB" in answer
+    assert ('{"error": {"message": ' in answer) == path.startswith("/v1/")
 
 
 @pytest.mark.parametrize(
