@@ -1,11 +1,24 @@
 """The part of a turn's record that no query filters on. It is stored compressed, since every turn has one."""
 
 import zlib
+from itertools import accumulate, pairwise
 from typing import Any
 
 import orjson
 from django.db import models
 from pydantic import BaseModel
+
+# What most records say, so that none has to. It is part of the store's format: a change makes them unreadable.
+_USUAL = (
+    b'"command_reply":"identities":"history_length":"read_with":["summary":"","failure":"","steps":[{"kind":"search",'
+    b'"copy_of":[null,"overtaken_by":[null,"near_copy","small_talk","overtaken","echo","quiet","no_room","low_score",'
+    b'"Meaning":["Keywords":["Neighbours":["Speaker":["Date":["Recency":["Statement":["Trigger phrase":['
+    b'"remarks":[[12,"notice","No deep recall: this message does not ask about the past."]],"intent":"It asks '
+    b'"threshold":0.,"semantic":true,"keywords":["columns":{"id":[,"score":[0.,"lane":["profile","deep","pointer",'
+    b'"pointer",null,null],"cut":[null,null,"]},"signals":{"'
+    b'{"failures":[null,null,null,null,null,null,null,null],"paths":["trigger","advanced","remember"],'
+    b'"timings":{"trigger":0.,"search":,"profile":0.,"deep":0.},"mode":"escalate","identities":1,"history_steps":['
+)
 
 
 class Candidate(BaseModel):
@@ -18,12 +31,6 @@ class Candidate(BaseModel):
     cut: str | None = None
     copy_of: int | None = None
     overtaken_by: int | None = None
-
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
-
-    def get(self, name: str) -> Any:
-        return getattr(self, name)
 
 
 class Detail(BaseModel):
@@ -52,31 +59,23 @@ class Detail(BaseModel):
     steps: list[dict[str, Any]] = []
     remarks: list[tuple[int, str, str]] = []  # The lines that are no span of a memory: place, lane and text.
 
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        setattr(self, name, value)
-
-    def __contains__(self, name: str) -> bool:
-        return getattr(self, name, None) is not None
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return default if self[name] is None else self[name]
-
     def pack(self) -> bytes:
-        """Candidates go as columns and signals as hundredths, which halves the size."""
-        data = self.model_dump(exclude_defaults=True, exclude={"candidates"})
+        """Candidates go as columns, signals as hundredths and the history as steps, which all compress well."""
+        data = self.model_dump(exclude_defaults=True, exclude={"candidates", "history"})
+        if self.history:
+            data["history_steps"] = [pk - before for before, pk in pairwise([0, *self.history])]
         if rows := self.candidates:
             columns = {name: [getattr(row, name) for row in rows] for name in _COLUMNS}
             data["columns"] = {name: column for name, column in columns.items() if column.count(None) < len(rows)}
             names = dict.fromkeys(name for row in rows for name in row.signals)
             data["signals"] = {name: [round(100 * row.signals.get(name, 0)) for row in rows] for name in names}
-        return zlib.compress(orjson.dumps(data))
+        packer = zlib.compressobj(wbits=13, memLevel=5, zdict=_USUAL)
+        return packer.compress(orjson.dumps(data)) + packer.flush()
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Detail":
-        data = orjson.loads(zlib.decompress(packed))
+        data = orjson.loads(zlib.decompressobj(zdict=_USUAL).decompress(packed))
+        data.setdefault("history", list(accumulate(data.pop("history_steps", ()))))
         if columns := data.pop("columns", None):
             signals = data.pop("signals")
             data["candidates"] = [

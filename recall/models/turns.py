@@ -161,7 +161,6 @@ class Recalled(models.Model):
     class Meta:
         ordering = ["pk"]
         indexes = [
-            models.Index(fields=["lane", "turn"], name="recalled_by_lane"),
             models.Index(fields=["read"], condition=models.Q(read__isnull=False), name="recalled_by_read"),
         ]
 

@@ -42,7 +42,9 @@ class Replayed:
             return None
         # A review of a shadow turn is about what would have been injected.
         after = _memories(self.new) if self.old.turn.shadow or not self.new.turn.shadow else set()
-        return reviews.check(self.review, _memories(self.old), after)
+        # The profile is in nearly every turn, so a verdict is about the rest, if there was any.
+        before = {each.observation_id for each in self.old.used if each.lane != Lane.PROFILE} or _memories(self.old)
+        return reviews.check(self.review, before, after)
 
 
 def replayable(agent: Agent) -> QuerySet[Turn]:

@@ -12,7 +12,7 @@ from django.utils import timezone
 from recall.models import Lane, Observation, Outcome, Read, Recalled, Turn
 from recall.search import search
 from recall.search.results import Cut, Hit
-from recall.store import capture, compaction, index
+from recall.store import aliases, capture, compaction, index
 from recall.store.caller import Caller
 
 _WIDE = 200
@@ -95,6 +95,7 @@ def _save(caller: Caller, rows: list[Recalled], at: datetime, turn: int | None) 
         stored = Observation.objects.filter(pk__in=[row.observation_id for row in rows])
         held = set(stored.select_for_update(no_key=True).values_list("pk", flat=True))
         read = Read.objects.create(agent=caller.agent, session=session, person=caller.person, at=at)
+        aliases.meet(session.chat, caller.person, caller.address.sender_name or "", at)
         for row in rows:
             row.read, row.turn_id = read, turn
         Recalled.objects.bulk_create(row for row in rows if row.observation_id in held)

@@ -76,7 +76,7 @@ class Trace:
         return [
             Candidate(
                 id=hit.observation.pk,
-                score=round(hit.score, 3),
+                score=round(hit.score, 2),
                 signals=hit.signals,
                 lane=line.lane if (line := used.get(hit.observation.pk)) else None,
                 cut=None if line else hit.cut or Cut.NO_ROOM,

@@ -131,8 +131,7 @@ def test_a_full_turns_record_is_small(api):
         signals = [{f"Signal number {n}": dice.uniform(-1, 2) for n in range(8)} for _ in memories]
         hits = [Hit(memory, dice.random(), FACT, parts) for memory, parts in zip(memories, signals, strict=True)]
         traced([Line.of(Lane.POINTER, hit) for hit in hits[:12]], ranking=Ranking(hits, 0.3, QUESTION.split()))
-    print("SIZE", (size() - before) / turns)
-    assert (size() - before) / turns < 2700
+    assert (size() - before) / turns < 1900
 
 
 def test_a_search_is_on_the_record_of_the_running_turn_and_after_the_reply_on_its_own(api, fact):
