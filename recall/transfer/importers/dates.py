@@ -9,7 +9,7 @@ from dateutil import parser
 _NUMBER = re.compile(r"\d{9,}(?:\.\d+)?")
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:[0-2]\d[0-5]\d(?:[0-5]\d)?)?")  # No Unix time after 1976.
 _ZONE_NAME = re.compile(r"(?<=[+-]\d{4}) \(.{1,60}\)$|(?<=[+-]\d\d:\d\d)\[[\w/+-]{1,60}]$")  # After an offset.
-_DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d:])(\d\d?)([/.-]) ?(\d\d?)\2 ?\d{2,4}")
+_DAY_OR_MONTH_FIRST = re.compile(r"(?<![\d:])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{2,4})")
 _YEAR = re.compile(r"(?<![\d:+.])(?:19|2\d)\d\d(?!\d)|\.(?:19|2\d)\d\d(?!\d)")
 _ADVICE = "write it like 2026-05-08T13:56:00Z"
 
@@ -25,6 +25,24 @@ def moment(value: Any) -> datetime | None:
     if not 1899 <= at.year <= 2201:  # A time that was taken in one zone may be exported in another.
         raise ValueError(f"{value!r} does not lie between the years 1900 and 2200")
     return at if at.tzinfo is UTC else at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
+
+
+def day_comes_first(text: str) -> bool | None:
+    """What a date such as 13/05/2026 shows of the order in its column, if anything."""
+    found = _DAY_OR_MONTH_FIRST.match(text)
+    if not found or (int(found[1]) > 12) == (int(found[3]) > 12):
+        return None
+    # 26/05/13 may have the year first.
+    return int(found[1]) > 12 if len(found[4]) == 4 or found[2] == "." or int(found[3]) > 12 else None
+
+
+def year_first(text: str, *, day_first: bool) -> str:
+    """A date from a column whose order is known, in a spelling that has one meaning."""
+    if not (found := _DAY_OR_MONTH_FIRST.match(text)) or len(found[4]) == 3:
+        return text
+    day, month = (found[1], found[3]) if day_first else (found[3], found[1])
+    year = found[4] if len(found[4]) == 4 else f"{19 if found[4] > '68' else 20}{found[4]}"  # As POSIX reads them.
+    return f"{year}-{month:0>2}-{day:0>2}{text[found.end() :]}" if int(month) <= 12 else text
 
 
 def _spelled_otherwise(text: str) -> datetime:

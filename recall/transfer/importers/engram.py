@@ -3,19 +3,20 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Field
 
 from recall.models import MESSAGE_TYPES
 from recall.text.redaction import redact
-from recall.transfer.importers.records import Label, LeftOut, Moment, Note, Problem, Records, Text
+from recall.transfer.importers import streams
+from recall.transfer.importers.records import Fields, Label, LeftOut, Moment, Note, Problem, Records, Text, checked
 
+# With the type that their rows usually have.
+_TABLES = {"sessions": "session_summary", "observations": "general", "prompts": MESSAGE_TYPES["user"]}
 _EXTRA = {"scope", "tool_name", "revision_count", "duplicate_count"}
 TOPIC_OF_SESSION = re.compile(r"session/(.+)/\w+")  # Engram's plugin saves each message under such a topic key.
 
 
-class _Session(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class _Session(Fields):
     id: Label
     project: Label | None = None
     directory: Text | None = None
@@ -29,9 +30,7 @@ class _Session(BaseModel):
         return {"project": self.project or "", "directory": self.directory or "", **ended}
 
 
-class _Row(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class _Row(Fields):
     id: int | Label | None = None
     session_id: Label | None = None
     type: Annotated[Label, Field(max_length=64)] | None = None
@@ -49,45 +48,38 @@ class _Row(BaseModel):
 
 
 def is_export(value: dict[str, Any]) -> bool:
-    return "observations" in value or ("exported_at" in value and "sessions" in value)
+    tables = value.keys() & _TABLES.keys()
+    return bool(tables - {"sessions"} or (tables and ("exported_at" in value or isinstance(value, streams.Unfinished))))
 
 
 def read(export: dict[str, Any]) -> Records:
+    """Raises Unreadable."""
     sessions: dict[str, _Session] = {}
-    for place, session in _rows(export, "sessions", _Session):
-        if isinstance(session, Problem):
-            yield place, session
-        else:
-            sessions[session.id] = session
-    for table, usual_type in (("observations", "general"), ("prompts", MESSAGE_TYPES["user"])):
-        for place, row in _rows(export, table, _Row):
-            yield place, row if isinstance(row, Problem) else _note(row, table, usual_type, sessions)
+    in_order = [(table, export.get(table)) for table in _TABLES]
+    for table, rows in streams.fields(export) if isinstance(export, streams.Unfinished) else in_order:
+        if table in _TABLES and rows and not streams.is_list(rows):
+            yield table, Problem("must be a list")
+        elif table in _TABLES:
+            for number, given in enumerate(rows or (), 1):
+                row = checked(_Session, given) if table == "sessions" else checked(_Row, given)
+                if isinstance(row, _Session):
+                    sessions[row.id] = row
+                else:
+                    yield f"{table[:-1]} {number}", row if isinstance(row, Problem) else _note(row, table, sessions)
     for each in sessions.values():
         if each.summary:
-            at = each.ended_at or each.started_at
-            row = _Row(id="summary", session_id=each.id, content=each.summary, project=each.project)
-            row.created_at, row.updated_at = each.started_at, at
-            yield f"session {each.id}", _note(row, "sessions", "session_summary", sessions)
+            summary = _Row(id="summary", session_id=each.id, content=each.summary, project=each.project)
+            summary.created_at, summary.updated_at = each.started_at, each.ended_at or each.started_at
+            yield f"session {each.id}", _note(summary, "sessions", sessions)
 
 
-def _rows(export: dict[str, Any], table: str, shape: type[BaseModel]) -> Records:
-    if not isinstance(rows := export.get(table) or [], list):
-        yield table, Problem("must be a list")
-        return
-    for number, row in enumerate(rows, 1):
-        try:
-            yield f"{table[:-1]} {number}", shape.model_validate(row)
-        except ValidationError as error:
-            yield f"{table[:-1]} {number}", Problem.of(error)
-
-
-def _note(row: _Row, table: str, usual_type: str, sessions: dict[str, _Session]) -> Note | LeftOut:
+def _note(row: _Row, table: str, sessions: dict[str, _Session]) -> Note | LeftOut:
     if row.deleted_at:
         return LeftOut.DELETED
     session_id, in_topic = (row.session_id or "").strip(), TOPIC_OF_SESSION.fullmatch(row.topic_key or "")
     return Note(
         row.content,
-        type=row.type or usual_type,
+        type=row.type or _TABLES[table],
         title=row.title or "",
         at=row.updated_at or row.created_at,  # An update replaces the text, so that is when it was written.
         project=row.project or "",

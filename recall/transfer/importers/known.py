@@ -93,7 +93,8 @@ class Known:
         draft, by = entry.draft, entry.twin_by
         rows = self._by_words.get((self._agent(entry), draft.type, draft.content), []) if by else []
         if by == "chat":
-            return [row for row in rows if row.person == draft.person and abs(row.at - draft.at) <= _DELIVERY]
+            near = [row for row in rows if row.person == draft.person and abs(row.at - draft.at) <= _DELIVERY]
+            return [row for row in near if not row.key.startswith(("u:#", "a:#"))]  # Those are imports.
         return [row for row in rows if row.at == draft.at and getattr(row, by) == getattr(draft, by)]
 
     def was_unheard(self, entry: Entry) -> bool:

@@ -10,12 +10,12 @@ from typing_extensions import TypedDict
 from policies.chats import exact_id
 from recall.transfer.importers.records import Label, LeftOut, Message, Moment, Options, Text, Where
 
-_ROLES = {"user": "user", "human": "user", "": "user"} | dict.fromkeys(["assistant", "agent", "bot", "ai"], "assistant")
-_NO_CONVERSATION = {"system", "developer", "tool", "toolresult", "function"}
+ROLES = dict.fromkeys(["user", "human", "customer", "visitor", "client"], "user")
+ROLES |= dict.fromkeys(["assistant", "agent", "bot", "chatbot", "ai", "model", "gpt", "chatgpt"], "assistant")
+NO_CONVERSATION = {"system", "developer", "tool", "toolresult", "function"}
 # Any other `type` is taken for the message's own, such as "text". A group must not pass for a private chat.
-_TYPES = {name: name for name in ("direct", "group", "channel", "explicit")} | dict.fromkeys(
-    ["supergroup", "mpim", "room"], "group"
-)
+TYPES = {name: name for name in ("direct", "group", "channel", "explicit")}
+TYPES |= dict.fromkeys(["supergroup", "mpim", "room"], "group") | dict.fromkeys(["private", "dm"], "direct")
 _IDS = ("id", "sender_id", "chat_id", "reply_to")
 
 
@@ -55,8 +55,8 @@ def read(fields: dict[str, Any], options: Options) -> Message | LeftOut:
     if float in map(type, fields.values()):
         fields = fields | {name: exact_id(fields[name], name) for name in _IDS if isinstance(fields.get(name), float)}
     get = (line := _validate(fields)).get
-    if (role := (get("role") or "").lower()) not in _ROLES:
-        if role in _NO_CONVERSATION:
+    if (role := (get("role") or "user").lower()) not in ROLES:
+        if role in NO_CONVERSATION:
             return LeftOut.NO_CONVERSATION
         raise ValueError(f"role: {role[:40]!r} is neither user nor assistant")
     if not (agent := get("agent") or options.agent):
@@ -67,10 +67,10 @@ def read(fields: dict[str, Any], options: Options) -> Message | LeftOut:
         get("provider") or "",
         get("chat_id") or "",
         get("sender_id") or "",
-        _TYPES.get((get("type") or "").lower(), ""),
+        TYPES.get((get("type") or "").lower(), ""),
     )
     speaker = get("speaker") or get("sender_name") or ""
-    return Message(where, line["text"], _ROLES[role], get("id") or "", speaker, get("at"), get("reply_to") or "")
+    return Message(where, line["text"], ROLES[role], get("id") or "", speaker, get("at"), get("reply_to") or "")
 
 
 def is_message(fields: dict[str, Any]) -> bool:

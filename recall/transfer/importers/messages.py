@@ -29,7 +29,7 @@ class Messages:
             where, asked = self.questions.answered_by(message)
         if isinstance(place := places.locate(where, self.person), LeftOut):
             return place
-        if commands.is_command(message.text):
+        if message.is_command or commands.is_command(message.text):
             return LeftOut.NO_CONVERSATION
         fields = {"type": MESSAGE_TYPES[role], "speaker": message.speaker, "content": message.text, "at": message.at}
         entry = Entry.of(place, fields | {"external_id": message.entry_id or message.id}, source)

@@ -6,26 +6,25 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import orjson
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
 from policies.chats import WEBCHAT, Address, resolve
 from recall.transfer.importers.places import UNKNOWN_CHAT
 from recall.transfer.importers.records import (
     AFTER_BAD_RECORD,
+    COMMAND,
+    Fields,
     Label,
     LeftOut,
     Message,
     Moment,
-    Notice,
     Options,
     Problem,
     Records,
     Text,
-    Unreadable,
     Where,
 )
 
-_COMMAND = re.compile(r"/[A-Za-z][\w-]*(?:@\w+)?(?:\s|$)")
 _NOT_SPOKEN = re.compile(r"(?i)tool|system|custom|bash|branch|compaction|developer")  # How other roles begin.
 _NOT_THE_MODEL = ("gateway-injected", "delivery-mirror")
 _SILENCE = ("NO_REPLY", "HEARTBEAT_OK")
@@ -36,26 +35,22 @@ _MOST_WAITING = 1000
 Conversations = Mapping[str, tuple[str, str, str]]
 
 
-class _Fields(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-
-class _Part(_Fields):
+class _Part(Fields):
     type: str = ""
     text: Text = ""
 
 
-class _Transport(_Fields):
+class _Transport(Fields):
     channel: Label | None = None
     conversationRef: Label | None = None
     messageId: Label | None = None
 
 
-class _Identity(_Fields):
+class _Identity(Fields):
     accountId: Label | None = None
 
 
-class _Meta(_Fields):
+class _Meta(Fields):
     id: Label | None = None
     runId: Label | None = None
     steerTargetRunId: Label | None = None
@@ -65,11 +60,11 @@ class _Meta(_Fields):
     transport: _Transport | None = None
 
 
-class _Provenance(_Fields):
+class _Provenance(Fields):
     kind: str = "external_user"
 
 
-class _Said(_Fields):
+class _Said(Fields):
     role: Annotated[Literal["user", "assistant"], BeforeValidator(lambda role: str(role).strip().lower())]
     content: Text | list[_Part] | None = None
     timestamp: Moment = None
@@ -102,9 +97,7 @@ class Transcript:
         self.session_id, self.channel, self.chat_type = str(session_id or "")[:100], channel, chat_type
         self.key, self.conversations = str(key or options.session_key).strip(), conversations or {}
         owner = re.match(r"(?i)agent:([^:]+):(?=.)", self.key)
-        if not (agent := options.agent or (owner[1].lower() if owner else "")):
-            raise Unreadable("it does not say whose it is; choose an agent with --agent")
-        self.agent = agent
+        self.agent = agent = owner[1].lower() if owner and not options.agent else options.required_agent
         if owner and owner[1].lower() != agent:
             self.key = f"agent:{agent}:{self.key[owner.end() :]}"
         self.waiting: list[tuple[str, Message]] = []
@@ -146,20 +139,20 @@ class Transcript:
             self.unanswerable = LeftOut.MACHINE
             yield place, LeftOut.MACHINE
             return
-        if not self.key:
-            yield "", Notice(_NO_KEY)
+        if not (self.key or self._is_direct(meta)):
+            yield from self.end()
+            self.unanswerable = LeftOut.UNKNOWN_CHAT
+            yield place, LeftOut.UNKNOWN_CHAT
+            return
         own_id = (meta.transport and meta.transport.messageId) or (said.idempotencyKey or "").removesuffix(":user")
         message = Message(
             self._where(meta), text, "user", own_id[:500] or entry_id, meta.senderName or "", said.timestamp
         )
-        message.entry_id = entry_id
+        message.entry_id, message.is_command = entry_id, bool(COMMAND.match(text))
         if not meta.steerTargetRunId or not self.asked or len(self.waiting) > _MOST_WAITING:
             yield from self.end()
             self.asked, self.unanswerable = message, None
-        if _COMMAND.match(text):
-            yield place, LeftOut.NO_CONVERSATION
-        else:
-            self.waiting.append((place, message))
+        self.waiting.append((place, message))
 
     def _answered(self, place: str, said: _Said, entry_id: str) -> Records:
         run_id, asked = said.meta.runId, self.asked
@@ -168,14 +161,18 @@ class Transcript:
         yield from self.end()
         if said.model in _NOT_THE_MODEL or said.stopReason in ("toolUse", "error") or said.text in _SILENCE:
             yield place, LeftOut.NO_CONVERSATION
-        elif self.unanswerable:
-            yield place, self.unanswerable
+        elif self.unanswerable or not (asked or self.key):
+            yield place, self.unanswerable or LeftOut.UNKNOWN_CHAT
         else:
             where = asked.where if asked else self._where(_Meta())
             yield (
                 place,
                 Message(where, said.text, "assistant", run_id or entry_id, "", said.timestamp, entry_id=entry_id),
             )
+
+    def _is_direct(self, meta: _Meta) -> bool:
+        """Without its key, only a direct chat on a channel shows which chat it is. No such chat is incognito."""
+        return bool(meta.transport and meta.transport.conversationRef) and self._where(meta).type == "direct"
 
     def _where(self, meta: _Meta) -> Where:
         transport, sender = meta.transport or _Transport(), meta.senderId or ""
@@ -198,12 +195,6 @@ class Transcript:
         else:
             kind, chat_id = "direct", sender or provider
         return Where(self.agent, key, provider, chat_id, sender, kind)
-
-
-_NO_KEY = (
-    "A transcript does not name its session, so a group's messages are kept apart from that group, and a denied group "
-    "or an incognito chat cannot be told. To place them, import it again with --session-key, or import the database."
-)
 
 
 def _reference(channel: str, account: str, kind: str, peer: str) -> str:

@@ -5,20 +5,34 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
-from pydantic import Field, PlainValidator, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
-from policies.chats import AgentName
+from policies.chats import AgentName, exact_id
 from recall.transfer.importers.dates import moment
 
 AFTER_BAD_RECORD = "this reply follows a bad record, so it is not clear whom it answers"
+NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
+COMMAND = re.compile(r"/[A-Za-z][\w-]*(?:@\w+)?(?:\s|$)")  # As a bot on a channel takes them.
 MAX_TEXT = 2_000_000
 _PERSON = re.compile(r"[^\s:\x00]{1,64}:[^\x00]{1,512}|key#[\w-]{1,64}")
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Label = Annotated[str, Field(max_length=512, pattern=r"^[^\x00]*$")]
 Moment = Annotated[datetime | None, PlainValidator(moment)]
+Id = Annotated[Label, BeforeValidator(lambda id: exact_id(id) if type(id) is float else id), AfterValidator(str.strip)]
+Word = Annotated[Label, AfterValidator(lambda word: word.strip().lower())]
 
 
 @dataclass(frozen=True)
@@ -27,6 +41,12 @@ class Options:
     person: str = ""  # For notes, and for private messages that have none.
     shared: bool = False  # Notes are for every chat of the agent.
     session_key: str = ""  # For a transcript that names none.
+
+    @property
+    def required_agent(self) -> str:
+        if not self.agent:
+            raise Unreadable("it does not say whose it is; choose an agent with --agent")
+        return self.agent
 
     @classmethod
     def checked(cls, agent: str = "", person: str = "", shared: bool = False, session_key: str = "") -> "Options":
@@ -45,6 +65,17 @@ class Options:
 
 class Unreadable(Exception):
     """A whole file cannot be imported. The message says why, and what to do."""
+
+
+class Fields(BaseModel):
+    """A record as another product writes it. A null counts as a field that is left out."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        return {name: value for name, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
 class Where(NamedTuple):
@@ -69,6 +100,7 @@ class Message:
     reply_to: str = ""
     entry_id: str = ""  # OpenClaw's name for it, which is the same in each of its formats. A gateway knows only `id`.
     chat_name: str = ""
+    is_command: bool = False
     maybe_captured: bool = False  # Whether a gateway may have sent it, under an id that the file does not know.
 
 
@@ -101,12 +133,15 @@ class Notebook(NamedTuple):
 
 class LeftOut(Enum):
     INCOGNITO = "from incognito chats"
+    UNKNOWN_CHAT = "from transcripts that name no session"
     DENIED = "from denied chats"
     PAUSED = "from chats where memory is paused"
     ERASED = "erased earlier"
     MACHINE = "from jobs, hooks or sub-agents"
     NO_CONVERSATION = "commands, tool calls and status lines"
     EMPTY = "with no text"
+    NOT_TO_REMEMBER = "from conversations that were not to be remembered"
+    REPLACED = "edited or regenerated in the source"
     DELETED = "deleted in the source"
     ID_TAKEN = "with the id of a stored message that has other text"
 
@@ -136,3 +171,11 @@ class Notice(NamedTuple):
 
 
 Records = Iterator[tuple[str, Any]]
+F = TypeVar("F", bound=Fields)
+
+
+def checked(shape: type[F], given: Any) -> F | Problem:
+    try:
+        return shape.model_validate(given)
+    except ValidationError as error:
+        return Problem.of(error)

@@ -31,6 +31,10 @@ from recall.transfer.importers.report import Counts, Report, counted
 BATCH, BATCH_CHARS = 250, 100_000  # What one transaction takes. A running server's turns wait for it.
 HOPELESS = 10_000  # Bad records in a row.
 SAMPLE = 8
+_NO_KEY = (
+    "it names no session, so its group and web chat messages could be from a denied or incognito chat; "
+    "name it with --session-key, add the file from `openclaw sessions --json`, or import the agent's database"
+)
 
 
 class Import:
@@ -69,6 +73,7 @@ class Import:
 
     def records(self, records: Records, name: str = "") -> Report:
         self._messages, bad = Messages(self.options.person), 0
+        unplaced = self.report.left_out[LeftOut.UNKNOWN_CHAT]
         try:
             for number, (place, record) in enumerate(replies.uncontested(records), 1):
                 try:
@@ -83,6 +88,8 @@ class Import:
                     self._store()
         except Unreadable as refusal:
             self.report.problem(name, str(refusal))
+        if self.report.left_out[LeftOut.UNKNOWN_CHAT] > unplaced:
+            self.report.problem(name, _NO_KEY)
         if len(speakers := self._messages.speakers.values()) > 1:
             self.report.warnings.append(
                 f"{name} has several speakers ({', '.join(speakers)}), and all their words go to "

@@ -1,19 +1,22 @@
 """The JSON values in a text, whether it has one a line or an editor has spread them over many."""
 
+import codecs
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, TextIO
+from itertools import chain, count
+from typing import IO, Any, TextIO
 
 import orjson
 
-from recall.transfer.importers.records import Problem, Records, Unreadable
+from recall.transfer.importers.records import NOT_UTF8, Problem, Records, Unreadable
+from recall.transfer.importers.streams import CHUNK, Stream
 
-MAX_DOCUMENT = 200 * 2**20  # Characters in whatever has to be read whole: a line, or a file that is not in lines.
-NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
+AT_ONCE = 2**20  # Characters. More is streamed, which takes little memory but forgives fewer slips.
 
-_RAW_BYTE = re.compile("[\udc80-\udcff]")
+RAW_BYTE = re.compile("[\udc80-\udcff]")
 _GAP = re.compile(r"(?:[\s,\ufeff\x1a]+|(?:```|//|#)[^\n]*)*+")  # With comments, and the fence of pasted code.
 
 
@@ -22,37 +25,76 @@ def from_first_value(head: str) -> str:
     return rest if re.match(r'\[?\s*\{\s*"', rest) else head
 
 
-def whole(text: TextIO, limit: int = MAX_DOCUMENT) -> str:
+def whole(text: TextIO, limit: int) -> str:
     content = text.read(limit + 1)
     if len(content) > limit:
-        raise Unreadable(_too_large(limit))
-    if raw := _RAW_BYTE.search(content):
-        raise Unreadable(f"line {content.count(chr(10), 0, raw.start()) + 1}: {NOT_UTF8}")
+        raise Unreadable(f"it holds more than {limit // 2**20} MB; split it")
+    _check_encoding(content)
     return content
 
 
+def _check_encoding(content: str) -> None:
+    if raw := RAW_BYTE.search(content):
+        raise Unreadable(f"line {content.count(chr(10), 0, raw.start()) + 1}: {NOT_UTF8}")
+
+
 def read(text: TextIO, head: str) -> Records:
+    """Lists come whole, or as iterators. Raises Unreadable."""
     first, _, rest = head.strip().partition("\n")
     # Spread-out JSON has a first line that stays open. So has a broken first line, but a whole object follows that.
     spread = first.rstrip().endswith(("{", "[", ",")) and (first[0] == "[" or not first.rstrip().endswith("},"))
-    return _spread(whole(text)) if spread and rest and not (first[0] == "{" and rest.startswith('{"')) else _lines(text)
+    if not (spread and rest) or (first[0] == "{" and rest.startswith('{"')):
+        return _lines(text)
+    if len(start := text.read(AT_ONCE)) < AT_ONCE:
+        return _spread(start)
+    return _streamed(start, iter(partial(text.read, CHUNK), ""), "", 1)
+
+
+def document(file: IO[bytes]) -> Any:
+    """The one value in a request's body. It, and reading its long lists, raise Unreadable."""
+    start = file.read(AT_ONCE).removeprefix(codecs.BOM_UTF8)
+    if more := file.read(CHUNK):
+        return next(iter(Stream(chain(_pieces(start), [more], iter(partial(file.read, CHUNK), b"")))), None)
+    if isinstance(value := _leniently(start.decode(errors="surrogateescape")), Problem):
+        raise Unreadable(value.cause)
+    return value
 
 
 def _lines(text: TextIO) -> Records:
-    loads = orjson.loads
-    for number, line in enumerate(iter(partial(text.readline, MAX_DOCUMENT + 1), ""), 1):
-        if len(line) > MAX_DOCUMENT:
-            raise Unreadable(f"line {number}: {_too_large(MAX_DOCUMENT)}")
+    for number in count(1):
+        if not (line := text.readline(AT_ONCE)):
+            return
+        if len(line) == AT_ONCE and not line.endswith("\n"):
+            rest = _rest_of_line(text)
+            try:
+                yield from _streamed(line, rest, f"line {number}", number)
+            except Unreadable as refusal:
+                yield f"line {number}", Problem(str(refusal))
+            deque(rest, 0)
+            continue
         try:
-            value = loads(line)
+            yield f"line {number}", orjson.loads(line)
         except orjson.JSONDecodeError:
-            if not (line := line[_after_gap(line, 0) :].rstrip().rstrip(",\x1a")):
-                continue
-            value = _leniently(line)
-        if type(value) is list:
-            yield from _items(f"line {number}, ", value)
-        else:
-            yield f"line {number}", value
+            if line := line[_after_gap(line, 0) :].rstrip().rstrip(",\x1a"):
+                yield f"line {number}", _leniently(line)
+
+
+def _rest_of_line(text: TextIO) -> Iterator[str]:
+    while piece := text.readline(CHUNK):
+        yield piece.removesuffix("\n") or " "
+        if piece.endswith("\n"):
+            return
+
+
+def _streamed(start: str, rest: Iterator[str], place: str, line: int) -> Records:
+    gap = _after_gap(start, 0)
+    chunks = map(str.encode, chain(_pieces(start[gap:]), rest))
+    return ((place, value) for value in Stream(chunks, line + start.count("\n", 0, gap)))
+
+
+def _pieces(whole: Any) -> Iterator[Any]:
+    """The parser holds all the events of a piece at once."""
+    return (whole[start : start + CHUNK] for start in range(0, len(whole), CHUNK))
 
 
 def parse(raw: bytes) -> Any:
@@ -66,7 +108,7 @@ def parse(raw: bytes) -> Any:
 
 
 def _leniently(line: str) -> Any:
-    if _RAW_BYTE.search(line):
+    if RAW_BYTE.search(line):
         return Problem(NOT_UTF8)
     try:
         return _decoded(line, 0, whole_text=True)[0]
@@ -75,6 +117,7 @@ def _leniently(line: str) -> Any:
 
 
 def _spread(content: str) -> Records:
+    _check_encoding(content)
     start, line, counted = 0, 1, 0
     while (start := _after_gap(content, start)) < len(content):
         line, counted = line + content.count("\n", counted, start), start
@@ -82,7 +125,7 @@ def _spread(content: str) -> Records:
             value, start = _decoded(content, start)
         except json.JSONDecodeError as error:
             raise Unreadable(f"line {error.lineno}: it is not valid JSON: {error.msg.lower()}") from None
-        yield from _items("", value) if isinstance(value, list) else [(f"line {line}", value)]
+        yield "" if isinstance(value, list) else f"line {line}", value
 
 
 def _decoded(content: str, start: int, *, whole_text: bool = False) -> tuple[Any, int]:
@@ -99,13 +142,5 @@ def _decoded(content: str, start: int, *, whole_text: bool = False) -> tuple[Any
     return value, end
 
 
-def _too_large(limit: int) -> str:
-    return f"it holds more than {limit // 2**20} MB in one piece; split it, or use JSON Lines"
-
-
 def _after_gap(text: str, start: int) -> int:
     return gap.end() if (gap := _GAP.match(text, start)) else start
-
-
-def _items(prefix: str, values: list[Any]) -> Iterator[tuple[str, Any]]:
-    return ((f"{prefix}item {number}", value) for number, value in enumerate(values, 1))
