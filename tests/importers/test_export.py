@@ -124,7 +124,7 @@ def test_a_keys_memories_go_back_to_that_key_and_to_no_other(exported, load):
 
 
 def test_an_export_of_a_later_version_is_refused(load):
-    assert "upgrade" in load([{"kind": "export", "version": 2}]).problems[0][1]
+    assert "upgrade" in load([{"kind": "export", "version": 99}]).problems[0][1]
 
 
 def test_whatever_the_api_took_is_read_back_the_same(api, exported, load, stored):

@@ -36,8 +36,9 @@ SAVED = {
 @pytest.mark.parametrize("name", TEXTS)
 def test_each_format_imports_once_however_it_was_saved(load, stored, name, saved):
     text, expected = TEXTS[name]
-    assert load(SAVED[saved](text), agent="main", shared=True).problems == []
-    load(text, agent="main", shared=True)
+    options = {"agent": "main", "shared": True, "session_key": GROUP}
+    assert load(SAVED[saved](text), **options).problems == []
+    load(text, **options)
     assert stored() == expected
 
 
@@ -60,10 +61,10 @@ def test_lines_that_an_editor_reshaped_are_read(load, stored, reshape):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("session_key,text\nk,Hello\n", "no format that can be imported"),
+        ("Dear diary,\nnothing happened.\n", "no format that can be imported"),
         (b"\x89PNG\r\n\x1a\n\0\0", "no format that can be imported"),
         (jsonl({"level": "info"}), "no format that can be imported"),
-        (b"PK\x03\x04...", "unpack it"),
+        (b"PK\x03\x04...", "zip is damaged"),
         (b"SQLite format 3\0 and no more", "SQLite cannot read it"),
         ("<html><p>Hello</p></html>", "not an OpenClaw session export"),
         (samples.engram()[:300], "not valid JSON"),
@@ -87,10 +88,16 @@ def test_one_session_is_stored_once_through_all_its_formats(load, stored):
     assert stored("speaker")[0] == "Ana" and stored("at")[0].timestamp() * 1000 == samples.START
 
 
-def test_a_transcript_that_names_no_session_keeps_groups_out_of_private_chats(load, api):
-    report = load(samples.transcript("m", samples.ON_MAIN), agent="main")
-    assert "--session-key" in report.notices[0]
-    assert api.search("bees", chat("tom")) and not api.search("lunch", chat("tom"))
+def test_a_transcript_that_names_no_session_gives_only_direct_chats_until_it_is_named(load, api, stored):
+    api.policy(denied_chat_ids=["-7", "ines"])
+    in_the_dashboard = samples.entries([samples.said("A surprise party"), samples.answer("A party!", "r")], "d")
+    text = samples.transcript("m", samples.ON_MAIN + in_the_dashboard)
+    report = load(text, agent="main", person="telegram:tom")
+    assert stored("content", "person") == [("I keep bees", "telegram:tom")]
+    assert report.left_out[LeftOut.UNKNOWN_CHAT] == 3 and "--session-key" in report.problems[0][1]
+    assert load(text, session_key="agent:main:dashboard:incognito-1").messages == 0
+    report = load(samples.transcript("m", samples.ON_MAIN[:3] + in_the_dashboard), session_key=MAIN)
+    assert (report.messages, report.moved, set(stored("session_key"))) == (2, 1, {MAIN})
 
 
 def test_a_list_of_sessions_beside_a_transcript_names_its_chat(load, api, tmp_path, stored):
@@ -126,7 +133,7 @@ def test_the_reply_to_an_unreadable_message_does_not_go_to_the_person_before(loa
 
 def test_entries_that_openclaw_cut_out_are_reported(load):
     branch = {"header": samples.header("sid"), "entries": [*samples.IN_GROUP[:2], "[Truncated]"]}
-    report = load(json.dumps(branch), agent="main")
+    report = load(json.dumps(branch), session_key=GROUP)
     assert report.messages == 1 and report.problems[0][0] == "file, entry 3" and "events.jsonl" in report.problems[0][1]
 
 

@@ -56,7 +56,7 @@ class Batch:
         if not misplaced and self._is_stored_otherwise(entry):
             self.repeats.append(entry)
             return None
-        if not entry.restored and (self.sessions.is_paused(place) or known.was_unheard(entry)):
+        if not entry.restored and (self.sessions.is_paused(entry) or known.was_unheard(entry)):
             return LeftOut.PAUSED
         if known.was_erased(entry):
             return LeftOut.ERASED
@@ -113,10 +113,6 @@ class Batch:
         self.sessions.open([*self.new, *self.moves.values()])
         capture.store([entry.draft for entry in self.new])
         Revision.objects.bulk_create(Revision(observation=e.draft, **old) for e in self.new for old in e.revisions)
-        for entry in self.new:
-            for field, (session_key, key) in entry.points_at.items():
-                other = Observation.objects.filter(agent=entry.draft.agent_id, session__key=session_key, key=key)
-                Observation.objects.filter(pk=entry.draft.pk).update(**{field: other.first()})
         if self.moves:
             capture.move({pk: entry.draft for pk, entry in self.moves.items()})
             stamped = [Observation(pk=pk, extra=e.draft.extra) for pk, e in self.moves.items() if e.place.chosen]

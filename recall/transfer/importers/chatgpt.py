@@ -24,7 +24,8 @@ from recall.transfer.importers.records import (
 # A name that it links keeps its words. Every other mark stands for a source or a widget.
 _ENTITY = re.compile(r'\ue200entity\ue202\[\s*"[^"]{0,99}",\s*"([^"]{0,300})"[^\ue200\ue201]*\ue201')
 _MARKS = re.compile(
-    r" ?(?:\ue200[^\ue200\ue201]*\ue201|【[^【】]{0,40}(?:†|oaicite)[^【】]*】|:contentReference\[[\w:]{0,40}]\{index=\d+})"
+    r" ?(?:\ue200[^\ue200\ue201]*\ue201|【[^【】]{0,40}(?:†|oaicite)[^【】]*】"
+    r"|:contentReference\[[\w:]{0,40}]\{index=\d+})"
     r"|[\ue200-\ue206]"
 )
 

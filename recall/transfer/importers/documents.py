@@ -4,7 +4,18 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from recall.transfer.importers import chatgpt, claude, engram, lines, mem0, openai, restore, streams, telegram, unread
+from recall.transfer.importers import (
+    chatgpt,
+    claude,
+    engram,
+    export_lines,
+    lines,
+    mem0,
+    openai,
+    streams,
+    telegram,
+    unread,
+)
 from recall.transfer.importers.openclaw_files import OpenClawFile
 from recall.transfer.importers.records import Notice, Options, Problem, Records, Unreadable
 
@@ -70,9 +81,9 @@ class Documents:
         if lines.is_message(value):
             self.format = self.format or "JSON Lines"
             yield place, lines.read(value, options)
-        elif isinstance(value.get("kind"), str) and value["kind"] in restore.KINDS:
+        elif isinstance(value.get("kind"), str) and value["kind"] in export_lines.KINDS:
             self.format = "Memory Console export"
-            if line := restore.read(value):
+            if line := export_lines.read(value):
                 yield place, line
         elif chatgpt.is_conversation(value):
             self.format = "ChatGPT export"

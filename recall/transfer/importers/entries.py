@@ -1,6 +1,7 @@
 """A memory on its way in, and where it is to go."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,11 +9,10 @@ from django.utils import timezone
 
 from policies.chats import ResolvedChat
 from recall.models import SHARED, Observation
-from recall.store import capture
+from recall.store.capture.writes import storable
 from recall.store.scope import pool_of
 
 SOURCE = "source"  # In `extra`: a digest of the file, for a memory whose owner was chosen at its import.
-_TEXTS = ("title", "content", "triggers", "project")
 
 
 class Place(NamedTuple):
@@ -46,18 +46,18 @@ class Entry:
     replaces: int | None = None  # The stored note that it is an edit of.
     restored: bool = False
     revisions: tuple[dict[str, Any], ...] = ()
-    points_at: dict[str, tuple[str, str]] = field(default_factory=dict)  # By field, a session key and a key.
+    points_at: dict[str, Sequence[str]] = field(default_factory=dict)  # By field. See `export.REFERENCE`.
 
     @classmethod
     def of(cls, place: Place, fields: dict[str, Any], source: str = "") -> "Entry":
-        texts = {name: capture.clean(fields[name]) for name in _TEXTS if fields.get(name)}
         scope = {name: getattr(place, name) for name in ("session_key", "person", "pool", "private")}
-        now, at = timezone.now(), fields.get("at")
-        draft = Observation(**{"stored_at": now} | fields | texts | scope)
-        draft.at = at if at and at <= now else draft.stored_at  # A time in the future would escape retention.
+        draft = Observation(**storable(fields | {"at": fields.get("at") or timezone.now()}), **scope)
+        at = fields.get("at")
+        if postdated := bool(at and draft.at < at):
+            draft.at = min(draft.at, draft.stored_at)
         if place.chosen:
             draft.extra = (draft.extra or {}) | {SOURCE: source}
-        return cls(place, draft, undated=not at, postdated=bool(at and at > now))
+        return cls(place, draft, undated=not at, postdated=postdated)
 
     @property
     def unsigned(self) -> bool:

@@ -20,13 +20,13 @@ from pydantic import (
 )
 
 from policies.chats import AgentName, exact_id
+from policies.people import identity
 from recall.transfer.importers.dates import moment
 
 AFTER_BAD_RECORD = "this reply follows a bad record, so it is not clear whom it answers"
 NOT_UTF8 = "it is not UTF-8; save the file as UTF-8"
 COMMAND = re.compile(r"/[A-Za-z][\w-]*(?:@\w+)?(?:\s|$)")  # As a bot on a channel takes them.
 MAX_TEXT = 2_000_000
-_PERSON = re.compile(r"[^\s:\x00]{1,64}:[^\x00]{1,512}|key#[\w-]{1,64}")
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Label = Annotated[str, Field(max_length=512, pattern=r"^[^\x00]*$")]
@@ -55,12 +55,13 @@ class Options:
             agent = agent.strip() and TypeAdapter(AgentName).validate_python(agent.strip())
         except ValidationError:
             raise ValueError("An agent's name has up to 64 letters, digits, dots, dashes and underscores.") from None
-        provider, colon, sender = (part.strip() for part in person.partition(":"))
-        if person.strip() and not _PERSON.fullmatch(person := f"{provider.lower()}{colon}{sender}"):
-            raise ValueError("A person is a provider and a sender id, such as telegram:777, or an API key: key#3.")
-        if person.strip() and shared:
+        try:
+            person = person.strip() and identity(person)
+        except ValueError as error:
+            raise ValueError(f"A person {error}, or as key#3 for an API key.") from None
+        if person and shared:
             raise ValueError("Notes are either one person's or shared.")
-        return cls(agent, person.strip(), shared, session_key.strip())
+        return cls(agent, person, shared, session_key.strip())
 
 
 class Unreadable(Exception):

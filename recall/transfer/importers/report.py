@@ -27,7 +27,7 @@ class Counts:
 class Report(Counts):
     formats: dict[str, str] = field(default_factory=dict)  # By file name.
     agents: defaultdict[str, Counts] = field(default_factory=lambda: defaultdict(Counts))
-    settings: int = 0  # Policies, links, pauses and erasure marks.
+    settings: int = 0  # An export's lines that are no memories.
     without_person: int = 0
     undated: int = 0
     postdated: int = 0
@@ -56,7 +56,7 @@ class Report(Counts):
         reasons = ", ".join(f"{count:,} {reason.value}" for reason, count in self.left_out.most_common())
         sentences = [
             (self.left_out.total(), f"Left out: {reasons}."),
-            (self.settings, f"Policies, person links, pauses and erasure marks: {self.settings:,}."),
+            (self.settings, f"Policies, person links, pauses, erasure requests and marks: {self.settings:,}."),
             (self.updated, f"{counted(self.updated, 'note')} updated. The earlier text is kept as a revision."),
             (
                 self.moved,

@@ -1,125 +1,34 @@
-"""Reads back the lines that `recall.export` writes."""
+"""Puts an export's lines back."""
 
-from collections.abc import Mapping
-from datetime import datetime
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from django.db import transaction
-from pydantic import BaseModel, Field, PlainValidator, TypeAdapter
+from django.utils import timezone
 
-from policies import lists, people
+from policies import lists, pauses, people
 from policies.agents import LISTS, agent_named, chat_row, publish
-from policies.chats import AgentName, ResolvedChat
-from policies.models import DEFAULTS, Agent, Chat
-from policies.policy import Policy
-from recall.models import Erasure, ErasureMark
+from policies.chats import ResolvedChat
+from policies.models import DEFAULTS, Agent, Chat, Pause
+from recall import erasure
+from recall.models import Erasure, ErasureMark, Observation, Requested
 from recall.store import capture
+from recall.store.planner import unindexed
 from recall.store.scope import key_person
 from recall.transfer import export
-from recall.transfer.importers.dates import moment
 from recall.transfer.importers.entries import Entry, Place
-from recall.transfer.importers.records import Label, Moment, Unreadable
+from recall.transfer.importers.export_lines import (
+    ChatFields,
+    LinkLine,
+    MarksLine,
+    ObservationLine,
+    PausedLine,
+    PauseLine,
+    PolicyLine,
+    RequestLine,
+    Setting,
+)
 from recall.transfer.importers.report import Counts, Report
-
-
-def _required(value: Any) -> datetime:
-    if (at := moment(value)) is None:
-        raise ValueError("must be a time")
-    return at
-
-
-Time = Annotated[datetime, PlainValidator(_required)]
-Plain = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
-
-
-class ChatFields(BaseModel):
-    provider: Plain
-    type: Literal["direct", "group", "channel", "explicit", ""]
-    chat_id: Plain
-    own_id: Plain = ""
-    person: Plain = ""
-    interactive: bool = True
-    name: Plain = ""
-
-
-class PolicyLine(BaseModel):
-    kind: Literal["policy"]
-    agent: AgentName | Literal["_defaults"]
-    at: Time
-    ownership_asked: bool = False
-    values: Policy
-    labels: dict[Label, dict[Label, Plain]] = {}  # Of list entries, by list and id.
-
-
-class LinkLine(BaseModel):
-    kind: Literal["link"]
-    agent: AgentName
-    identities: list[Plain] = Field(min_length=2)
-
-
-class MarksLine(BaseModel):
-    kind: Literal["erasures"]
-    agent: AgentName
-    marks: list[Annotated[str, Field(pattern="^[0-9a-f]{32}$")]]
-
-
-class PauseLine(BaseModel):
-    kind: Literal["pause"]
-    agent: AgentName
-    chat: ChatFields
-    session_key: Plain | None = None  # Without one, the whole chat is paused.
-
-
-class RevisionFields(BaseModel):
-    title: str = ""
-    text: str
-    replaced_at: Time
-    replaced_by: Plain = ""
-
-
-class ObservationLine(BaseModel):
-    """Its texts have no limit: whatever was stored must come back."""
-
-    kind: Literal["observation"]
-    agent: AgentName
-    session_key: Plain = ""
-    chat: ChatFields | None = None
-    pool: Plain
-    private: bool
-    person: Plain = ""
-    key: Plain
-    id: Label = ""
-    type: Annotated[Label, Field(min_length=1, max_length=64)]
-    speaker: Plain = ""
-    title: str = ""
-    text: str
-    project: str = ""
-    topic_key: Plain = ""
-    trusted: bool = False
-    triggers: str = ""
-    muted: bool = False
-    at: Time
-    stored_at: Time
-    edited_at: Moment = None
-    extra: Any = None
-    session_extra: Any = None
-    revisions: list[RevisionFields] = []
-    earlier_of: tuple[Plain, Plain] | None = None
-
-
-Setting = PolicyLine | LinkLine | MarksLine | PauseLine
-Line = Setting | ObservationLine
-KINDS = {"export", "policy", "link", "erasures", "pause", "observation"}
-_line: TypeAdapter[Line] = TypeAdapter(Annotated[Line, Field(discriminator="kind")])
-
-
-def read(fields: dict[str, Any]) -> Line | None:
-    """Raises ValueError."""
-    if fields["kind"] != "export":
-        return _line.validate_python(fields)
-    if fields.get("version") != export.VERSION:
-        raise Unreadable(f"this export is of version {fields.get('version')}; upgrade Memory Console to read it")
-    return None
 
 
 class Restorer:
@@ -128,6 +37,7 @@ class Restorer:
     def __init__(self, report: Report, key_names: Mapping[int, str], *, actor: str, dry_run: bool) -> None:
         self.report, self.actor, self.dry_run = report, actor, dry_run
         self.keys_here = {export.portable(key_person(pk), key_names): key_person(pk) for pk in key_names}
+        self._ahead: list[tuple[str, int, str, Sequence[str]]] = []  # What names a memory further down its file.
 
     def entry(self, line: ObservationLine) -> Entry:
         chat = self._chat(line.chat) if line.chat else None
@@ -145,10 +55,33 @@ class Restorer:
             for each in line.revisions
         )
         entry.restored, entry.revisions = True, revisions
-        entry.points_at = {"earlier_of": line.earlier_of} if line.earlier_of else {}
+        pointers = {"earlier_of": line.earlier_of and (*line.earlier_of, line.person), "echo_of": line.echo_of}
+        entry.points_at = {field: names for field, names in pointers.items() if names}
         entry.twin_by, entry.chat_name = "" if line.key else "session_key", line.chat.name if line.chat else ""
         entry.session_extra = line.session_extra
         return entry
+
+    def stored(self, entries: list[Entry]) -> None:
+        for entry in () if self.dry_run else entries:
+            for field, names in entry.points_at.items():
+                if not self._point(entry.place.agent, entry.draft.pk, field, names):
+                    self._ahead.append((entry.place.agent, entry.draft.pk, field, names))
+            if "echo_of" in entry.points_at and not entry.draft.muted:  # An operator had brought it back.
+                capture.revise(entry.draft, muted=False)
+
+    def finish(self) -> None:
+        while self._ahead:
+            self._point(*self._ahead.pop())
+
+    def _point(self, agent: str, pk: int, field: str, names: Sequence[str]) -> bool:
+        other = self._named(agent, names)
+        return bool(other and Observation.objects.filter(pk=pk).update(**{field: other}))
+
+    def _named(self, agent: str, names: Sequence[str]) -> Observation | None:
+        session_key, key, person = names
+        where = {"session__key": session_key} if session_key else {"session": None}
+        theirs = unindexed(agent__name=agent, realm="", person=self._person(person))
+        return Observation.objects.filter(theirs, key=key, **where).first()
 
     def setting(self, line: Setting) -> None:
         if line.agent != DEFAULTS:
@@ -218,6 +151,41 @@ class Restorer:
                     Chat.objects.filter(pk=row.pk).update(paused=True)
                 else:
                     row.sessions.update_or_create(key=line.session_key, defaults={"paused": True})
+                pauses.begin(
+                    row.agent_id, "", export.pause_digest(chat, line.session_key), line.since or timezone.now()
+                )
+
+    def _paused(self, line: PausedLine) -> None:
+        same = {"realm": "", "digest": line.digest, "since": line.since}
+        if Pause.objects.filter(agent__name=line.agent, **same).exists():
+            return
+        self.report.settings += 1
+        if not self.dry_run:
+            ending = {"person": self._person(line.person), "until": line.until}
+            Pause.objects.get_or_create(agent=agent_named(line.agent), **same, defaults=ending)
+
+    def _request(self, line: RequestLine) -> None:
+        if Erasure.objects.filter(agent__name=line.agent, kind=line.of, requested_at=line.requested_at).exists():
+            return
+        subject = self._person(line.subject)
+        memories = {found: each.hides for each in line.memories if (found := self._named(line.agent, each.memory))}
+        if not (self.dry_run or (memories if line.memories else subject)) or _were_erased(line.agent, [subject]):
+            return
+        self.report.settings += 1
+        if self.dry_run:
+            return
+        if line.of == Erasure.Kind.MEMORY and memories:
+            subject = str(memories.popitem()[0].pk)
+        with transaction.atomic():
+            row = agent_named(line.agent).erasures.create(
+                kind=line.of,
+                subject=subject,
+                fingerprint="" if line.of == Erasure.Kind.OWN else Erasure.fingerprint_of(subject),
+                **line.model_dump(include=set(export.REQUEST_FIELDS)),
+            )
+            Requested.objects.bulk_create(Requested(erasure=row, observation=m, hides=h) for m, h in memories.items())
+            # A copy that was here before the person asked must leave recall too.
+            erasure.hide(row, [memory.pk for memory, hides in memories.items() if hides and not memory.muted])
 
     def _chat(self, fields: ChatFields) -> ResolvedChat:
         chat = ResolvedChat(*(getattr(fields, name) for name in ResolvedChat._fields))

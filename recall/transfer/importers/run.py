@@ -13,6 +13,7 @@ from recall.store.scope import is_key
 from recall.transfer.importers import edits, notes, places, replies, restore
 from recall.transfer.importers.batch import Batch
 from recall.transfer.importers.entries import Entry, Place, digest
+from recall.transfer.importers.export_lines import ObservationLine
 from recall.transfer.importers.files import Source, expanded
 from recall.transfer.importers.messages import Messages
 from recall.transfer.importers.records import (
@@ -96,6 +97,7 @@ class Import:
                 f"{self.options.person}. To keep people apart, give each message its sender_id, and leave out --person."
             )
         self._store()
+        self.restorer.finish()
         return self.report
 
     def _take(self, record: Any) -> None:
@@ -107,7 +109,7 @@ class Import:
                 self._add(self._note(record))
             case Notebook():
                 self._notebook(record)
-            case restore.ObservationLine():
+            case ObservationLine():
                 self._add(LeftOut.INCOGNITO if is_incognito(record.session_key) else self.restorer.entry(record))
             case LeftOut():
                 self._add(record)
@@ -195,4 +197,5 @@ class Import:
             if entry.draft.is_message:
                 report.undated += entry.undated
                 report.without_person += entry.place.private and not (entry.place.person or entry.restored)
+        self.restorer.stored(batch.new)
         self.sample += batch.new[: SAMPLE - len(self.sample)]

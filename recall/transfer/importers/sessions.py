@@ -3,14 +3,17 @@
 import random
 from collections import defaultdict
 from collections.abc import Collection
+from functools import cache
 
 from policies.agents import agent_named, chat_row, default_policy
 from policies.chats import ResolvedChat
 from policies.models import Agent, Chat
 from recall.models import Session
 from recall.store import aliases
+from recall.store.pauses import History
 from recall.store.planner import unindexed
 from recall.transfer.importers.entries import Entry, Place
+from recall.transfer.importers.places import is_made_up
 
 
 class Sessions:
@@ -32,13 +35,26 @@ class Sessions:
         keys = {place.session_key for place in self.chats}
         sessions = {(s.chat_id, s.key): s for s in Session.objects.filter(key__in=keys, chat__in=chats.values())}
         self.found = {p: s for p, chat in self.chats.items() if (s := sessions.get((chat.pk, p.session_key)))}
+        self._histories = {name: History(agent.pk) for name, agent in self.agents.items()}
+        self._keys_of = cache(lambda chat: set(chat.sessions.values_list("key", flat=True)))
 
     @property
     def agent_ids(self) -> list[int]:
         return [agent.pk for agent in self.agents.values()]
 
-    def is_paused(self, place: Place) -> bool:
-        return any(row and row.paused for row in (self.chats.get(place), self.found.get(place)))
+    def is_paused(self, entry: Entry) -> bool:
+        """Whether memory is off there now, or was when it was said."""
+        place, at = entry.place, None if entry.undated else entry.draft.at
+        if any(row and row.paused for row in (self.chats.get(place), self.found.get(place))):
+            return True
+        if not (place.chat and (history := self._histories[place.agent])):
+            return False
+        if place.chosen and history.covers(place.session_key, place.chat._replace(person=""), "", at):
+            return True
+        keys = {place.session_key}
+        if place in self.chats and (entry.twin_by == "chat" or is_made_up(place.session_key)):
+            keys |= self._keys_of(self.chats[place])  # The file does not say which of them it was in.
+        return any(history.covers(key, place.chat, place.person, at) for key in keys)
 
     def on_keys(self, keys: Collection[str]) -> list[int]:
         """Everybody's sessions on these keys."""
