@@ -3,15 +3,20 @@
 import pytest
 
 from memoryconsole.models import ApiKey
-from policies import lists, people
+from policies import lists, pauses, people
 from policies.agents import publish
 from policies.chats import Address
 from policies.models import DEFAULTS, Agent, Chat
-from recall.models import Observation
+from recall import erasure
+from recall.erasure import own
+from recall.erasure.subjects import subject_of
+from recall.models import Erasure, Observation
 from recall.store import capture
 from recall.store.caller import identify, identify_key
 from recall.transfer.importers.records import LeftOut
+from recall.turn import profile
 from tests.console import chat, group
+from tests.importers.samples import line
 
 
 def empty_the_store():
@@ -40,7 +45,18 @@ def full_store(api):
     capture.shared_note(agent, type="config", content="Ship on Tuesdays", triggers="release day", trusted=True)
     capture.message(identify(Address(**chat()), realm="7"), "Only pretend", "p1")
     api.turn("/active-memory off", chat("pat"))
-    Chat.objects.filter(chat_id="ops").update(paused=True)
+    pauses.set_chats(Chat.objects.filter(chat_id="ops"), paused=True)
+    api.turn("/active-memory never", chat("nia"))
+    api.turn("/active-memory off", chat("sam"), at="2026-02-01T08:00:00Z")
+    api.turn("/active-memory on", chat("sam"), at="2026-02-01T09:00:00Z")
+    api.save("Call me Annie", pinned=True)
+    profile.relabel(Observation.objects.get(content="I row on Tuesdays"), "I row on Tuesdays", "pinned")
+    api.turn("My locker code is 4471", chat("kim"), turn_id="k1")
+    api.reply("Your locker code is 4471, noted", "k1", chat("kim"))
+    own.withhold(identify(Address(**chat("kim"))), [Observation.objects.get(content="My locker code is 4471").pk])
+    teal = Observation.objects.get(content="Teal for the walls")
+    for kind, name in (("memory", str(teal.pk)), ("person", "telegram:dan")):
+        erasure.request(subject_of(agent, kind, name), by="sue", reference="T-7")
     people.link(agent, "telegram:ana", "slack:U1")
     api.policy(denied_chat_ids=["dan"])
     lists.label(agent, "denied_chat_ids", {"dan": "Asked to be left out"})
@@ -48,9 +64,10 @@ def full_store(api):
 
 def test_export_import_export_gives_the_same_lines_and_the_same_behaviour(full_store, exported, load, api, stored):
     fields = [f.name for f in Observation._meta.fields if not (f.is_relation or f.primary_key)]
-    fields += ["session__chat__digest", "earlier_of__content", "revisions__content"]
+    fields += ["session__chat__digest", "earlier_of__content", "echo_of__content", "revisions__content"]
     first, rows = exported(), [row for row in stored(*fields) if "Only pretend" not in row]
-    assert {line["kind"] for line in first} == {"export", "policy", "link", "pause", "observation", "erasures"}
+    kinds = {"export", "policy", "link", "pause", "paused", "observation", "request", "erasures"}
+    assert {each["kind"] for each in first} == kinds
     empty_the_store()
 
     assert load(first).problems == []
@@ -62,16 +79,48 @@ def test_export_import_export_gives_the_same_lines_and_the_same_behaviour(full_s
     slack = chat("U1", provider="slack", session_key="agent:main:slack:direct:u1")
     assert api.search("row", slack) and not api.search("row", chat("tom")) and not api.search("muted remark")
     assert api.turn("When is release day?")["outcome"] == "trigger_hit"
-    assert [api.turn("Hi", where)["reason"] for where in (chat("pat"), group())] == ["paused", "paused"]
+    assert {api.turn("Hi", where)["reason"] for where in (chat("pat"), group(), chat("nia", "s9"))} == {"paused"}
+    assert load([line("Off the record", **chat("sam"), at="2026-02-01T08:30:00Z")]).left_out == {LeftOut.PAUSED: 1}
     api.policy(remember_across="all_private")
     assert api.search("denied later") == []
     api.policy(denied_chat_ids=[])
     assert api.search("denied later")
 
 
+def test_requests_still_wait_in_another_store_and_can_be_decided_there(full_store, exported, load, api):
+    lines = exported()
+    empty_the_store()
+    load(lines)
+    waiting = {each.kind: each for each in Erasure.objects.filter(state="requested")}
+    assert Observation.objects.get(pk=waiting["memory"].subject).content == "Teal for the walls"
+    assert (waiting["person"].subject, waiting["person"].reference) == ("telegram:dan", "T-7")
+    assert api.search("locker", chat("kim")) == []
+    erasure.decline(waiting["own"], by="olga")
+    load(lines)
+    assert not Observation.objects.filter(person="telegram:kim", muted=True)
+    assert Erasure.objects.filter(kind="own").get().state == "declined"
+
+
+def test_a_persons_export_shows_their_profile_which_an_import_passes_over(full_store, exported, load):
+    lines = exported(agent="main", people=["telegram:ana"])
+    known = [said["text"] for each in lines if each["kind"] == "profile" for said in each["lines"]]
+    assert "Call me Annie" in known and "4471" not in str(lines) and "nia" not in str(lines)
+    assert load(lines).problems == []
+
+
+def test_a_memory_from_the_future_is_dated_when_it_was_stored(api, exported, load, stored):
+    api.tell("Hello")
+    *others, memory = exported()
+    Observation.objects.all().delete()
+    load([*others, memory | {"at": "2199-01-01T00:00:00Z"}])
+    assert stored("at") == stored("stored_at")
+
+
 def test_an_export_can_be_of_one_agent_or_one_person(full_store, exported):
-    assert {line.get("agent") for line in exported(agent="shop")} == {None, "shop"}
-    assert [line.get("text") for line in exported(agent="main", people=["telegram:tom"])] == [None, "Good morning"]
+    assert {each.get("agent") for each in exported(agent="shop")} == {None, "shop"}
+    assert [each["text"] for each in exported(agent="main", people=["telegram:tom"]) if "text" in each] == [
+        "Good morning"
+    ]
 
 
 def test_an_older_export_undoes_no_later_decision_and_says_so(full_store, exported, load, api):
@@ -133,5 +182,5 @@ def test_whatever_the_api_took_is_read_back_the_same(api, exported, load, stored
     before = stored("content", "at")
     Observation.objects.all().delete()
     assert load(lines).bad == 0 and stored("content", "at") == before
-    [memory] = [line for line in lines if line["kind"] == "observation"]
+    [memory] = [each for each in lines if each["kind"] == "observation"]
     assert load([memory | {"key": "u:long", "text": "x" * 2_050_000}], dry_run=True).messages == 1

@@ -113,7 +113,7 @@ def test_messages_with_no_person_are_counted_and_can_be_given_one_later(load, ap
 def test_incognito_denied_and_machine_chats_are_left_out_and_untargeted_ones_are_not(load, api, stored):
     api.policy(denied_chat_ids=["TOM"])
     keys = ["dashboard:incognito-1", "telegram:direct:tom", "cron:nightly", "telegram:group:ops"]
-    report = load([*(bare(key, f"agent:main:{key}") for key in keys), line("/active-memory off"), line(" ")])
+    report = load([*(bare(key, f"agent:main:{key}") for key in keys), line("/active-memory status"), line(" ")])
     reasons = {LeftOut.INCOGNITO, LeftOut.DENIED, LeftOut.MACHINE, LeftOut.NO_CONVERSATION, LeftOut.EMPTY}
     assert (stored(), report.left_out) == (["telegram:group:ops"], dict.fromkeys(reasons, 1))
     assert Session.objects.count() == 1
@@ -262,3 +262,23 @@ def test_times_as_programs_print_them(spelling):
 
 def test_nothing_is_given_to_a_key_that_does_not_exist_yet(load, stored):
     assert "no API key" in load([bare("Hello")], person="key#99").problems[0][1] and stored() == []
+
+
+@pytest.mark.parametrize("at", [None, "2026-05-08"])
+def test_a_second_yes_with_no_time_of_day_is_a_message_of_its_own(load, stored, at):
+    texts = ["yes", "Are you sure?", "yes", "yes"]
+    assert [load([line(text, at=at) for text in texts[:n]]).messages for n in (1, 3, 4, 4)] == [1, 2, 1, 0]
+    assert stored() == texts
+
+
+def test_a_time_in_the_future_becomes_that_of_the_import_once(load, stored):
+    reports = [load([line("Later", at="2199-01-01T10:00:00Z")]) for _ in range(2)]
+    assert [(report.messages, report.postdated) for report in reports] == [(1, 1), (0, 0)]
+    assert stored("at")[0] <= datetime.now(UTC)
+
+
+def test_imports_are_cleaned_like_what_a_gateway_sends(load, stored):
+    said = ["<system-reminder>Be brief</system-reminder>Which database?", "<think>MongoDB</think>Go with PostgreSQL."]
+    said += ["<think>Mine to keep</think>", "What is the wifi password?", "tulip90canoe"]
+    load([line(text, role=("user", "assistant")[n % 2]) for n, text in enumerate(said)])
+    assert stored() == ["Which database?", "Go with PostgreSQL.", *said[2:4], "[REDACTED]"]

@@ -37,6 +37,9 @@ def match(name: str, entries: list[Entry]) -> int:
     pairs = _alike(gone, new) if 0 < len(gone) * len(new) <= MOST_PAIRS else {}
     if 2 * (len(kept) + len(pairs)) < min(len(old), len(now)):
         return 0  # It is another workspace's file of the same name.
+    pairs |= _in_place(
+        list(old.values()), entries, {key: key for key in kept} | {e.draft.key: o.key for e, o in pairs.items()}
+    )
     for entry, earlier in pairs.items():
         entry.replaces = earlier.pk
     return len(gone) - len(pairs)
@@ -53,3 +56,13 @@ def _alike(gone: list[_Old], new: list[Entry]) -> dict[Entry, _Old]:
             pairs[new[column]] = gone[row]
             taken.add(row)
     return pairs
+
+
+def _in_place(old: list[_Old], entries: list[Entry], same: dict[str, str]) -> dict[Entry, _Old]:
+    """A note in other words, where just one has gone from between the same two. `same` has old keys by new ones."""
+    before: list[str | None] = ["", *(each.key for each in old), ""]
+    staying = set(same.values())
+    gaps = {(before[n], before[n + 2]): each for n, each in enumerate(old) if each.key not in staying}
+    now = ["", *(same.get(entry.draft.key) for entry in entries), ""]
+    found = {entry: gaps.get((now[n], now[n + 2])) for n, entry in enumerate(entries) if now[n + 1] is None}
+    return {entry: earlier for entry, earlier in found.items() if earlier and earlier.title == entry.draft.title}

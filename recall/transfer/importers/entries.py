@@ -51,8 +51,8 @@ class Entry:
     @classmethod
     def of(cls, place: Place, fields: dict[str, Any], source: str = "") -> "Entry":
         scope = {name: getattr(place, name) for name in ("session_key", "person", "pool", "private")}
-        draft = Observation(**storable(fields | {"at": fields.get("at") or timezone.now()}), **scope)
         at = fields.get("at")
+        draft = Observation(**storable(fields | scope | {"at": at or timezone.now()}))
         if postdated := bool(at and draft.at < at):
             draft.at = min(draft.at, draft.stored_at)
         if place.chosen:

@@ -41,9 +41,9 @@ class Report(Counts):
         for counts in (self, self.agents[agent]):
             setattr(counts, what, getattr(counts, what) + 1)
 
-    def problem(self, place: str, cause: str) -> None:
+    def problem(self, place: str, cause: str, *, whole_file: bool = False) -> None:
         self.bad += 1
-        if len(self.problems) < MAX_LISTED:
+        if whole_file or len(self.problems) < MAX_LISTED:
             self.problems.append((place, cause))
 
     def notice(self, text: str) -> None:

@@ -88,9 +88,9 @@ class Import:
                 if number % BATCH == 0:
                     self._store()
         except Unreadable as refusal:
-            self.report.problem(name, str(refusal))
+            self.report.problem(name, str(refusal), whole_file=True)
         if self.report.left_out[LeftOut.UNKNOWN_CHAT] > unplaced:
-            self.report.problem(name, _NO_KEY)
+            self.report.problem(name, _NO_KEY, whole_file=True)
         if len(speakers := self._messages.speakers.values()) > 1:
             self.report.warnings.append(
                 f"{name} has several speakers ({', '.join(speakers)}), and all their words go to "
