@@ -81,7 +81,7 @@ class NoteIn(Call):
 
 class Stored(BaseModel):
     id: int | None
-    hint: str | None = Field(None, description="Why nothing was stored, if the call itself needs mending.")
+    hint: str | None = Field(default=None, description="Why nothing was stored, if the call itself needs mending.")
 
     @classmethod
     def of(cls, observation: Observation | None, caller: Caller) -> "Stored":

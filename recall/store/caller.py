@@ -107,8 +107,8 @@ def identify(
         origin=address.origin,
         incognito=is_incognito(address.session_key),
     )
-    agent = agent or Agent(name=address.agent)
-    return Caller(address, chat, realm, agent, policy, verdict, session, chat_paused, person_paused, visit)
+    known = agent or Agent(name=address.agent)
+    return Caller(address, chat, realm, known, policy, verdict, session, chat_paused, person_paused, visit)
 
 
 def identify_key(agent: str, key_id: int, name: str, session_key: str = "") -> Caller:

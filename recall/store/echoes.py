@@ -14,7 +14,7 @@ from django.db.models import Max, Min, Q, QuerySet
 
 from policies.batches import batches
 from policies.prepared import Prepared, given
-from recall.models import MESSAGE_TYPES, Lane, Observation, Passage, Read, Recalled, Turn
+from recall.models import MESSAGE_TYPES, Lane, Observation, Passage, Read, Recalled, Revision, Turn
 from recall.models.memories import WITHDRAWN, message_key
 from recall.store.planner import unindexed
 from recall.store.schema import schema
@@ -67,6 +67,7 @@ def of(ids: Iterable[int], *, edit: str | None = None) -> dict[int, int]:
     any_left = cache(lambda agent, realm, person: not ids.issuperset(_ids(_unrecorded(agent, realm, person))))
     for some in batches(sorted(ids), 500):
         read = cache(_read)
+        known = Observation.objects.filter(echo_of__in=some).values_list("pk", "echo_of")
         for memory in Observation.objects.filter(pk__in=some).order_by("pk").prefetch_related("revisions"):
             source = _Source(memory, edit)
             in_view = list(_readers(memory))
@@ -77,6 +78,8 @@ def of(ids: Iterable[int], *, edit: str | None = None) -> dict[int, int]:
                 if pk not in ids and pk not in found and (reply := read(pk)) and source.takes(reply, carrier, drawn):
                     found[pk] = memory.pk
                     in_view += _readers(reply.memory)
+        # What showed them to be echoes may be gone by now: a turn's record, or the vector of an earlier text.
+        found |= {pk: source for pk, source in known if pk not in ids}
     return found
 
 
@@ -143,7 +146,10 @@ class _Source:
     @cached_property
     def sentences(self) -> list[repeats.Sentence]:
         memory = self.memory
-        versions = [*([] if self.changed else [memory]), *(memory.revisions.all() if memory.edited_at else [])]
+        versions: list[Observation | Revision] = [
+            *([] if self.changed else [memory]),
+            *(memory.revisions.all() if memory.edited_at else []),
+        ]
         texts = [each.content if memory.is_message else f"{each.title}\n{each.content}" for each in versions]
         return [each for text in texts for each in repeats.sentences(text, marked=memory.type != _REPLY)]
 

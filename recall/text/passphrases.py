@@ -33,7 +33,7 @@ _NO_ANSWERS = _set("""
 _NEVER_FIRST = _set("not no too very so in on at also being what something really quite always never only nicht zu")
 _DESCRIBING_ENDING = re.compile(r"[a-z]{3,}(?:ing|ed|ble|ous|ful|less|ly)")
 _NEXT_CLAUSE = re.compile(
-    r"(?i) (?:(?:and|but|so|or|und|aber) (?:my|the|i|it|its|it's|your|you|our|we|they|their|his|her|please|user\w*|mein\w*)"
+    r"(?i) (?:(?:and|but|so|or|und|aber) (?:my|the|i|its?|your?|our|we|they|their|his|her|user\w*|mein\w*)"
     r"|for (?:my|the|our|your|now)|please|thanks|btw|by the way|if|because|in case|[-–—]|\()(?!\w)"
 )
 _CLAUSE = re.compile(r"[^\s,.;!?\u2e80-\uffef]{1,40}(?: [^\s,.;!?\u2e80-\uffef]{1,40}){1,23}(?![^\s,.;!?])")

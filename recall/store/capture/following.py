@@ -9,7 +9,7 @@ from django.db.models import Q
 from policies.batches import batches
 from recall.models import MESSAGE_TYPES, Observation, Passage
 from recall.store import echoes, index
-from recall.text import repeats
+from recall.text import words
 
 _REPLY = MESSAGE_TYPES["assistant"]
 
@@ -20,7 +20,7 @@ def mute(source: Observation) -> None:
 
 def edit(source: Observation, text: str) -> None:
     """Call it while the source still has its old text and vectors."""
-    if repeats.terms(text) != repeats.terms(f"{source.title}\n{source.content}"):
+    if words.split(text) != words.split(f"{source.title}\n{source.content}"):
         _hide(echoes.of([source.pk], edit=text))
 
 
@@ -28,7 +28,7 @@ def unmute(source: Observation) -> None:
     """Bring its echoes back, less those of its earlier texts and those that go with another source too."""
     followers = source.echoes.filter(stored_at__gte=source.edited_at) if source.edited_at else source.echoes.all()
     ids = list(followers.values_list("pk", flat=True))
-    _set(ids, muted=False, echo_of=None)
+    _set(ids, echo_of=None)
     for some in batches(ids):
         arrive(Observation.objects.filter(pk__in=some).order_by("pk"))
 
@@ -62,12 +62,10 @@ def _hide(found: dict[int, int]) -> None:
                 continue
             for some in batches(pk for pk in found if found[pk] == source):
                 shown = Observation.objects.filter(pk__in=some, muted=False, echo_of=None)
-                _set(list(shown.values_list("pk", flat=True)), muted=True, echo_of=source)
+                _set(list(shown.values_list("pk", flat=True)), echo_of=source)
 
 
-def _set(ids: list[int], **fields: object) -> None:
+def _set(ids: list[int], *, echo_of: int | None) -> None:
     for some in batches(ids):
-        rows = Observation.objects.filter(pk__in=some)
-        index.remove(some)
-        rows.update(**fields)
-        index.add(list(rows))
+        Observation.objects.filter(pk__in=some).update(muted=bool(echo_of), echo_of=echo_of)
+        index.set_muted(some, bool(echo_of))

@@ -88,7 +88,7 @@ def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None
     asker = caller if sender_of(caller.address) else _asker(caller, turn_id)
     if not (asker and asker.capturing and (session := asker.session)):
         return None
-    asked = {"session": session.pk, "key": message_key("user", turn_id), "person": asker.person}
+    asked: dict[str, Any] = {"session": session.pk, "key": message_key("user", turn_id), "person": asker.person}
     if not (prompt := _STORED.first(**asked)):
         return None
     key, text = message_key("assistant", turn_id), Cleaned(text, reply=True, after=prompt.content)

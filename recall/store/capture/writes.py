@@ -5,8 +5,9 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from policies.prepared import insert
 from recall.models import MESSAGE_TYPES, Observation, Recalled, Session
-from recall.store import aliases, bulk, index
+from recall.store import aliases, index
 from recall.store.capture import following
 from recall.store.scope import pool_of
 from recall.text.cleaning import clean
@@ -33,7 +34,7 @@ def draft(session: Session, *, person: str, **fields: Any) -> Observation:
 
 def store(drafts: list[Observation]) -> None:
     with transaction.atomic(savepoint=False):
-        bulk.insert(Observation, drafts)
+        insert(drafts)
         index.add(drafts)
         if len(drafts) == 1 and (session := (only := drafts[0]).session):  # A turn's, which has to be quick.
             aliases.meet(session.chat, only.person, only.speaker, only.at)
@@ -77,11 +78,14 @@ def revise(observation: Observation, *, by: str = "", **fields: Any) -> Observat
             current.revisions.create(
                 title=current.title, content=current.content, replaced_at=current.edited_at, replaced_by=by
             )
-        index.remove([current.pk])
         for name, value in changes.items():
             setattr(current, name, value)
         current.save()
-        index.add([current])
+        if changes.keys() <= {"muted", "echo_of"}:
+            index.set_muted([current.pk], current.muted)
+        else:
+            index.remove([current.pk])
+            index.add([current])
         if changes.get("muted") is False:
             following.unmute(current)
         if rewritten and not by:
