@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+from datetime import UTC, datetime
 
 import pytest
 
@@ -298,6 +299,19 @@ def test_the_queue_and_its_pause_outlast_a_killed_gateway_in_files_of_its_owner(
         assert "Memory is on" in second.command("on", run(ana))
         assert "Half writ" not in str(second.call("warnings"))
     assert kept(chat(ana)) == ["Before the pause.", "Noted."]
+
+
+def test_a_queued_pause_holds_from_when_it_was_sent_against_a_later_import(console, host, kept, tmp_path, ana):
+    away(host)
+    host.command("off", run(ana))
+    line = chat(ana, session_key=MAIN) | {"text": "During the pause.", "at": datetime.now(UTC).isoformat()}
+    host.call("attempted")
+    host.register()
+    assert "Memory is on" in host.command("on", run(ana))
+    earlier = line | {"text": "Long before.", "at": "2026-01-01T09:00:00Z"}
+    (tmp_path / "chat.jsonl").write_text(f"{json.dumps(earlier)}\n{json.dumps(line)}")
+    console.run("import", tmp_path / "chat.jsonl")
+    assert kept(chat(ana)) == ["Long before."]
 
 
 def test_a_full_queue_never_drops_a_pause(host, ana, tom):

@@ -131,7 +131,7 @@ def test_the_inspector_shows_each_step_as_text(api, model):
     markup = "<img src=x onerror=alert(1)>"
     api.tell(f"I filed a claim {markup}", chat(session="old"))
     model.script(calls(markup, {}), calls("memory_search", {"query": markup}), f"Filed a claim {markup} no. 7731")
-    steps = Turn.objects.get(pk=api.turn("Did I file a claim?")["id"]).detail["steps"]
+    steps = Turn.objects.get(pk=api.turn("Did I file a claim?")["id"]).detail.steps
     html = render_to_string("inspector/steps.html", {"steps": steps})
     assert "<img" not in html
     assert all(words in html for words in ("Tool refused", "tokens in", "Answer refused", "holds: 7731"))

@@ -32,7 +32,7 @@ def memory(api):
 
 
 def steps(turn, kind=None):
-    return [step for step in Turn.objects.get(pk=turn["id"]).detail["steps"] if kind in (None, step["kind"])]
+    return [step for step in Turn.objects.get(pk=turn["id"]).detail.steps if kind in (None, step["kind"])]
 
 
 def prompt(request):
@@ -238,7 +238,7 @@ def test_steps_are_heard_as_they_happen_and_a_replay_can_leave_the_model_out(api
     heard, caller = [], identify(Address(**chat()))
     model.script(depending(lambda request: SUMMARY if [step["kind"] for step in heard] == ["search", "model"] else ""))
     record = take_turn(caller, Message(QUESTION), dry_run=True, on_step=heard.append)
-    assert SUMMARY in record.context and heard == record.turn.detail["steps"]
+    assert SUMMARY in record.context and heard == record.turn.detail.steps
     assert take_turn(caller, Message(QUESTION), dry_run=True, use_model=False).turn.outcome == "deep_hit"
     assert len(model.requests) == 1
 
