@@ -12,6 +12,7 @@ from policies.chats import ResolvedChat
 from recall.erasure.subjects import Subject, written_by
 from recall.models import Observation, Recalled, Session
 from recall.store import echoes
+from recall.store.planner import unindexed
 from recall.store.scope import scope_of
 from recall.store.scope_rules import Rule
 
@@ -41,7 +42,7 @@ def widest_rule(memory: Observation) -> Rule:
 
 def at_risk(person: Subject) -> QuerySet[Observation, int]:
     """Their memories that were given to somebody else, or lay in a history that others share; private ones first."""
-    others = Session.objects.filter(key=OuterRef("key"), chat__agent=person.agent, chat__realm="")
+    others = Session.objects.filter(unindexed(chat__agent=person.agent, chat__realm=""), key=OuterRef("key"))
     shared = Session.objects.filter(Exists(others.exclude(chat__in=person.chats)), chat__in=person.chats)
     given = _given_to_others(person).filter(observation=OuterRef("pk"))
     found = written_by(person.agent, person.people).filter(Q(private=False) | Q(session__in=shared) | Exists(given))

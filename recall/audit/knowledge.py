@@ -70,8 +70,10 @@ def sentences(memory: Observation) -> list[Sentence]:
     """Those that an operator can pin or remove. A pinned note is one line, and the agent's replies are none."""
     if not memory.person or memory.role == "assistant":
         return []
-    texts = [memory.content] if memory.pinned else [memory.content[start:stop] for start, stop in spans(memory.content)]
-    return [Sentence(memory, text, (memory.labels or {}).get(sentence_key(text))) for text in texts]
+    text, labels = memory.content, memory.labels or {}
+    whole = memory.pinned and (not labels or sentence_key(text) in labels)
+    texts = [text] if whole else [text[start:stop] for start, stop in spans(text)]
+    return [Sentence(memory, each, labels.get(sentence_key(each))) for each in texts]
 
 
 def relabel(memory: Observation, key: str, label: Label, *, by: str) -> bool:

@@ -8,7 +8,7 @@ from django.db.models import Case, QuerySet, When
 from django.utils import timezone
 
 from policies.models import Agent
-from recall.models import INJECTED, Observation, Recalled, Review, Turn
+from recall.models import INJECTED, Lane, Observation, Recalled, Review, Turn
 from recall.store.capture import clean
 from recall.store.planner import unindexed
 
@@ -40,7 +40,8 @@ def check(review: Review, before: Set[int | None], after: Set[int | None]) -> Li
 def next_up(agent: Agent | None, *, before: int | None = None, after: int | None = None) -> Turn | None:
     """The newest recall that has no verdict, older than turn `before`. Or, to step back, the recall after `after`."""
     whose = {"turn__agent": agent} if agent else {}
-    recalls = Recalled.objects.filter(unindexed(lane__in=INJECTED, turn__realm="", turn__erased=False, **whose))
+    lanes = [lane for lane in INJECTED if lane != Lane.PROFILE]  # The profile alone would line up every turn.
+    recalls = Recalled.objects.filter(unindexed(lane__in=lanes, turn__realm="", turn__erased=False, **whose))
     if after is not None:
         found = recalls.filter(turn__gt=after).order_by("turn_id").first()
     else:

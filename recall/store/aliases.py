@@ -8,7 +8,7 @@ from django.db.models import Exists, F, OuterRef, Q
 
 from policies.models import Agent, Chat
 from policies.prepared import Prepared, given
-from recall.models import Alias, Observation, Session, Turn
+from recall.models import Alias, Observation, Read, Session, Turn
 from recall.text.words import split
 
 PRECISION = timedelta(minutes=1)  # Of `last_seen`, so that few turns have to write.
@@ -38,11 +38,12 @@ def forget(agent: Agent, people: Collection[str], chats: Collection[Chat]) -> No
 
 
 def prune(agent: Agent) -> None:
-    """Drop the names of those who have neither a memory nor a turn left in a chat that is not their own."""
+    """Drop the names of those who have no memory, turn or read left in a chat that is not their own."""
     person, chat = OuterRef("person"), OuterRef("chat")
     Alias.objects.filter(
         ~Exists(Observation.objects.filter(~Q(person=""), person=person, session__chat=chat)),
         ~Exists(Turn.objects.filter(person=person, chat=chat)),
+        ~Exists(Read.objects.filter(person=person, session__chat=chat)),
         chat__agent=agent,
     ).exclude(person=F("chat__person")).delete()
 

@@ -95,7 +95,7 @@ class TurnFilters(Filters):
     injected = forms.BooleanField(required=False, label="Injected something", widget=forms.HiddenInput)
     outcome = choice("Outcome", Outcome.choices)
     reason = choice("Reason", Reason.choices)
-    lane = choice("Kind of recall", Lane.choices)
+    lane = choice("Kind of recall", [each for each in Lane.choices if each[0] not in (Lane.SUMMARY, Lane.NOTICE)])
     verdict = choice("Verdict", Review.Verdict.choices)
     since = Moment(required=False, label="From")
     until = Moment(required=False, label="To")

@@ -3,7 +3,7 @@
 from urllib.parse import urlencode
 
 from django import forms
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.vary import vary_on_headers
@@ -12,6 +12,7 @@ from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.filters import Filters, TurnFilters, agent_field
 from memoryconsole.pages.audit.rows import first, memory_rows, turn_rows
 from memoryconsole.pages.paging import paginate
+from policies import pauses
 from policies.models import Chat
 from recall.audit import directory, exposure, knowledge
 from recall.erasure.subjects import BadSubject, Subject, subject_of, written_by
@@ -67,6 +68,8 @@ def person_page(request: Request, subject: Subject, refused: forms.Form | None =
     first_chat = request.GET.get("chat", "")
     sources = [chat for chat in chats if chat.pk in stored or chat.person]
     places = knowledge.places(subject, sorted(sources, key=lambda chat: str(chat.pk) != first_chat))
+    about_them = Q(fingerprint__in=[Erasure.fingerprint_of(each) for each in subject.people])
+    their_own = Q(kind=Erasure.Kind.OWN, state=Erasure.State.REQUESTED, subject__in=subject.people)
     link = {"agent": agent.name, "person": subject.name}
     context = {
         "subject": subject,
@@ -81,7 +84,8 @@ def person_page(request: Request, subject: Subject, refused: forms.Form | None =
         "stored": sum(stored.values()),
         "turns": first(SHOWN, TurnFilters(link).found(), turn_rows),
         "memories": first(SHOWN, theirs.exclude(type=MESSAGE_TYPES["assistant"]).order_by("-pk"), memory_rows),
-        "erasures": agent.erasures.filter(fingerprint=Erasure.fingerprint_of(subject.name)).order_by("-pk")[:3],
+        "paused": pauses.holds(agent, subject.name),
+        "erasures": agent.erasures.filter(about_them | their_own).order_by("-pk")[:3],
     }
     return render(request, "audit/person.html", context, status=400 if refused else 200)
 

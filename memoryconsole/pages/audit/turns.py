@@ -5,6 +5,7 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.views.decorators.vary import vary_on_headers
 
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.filters import TurnFilters
@@ -19,6 +20,7 @@ MOST_WORDS = 300
 
 
 @requires(Role.SUPPORT)
+@vary_on_headers("HX-Request")  # Or Back would show the cached fragment in place of the page.
 def turns(request: Request) -> HttpResponse:
     filters = TurnFilters(request.GET)
     context = {"filters": filters, "page": page_of(request, filters.found(), turn_rows)}
@@ -27,18 +29,21 @@ def turns(request: Request) -> HttpResponse:
 
 
 @requires(Role.SUPPORT)
+@vary_on_headers("HX-Request")
 def turn(request: Request, pk: int) -> HttpResponse:
     shown = get_object_or_404(Turn.objects.select_related("agent", "chat", "session", "message", "reply"), pk=pk)
     context = {"turn": shown} | _why_not(shown, request.GET.get("why", ""))
     if request.htmx.target == "answers":
         return render(request, "audit/answers.html", context)
     record = Record(shown, list(shown.recalled.select_related("observation__session__chat", "observation__agent")))
-    given = [each for each in record.recalled if each.lane != Lane.CONSULTED]
-    sources = {each.observation: then.content for each in given if (then := each.memory)}
+    sources: dict[Observation, tuple[str, list[str]]] = {}
+    for each in record.recalled:
+        if each.observation and (then := each.memory) and each.lane != Lane.CONSULTED:
+            sources.setdefault(each.observation, (then.content, []))[1].append(each.words)
     around = Turn.objects.filter(chat=shown.chat_id).values_list("pk", flat=True)
     context |= {
         "inspector": inspect(record),
-        "sources": sources.items(),
+        "sources": [(memory, then, " … ".join(dict.fromkeys(words))) for memory, (then, words) in sources.items()],
         "review": ReviewForm(shown, request.user.username),
         "earlier": around.filter(pk__lt=pk).order_by("pk").last(),
         "later": around.filter(pk__gt=pk).order_by("pk").first(),

@@ -18,7 +18,7 @@ from recall.store.scope import Scope
 
 OTHERS = 3
 PLACES = 4  # Of those out of the turn's reach in which the person spoke, so many are searched by meaning.
-CLOSE, PLAUSIBLE = 0.5, 0.05  # Scores of a search for the words.
+CLOSE, PLAUSIBLE = 0.5, 0.3  # See `Words.closest`.
 OTHER_WORDS = "They did not use these words. This comes closest in meaning."
 NOT_THEIRS = "They did not say this themselves."
 
@@ -134,8 +134,8 @@ class _Inquiry:
         found = []
         for each in (scope, *(Scope(agent, turn.realm, pools=(pool,)) for agent, pool in places)):
             before = replace(each, before_id=turn.message_id, as_of=turn.recorded_at)
-            for hit in search(before, self.words.text, at=turn.at, zone=self.scene.policy.zone, deep=True).hits:
+            for hit in search(before, self.words.text, at=turn.at, zone=self.scene.policy.zone, limit=6).hits:
                 memory = hit.observation
                 if memory.role == "user" and self._is_theirs(memory) and self.scene.was_stored(memory):
-                    found.append((hit.score, Mention(memory, hit.snippet)))
-        return sorted(found, key=lambda each: -each[0])
+                    found.append((memory, hit.snippet))
+        return self.words.closest(found)

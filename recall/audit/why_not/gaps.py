@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 
 from django.db.models import Count, Max, Q, QuerySet
 
+from policies import pauses
 from policies.gate import Reason
 from recall.audit.why_not.causes import Answer, Cause, day
 from recall.models import Erasure, Observation, Outcome, Turn
@@ -47,6 +48,12 @@ def on_record(turn: Turn, people: list[str]) -> Answer | None:
 
 def without_trace(turn: Turn, theirs: QuerySet[Observation]) -> Answer:
     """Where the words can have gone when no earlier turn of theirs lacks its text."""
+    chat = turn.chat.resolved
+    digests = [pauses.of_person(turn.person), pauses.of_chat(chat), pauses.of_session(turn.session.key, chat)]
+    theirs_off = turn.agent.pauses.filter(realm=turn.realm, digest__in=digests, since__lt=turn.recorded_at)
+    if pause := theirs_off.order_by("since").last():
+        why = f"{NO_STATEMENT} Memory was paused on {day(pause.since)}, and what is said in a pause is never stored."
+        return Answer(Cause.NEVER_CAPTURED, why, "The pause holds no turn, but a late or imported message leaves none.")
     if redacted := theirs.filter(content__contains=REDACTED, stored_at__lte=turn.recorded_at).order_by("pk").last():
         why = f"{NO_STATEMENT} Secrets and private spans are taken out of a message, and this one lost some words."
         return Answer(Cause.NEVER_CAPTURED, why, memory=redacted, quote=redacted.text_at(turn.recorded_at))

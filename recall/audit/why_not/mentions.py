@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+import numpy as np
 from django.db.models import Q, QuerySet
 
 from recall.models import Observation
+from recall.search import embedding
 from recall.store import index
 from recall.text.sentences import spans
 from recall.text.words import keywords, split, terms
 
 NEWEST = 40  # Of the memories that hold the words, so many are read.
+PART = 0.8  # What holding all of the words would count for, beside a cosine.
 STEM, ENDING = 5, 3  # Terms are alike if they share a stem this long, and one has an ending of at most that.
 
 
@@ -47,6 +50,15 @@ class Words:
         most = max(shares.values())
         best = [Mention(memory, sentence) for sentence, share in shares.items() if share == most][:NEWEST]
         return next((each for each in best if each.tells), best[0])
+
+    def closest(self, memories: Iterable[tuple[Observation, str]]) -> list[tuple[float, Mention]]:
+        """The sentences of these texts, each with how near it comes from 0 to 1, by meaning or by some of the words."""
+        found = [Mention(memory, text[start:stop]) for memory, text in memories for start, stop in spans(text)[:4]]
+        near = np.array([self.share_in(each.text) * PART for each in found])
+        if found and embedding.understands(self.text):
+            wanted, *theirs = embedding.embed([self.text, *(each.text for each in found)])
+            near = np.maximum(near, np.array(theirs) @ wanted)
+        return sorted(zip(near.tolist(), found, strict=True), key=lambda each: -each[0])
 
     def as_they_stood(self, memories: Iterable[Observation], moment: datetime) -> list[Mention]:
         return list(filter(None, (self.mention(memory, memory.text_at(moment)) for memory in memories)))
