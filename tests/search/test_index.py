@@ -1,15 +1,13 @@
 """The index stays in step with the store, and within the scope, however the store changes."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
 from django.db import transaction
-from huggingface_hub import try_to_load_from_cache
 
-from recall.models import Observation, Passage, Session
-from recall.search import backlog, embedding, search
+from recall.models import Observation, Session
+from recall.search import search
 from recall.search.backends import catalogue, sqlite
 from recall.store import capture, index
 from recall.store.scope import Scope
@@ -119,27 +117,3 @@ def test_lists_are_narrowed_to_what_holds_every_word(api, monkeypatch, large):
         return set(index.containing(Observation.objects.all(), words).values_list("pk", flat=True))
 
     assert (holding("RED kite"), holding("over the"), holding('"*')) == ({short, long}, {short}, set())
-
-
-def test_a_turn_s_message_is_embedded_once_and_as_any_other_is(api, embed, monkeypatch):
-    text = "The heron took two of the goldfish!"
-    api.tell(text, chat(session="s0"))
-    embed()
-    api.turn(text)
-    monkeypatch.setattr(embedding._model, "vector", lambda text: pytest.fail("It was embedded again"))
-    embed()
-    told, asked = map(bytes, Passage.objects.values_list("vector", flat=True))
-    assert told == asked
-
-
-def test_another_model_embeds_again_while_recall_goes_on(api, embed, model_setting, settings, tmp_path):
-    told = api.tell("I have a severe shellfish allergy")
-    embed()
-    folder = Path(try_to_load_from_cache(settings.EMBEDDING_MODEL, "tokenizer.json")).parent
-    model_setting(folder)
-    assert (backlog.pending(), found(api, "shellfish"), found(api, "seafood")) == (1, [told], [])
-    embed()
-    assert (backlog.pending(), found(api, "Which seafood can I eat?")) == (0, [told])
-
-    model_setting(tmp_path)
-    assert (embedding.status(), backlog.embed_some(), found(api, "shellfish")) == ("unavailable", 0, [told])

@@ -41,6 +41,7 @@ def load() -> None:
         try:
             model = Model(name)
             echoes.common[model_code()], _model = model.common, model
+            log.info("The embedding model %s is ready", name)
         except Exception as error:
             if _failed != name:
                 log.warning("Recall uses keywords only: the embedding model %s did not load (%s)", name, error)

@@ -31,7 +31,9 @@ _CONVERTER = Path(__file__).with_name("convert.py")
 class Files:
     def __init__(self, name: str) -> None:
         self.name, self.folder = name, Path(name).expanduser()
-        self.revision, self.only = PINNED.get(name, (None, None))
+        self.revision: str | None
+        self.only: tuple[str, ...]  # If any, the only files that are asked of the hub.
+        self.revision, self.only = PINNED.get(name, (None, ()))
 
     def find(self, *choices: str) -> Path | None:
         """The first of these files in a local folder, else in the hub's cache, and only then on the hub."""
@@ -42,10 +44,10 @@ class Files:
 
         wanted = [choice for choice in choices if not self.only or choice in self.only]
         cached = {choice: try_to_load_from_cache(self.name, choice, revision=self.revision) for choice in wanted}
-        if path_text := next((known for known in cached.values() if isinstance(known, str)), None):
-            return Path(path_text)
+        if cached_path := next((known for known in cached.values() if isinstance(known, str)), None):
+            return Path(cached_path)
         for choice in (choice for choice, known in cached.items() if known is None):  # The rest are known to be absent.
-            log.info("Downloading %s of the embedding model %s", choice, self.name)
+            log.info("Downloading %s of %s. Recall goes by keywords until the model is ready", choice, self.name)
             try:
                 return Path(hf_hub_download(self.name, choice, revision=self.revision))
             except RemoteEntryNotFoundError:

@@ -10,6 +10,7 @@ from recall.search.embedding.files import ONNX, PIECES, SAFETENSORS, Files
 
 MAX_TOKENS = 192
 MAX_CHARS = 2000
+XLM_R_PIECES = 250_000
 ASSORTED = Path(__file__).with_name("assorted.txt").read_text("utf-8").splitlines()
 
 
@@ -18,9 +19,12 @@ class Model:
         """`name` is a repository on the hub, or a folder. It is downloaded and converted if need be."""
         files, self.name = Files(name), name
         weights = files.need(*ONNX, SAFETENSORS)
-        self._encode = _converted(files.converted()) if weights.name == SAFETENSORS else _exported(weights, files)
-        pieces = files.find(PIECES)
-        self.tokens, vocabulary = _sentencepiece(pieces) if pieces else _tokenizer(files.need("tokenizer.json"))
+        if weights.name == SAFETENSORS:
+            self._encode = _converted(files.converted())
+        else:
+            files.only = ("tokenizer.json",)  # An export needs no more, so a cached one loads without the hub.
+            self._encode = _exported(weights, files)
+        self.tokens, vocabulary = _sentencepiece(files.find(PIECES)) or _tokenizer(files.need("tokenizer.json"))
         self.multilingual = vocabulary > 60_000  # English models have about 30,000 tokens, and others over 100,000.
         common = np.sum([self.vector(text) for text in ASSORTED], axis=0)
         self.common = common / np.linalg.norm(common)  # The direction in which all of this model's vectors lean.
@@ -33,13 +37,14 @@ class Model:
         return pooled / np.linalg.norm(pooled)
 
 
-def _sentencepiece(path: Path) -> tuple[Callable[[str], list[int]], int]:
+def _sentencepiece(path: Path | None) -> tuple[Callable[[str], list[int]], int] | None:
     """XLM-R's tokenizer, in a tenth of the memory that its tokenizer.json takes."""
     from sentencepiece import SentencePieceProcessor
 
-    pieces = SentencePieceProcessor(model_file=str(path))
+    if not path or (pieces := SentencePieceProcessor(model_file=str(path))).vocab_size() != XLM_R_PIECES:
+        return None
     # XLM-R puts <s>, <pad>, </s> and <unk> first, where SentencePiece has <unk>, <s> and </s>.
-    return lambda text: [0, *(piece + 1 if piece else 3 for piece in pieces.encode(text)), 2], pieces.vocab_size()
+    return lambda text: [0, *(piece + 1 if piece else 3 for piece in pieces.encode(text)), 2], XLM_R_PIECES
 
 
 def _tokenizer(path: Path) -> tuple[Callable[[str], list[int]], int]:
