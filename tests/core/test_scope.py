@@ -1,4 +1,6 @@
 import random
+import re
+from functools import partial
 
 import pytest
 from django.db import connection
@@ -97,14 +99,16 @@ def test_every_read_gives_exactly_what_the_rules_allow(api, seed, monkeypatch):
         monkeypatch.setattr("recall.search.backends.catalogue.EXACT", 0)
         if connection.vendor == "postgresql":
             monkeypatch.setattr("recall.search.backends.postgres.SMALL", 1)
-    rng, written = random.Random(seed), {}
+    rng, written, authors = random.Random(seed), {}, {}
     for agent in ("main", "shop"):
         api.policy(agent, allowed_chat_types=["direct", "group", "explicit"], mode="always")
         note = capture.shared_note(agent_named(agent), type="decision", content="The walrus budget is shared")
         written[note.pk] = (agent, "shared", None, None, None)
     for number in range(14):
         where, facts = _somewhere(rng)
-        written[rng.choice([api.tell, api.save])(f"Our walrus budget is {number}00 euros", where)] = facts
+        store = rng.choice([api.tell, partial(api.save, pinned=True)])
+        pk = store(f"Our walrus budget is {number}00 euros", where)
+        written[pk], authors[pk] = facts, where.get("sender_id")
 
     for _ in range(4):
         across, linked = rng.choice(["off", "same_person", "all_private"]), rng.random() < 0.5
@@ -123,3 +127,13 @@ def test_every_read_gives_exactly_what_the_rules_allow(api, seed, monkeypatch):
             scope = identify(Address(**where)).scope
             assert {each.pk for each in Observation.objects.all() if scope.explain(each).admits} == allowed
             assert set(scope.observations().values_list("pk", flat=True)) == allowed == _indexed(scope)
+
+            sender, shown = where.get("sender_id"), api.turn("/active-memory show", where, dry_run=True)["reply"]
+            me = {"ana", "tom"} if linked and sender in ("ana", "tom") and not reader[4] else {sender}
+            theirs = {pk for pk, author in authors.items() if author in me and (author or written[pk][1] == reader[1])}
+            own = allowed & theirs
+            assert {each["id"] for each in api.call("/memories/list", {"chat": where})["memories"]} == own
+            assert {line["id"] for line in api.call("/profile", {"chat": where})["lines"]} <= own
+            assert set(map(int, re.findall(r"#(\d+)", shown or ""))) <= own
+            for pk in written.keys() - theirs:
+                assert api.send("POST", "/api/v1/memories/forget", {"chat": where, "id": pk}).status_code == 404
