@@ -9,8 +9,6 @@ from django.db.models import Q, QuerySet
 from policies.batches import batches
 from policies.prepared import ROWS
 from recall.models import Observation, Passage
-from recall.search import caches
-from recall.search.backends import backend
 from recall.store import passages
 from recall.store.schema import FRESH, LATER, schema
 from recall.text import words
@@ -60,16 +58,6 @@ def remove(ids: Sequence[int]) -> None:
     """Take observations out of the index, before they are changed or deleted."""
     for batch in batches(ids, 10_000):
         Passage.objects.filter(observation_id__in=batch).delete()
-
-
-def purge() -> None:
-    """Going: call recall.search.caches.purge."""
-    caches.purge()
-
-
-def reset() -> None:
-    """Going: call recall.search.caches.reset."""
-    backend().reset()
 
 
 def containing(observations: QuerySet[Observation], text: str) -> QuerySet[Observation]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from django.db.models import Q, QuerySet
 
 from policies.chats import ResolvedChat
-from policies.models import Agent, Chat
+from policies.models import Agent
 from policies.people import identities
 from policies.policy import Policy
 from policies.prepared import Prepared, given
@@ -44,14 +44,8 @@ class Scope:
     without: frozenset[int] = frozenset()  # Messages that the model still has.
     before_id: int | None = None  # Only what was stored before this observation.
     denied: frozenset[int] | None = None  # The chats that are no source, if not those that the policy denies now.
-    flipped: frozenset[int] = frozenset()  # Going: use `denied`.
     as_of: datetime | None = None  # Going: use recall.store.past.
     edited_since: tuple[Weighed, ...] = ()  # Going: use recall.store.past.
-
-    def __post_init__(self) -> None:
-        if self.flipped and self.denied is None:  # Going, with `flipped`.
-            now = Chat.objects.filter(agent=self.agent_id, denied=True).values_list("pk", flat=True)
-            object.__setattr__(self, "denied", self.flipped ^ set(now))
 
     @cached_property
     def partitions(self) -> list[Partition]:
