@@ -5,7 +5,7 @@
   const [playground, setup, composer, scroller, sheet, picture] = ["playground", "setup", "composer", "scroller", "sheet", "picture"].map(byId);
   const field = composer.elements.text;
   const exchanges = () => [...document.querySelectorAll(".exchange")];
-  let selected, newest;
+  let selected, newest, played;
   const unanswered = []; // What was sent and has not shown up yet. It goes back into the composer if it never does.
   let following = true; // Whether the chat keeps to its end.
   let pictured, pictureUrl, pictureTimer;
@@ -142,6 +142,7 @@
       keepSetupInUrl();
     } else {
       detail.messageBody = JSON.stringify({ action: "scene", scene: target.dataset.scene, compare: setup.elements.compare.checked });
+      played = target.dataset.scene;
     }
   });
   playground.addEventListener("htmx:wsAfterMessage", ({ detail }) => {
@@ -155,6 +156,8 @@
       if (!first && !key.startsWith("scene-")) unanswered.shift();
       arrive();
       byId("fresh").hidden = true;
+      // The scene that is playing moves to the middle of its row, which brings the next ones into view.
+      if (key.startsWith("scene-")) document.querySelector(`.scene-chips [data-scene="${played}"]`)?.scrollIntoView({ block: "nearest", inline: "center" });
     } else if (detail.message.startsWith('<p id="notice"')) {
       giveBack(unanswered.splice(0, 1));
     }

@@ -106,7 +106,7 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
         async with self._explaining():
             await self._play(runs[0])
             for run in runs[1:]:
-                await _beat()
+                await _beat(self.visitor)
                 if run.loop.stopped:
                     break
                 await self._show("begun", run.exchange)
@@ -141,11 +141,11 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
         await self.send(await workers.run(render))
 
 
-async def _beat() -> None:
+async def _beat(visitor: Visitor) -> None:
     """A pause between a scene's lines, for the audience to follow and for the last line to be learned."""
     for _ in range(MAX_BEATS):
         await asyncio.sleep(BEAT_SECONDS)
-        if not await workers.run(picture.is_learning):
+        if not await workers.run(picture.is_learning, visitor):
             break
 
 

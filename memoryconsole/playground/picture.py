@@ -4,19 +4,19 @@ from typing import Any
 
 from memoryconsole.playground.setup import Setup
 from memoryconsole.playground.visitor import Visitor
-from policies.people import identities
-from recall.search import backlog, embedding
-from recall.turn import profile
+from policies.models import Chat
+from recall.models import Observation, Passage
+from recall.search import embedding
+from recall.turn import own
 
 SHOWN = 40
 
 
 def of(visitor: Visitor, setup: Setup) -> dict[str, Any]:
     """The context of `playground/picture.html`. It is read through the chat's scope, as a turn's profile is."""
-    learning = is_learning()  # Asked first, so that nothing is learned unseen between the two.
+    learning = is_learning(visitor)  # Asked first, so that nothing is learned unseen between the two.
     caller = visitor.caller(setup.model_copy(update={"origin": "user"}))
-    people = (not caller.realm and identities(caller.agent, caller.person)) or [caller.person]
-    statements = profile.statements(caller.reach, people) if caller.person else []
+    statements = own.statements_in(caller, caller.reach)
     return {
         "name": caller.address.sender_name or "this person",
         "chat": caller.chat,
@@ -27,6 +27,9 @@ def of(visitor: Visitor, setup: Setup) -> dict[str, Any]:
     }
 
 
-def is_learning() -> bool:
+def is_learning(visitor: Visitor) -> bool:
     """Statements are found in the background, a moment after their message is stored."""
-    return embedding.status() != "unavailable" and backlog.pending() > 0
+    chats = Chat.objects.filter(realm=visitor.realm)
+    newest = Observation.objects.filter(session__chat__in=chats).order_by("-pk").values_list("pk", flat=True)[:100]
+    waiting = Passage.objects.filter(observation__in=list(newest)).exclude(model=embedding.model_code())
+    return embedding.status() != "unavailable" and waiting.exists()

@@ -124,6 +124,13 @@ def test_a_continued_reply_is_stored_whole(proxy):
     assert proxy.stored() == ["Tell a story.", "Once upon a time."]
 
 
+def test_a_question_with_a_fixed_start_of_its_reply_is_no_endless_turn(proxy):
+    start = {"role": "assistant", "content": "Answer:"}
+    proxy.turn(QUESTION, start)
+    proxy.turn(FACT)
+    assert "44-17" in proxy.turn(QUESTION, start)["context"]
+
+
 def test_a_conversation_outlasts_a_changed_system_prompt_and_a_sliding_window(proxy):
     said = ["One", "Noted.", "Two", "Noted.", "Three", "Noted.", "Four"]
     keys = {proxy.turn(system(f"It is {end}:00."), *said[max(end - 3, 0) : end])["session_key"] for end in (1, 3, 5, 7)}

@@ -26,7 +26,7 @@ from recall.turn.record import Message
 
 PART = 12  # Hexadecimal digits in each of an id's three parts: the message, what came before, and a random one.
 LOOK_BACK = 3  # Earlier messages to try, since the latest may never have arrived.
-REPEAT_WITHIN = timedelta(hours=1)
+REPEAT_WITHIN, LOOP_WITHIN = timedelta(hours=1), timedelta(days=1)
 _FIELDS = ("pk", "key", "session__key", "message", "reply", "reply__content", "recorded_at", "policy_version")
 
 
@@ -51,7 +51,7 @@ class Conversation:
         history = sum(1 + bool(each.replies) for each in self.earlier if not is_command(each.text)) if previous else 0
         if (same := self._same()) and (not previous or same.session__key == previous.session__key):
             caller = identify(self._address(same.session__key))
-            if self.asked.steps or previous or self.call.ui_chat or self._is_repeat(same, caller):
+            if previous or self._is_repeat(same, caller):
                 return caller, self._message(same.key, history)
         key = previous.session__key if previous else self.named or self._key(secrets.token_hex(6))
         return identify(self._address(key)), self._message("", history)
@@ -75,7 +75,12 @@ class Conversation:
 
     def _is_repeat(self, turn: Any, caller: Caller) -> bool:
         """With no history to go by, the same words may also be a new question, which must get today's memories."""
-        if not turn.message or timezone.now() - turn.recorded_at > REPEAT_WITHIN:
+        age = timezone.now() - turn.recorded_at
+        if self.call.ui_chat and caller.chat.private:  # Open WebUI would have sent any history.
+            return True
+        if self.asked.steps and not turn.reply:
+            return age < LOOP_WITHIN
+        if not turn.message or age > REPEAT_WITHIN:
             return False
         return self.call.is_retry or not (
             turn.policy_version != caller.agent.version
