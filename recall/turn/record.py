@@ -87,6 +87,8 @@ class Record:
         turn = self.turn
         turn.old_context, turn.context_chars, turn.pointers, turn.profile_lines = "", 0, 0, 0
         turn.detail.remarks = []
+        if turn.detail.command_reply and self.recalled:
+            turn.detail.command_reply = "That has just changed. Please ask again."
         return Record(turn, [])
 
     @classmethod
@@ -170,7 +172,8 @@ def first_answer(caller: Caller, message: Message) -> Record | None:
         return None
     record = Record.of(turn)
     if turn.outcome in (Outcome.SKIPPED, Outcome.COMMAND):
-        return record
+        listed = {each.observation_id or 0 for each in record.recalled if each.lane == Lane.LISTED}
+        return record if len(caller.holdings.among(listed)) == len(listed) else record.emptied()
     turn.shadow |= caller.verdict.shadow
     ids = {each.observation_id for each in record.memories}
     if caller.verdict.reason:
@@ -190,7 +193,6 @@ def _unless_erased(record: Record) -> Record:
     if ids and len(_held(len(ids)).rows(**{f"id{n}": pk for n, pk in enumerate(ids)})) < len(ids):
         detail = record.turn.detail
         record.turn.erased, detail.steps, detail.summary = True, [], detail.summary and ""
-        detail.command_reply = detail.command_reply and "That has just changed. Please ask again."
         return record.emptied()
     return record
 
