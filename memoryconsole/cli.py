@@ -37,10 +37,14 @@ def parser() -> argparse.ArgumentParser:
     plugin.add_argument("--key", help="a gateway key; default: a new one")
 
     load = command("import", "import_", "Import messages and notes. The format is told from the content.")
-    load.add_argument("files", nargs="+", metavar="FILE", help="a file, or an OpenClaw workspace or bundle folder")
-    load.add_argument("--agent", default="", help="the agent, where a line does not name one")
+    load.add_argument(
+        "files", nargs="+", metavar="FILE", help="a file, a zip, or the folder of an export or an OpenClaw workspace"
+    )
+    load.add_argument("--agent", default="", help="the agent, where a file does not name one")
     owner = load.add_mutually_exclusive_group()
-    owner.add_argument("--person", default="", help="owns notes, and private messages with no sender: telegram:777")
+    owner.add_argument(
+        "--person", default="", help="owns notes, and chats that name no sender, such as ChatGPT's: telegram:777"
+    )
     owner.add_argument("--shared", action="store_true", help="make notes visible in every chat of the agent")
     load.add_argument("--session-key", default="", help="the session of an OpenClaw transcript that names none")
     load.add_argument("--dry-run", action="store_true", help="report what would be imported, and store nothing")

@@ -160,5 +160,7 @@ LOGGING = {
     "loggers": {
         "django.request": {"level": "ERROR", "filters": ["faults"]},
         "memoryconsole": {"level": ENV.LOG_LEVEL.upper()},
+        # A first start spends minutes on the model, and says so.
+        "recall.search.embedding": {"level": "ERROR" if ENV.LOG_LEVEL == "error" else "INFO"},
     },
 }
