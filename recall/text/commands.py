@@ -6,6 +6,7 @@ from typing import NamedTuple
 # In a group it may follow a mention of the agent, or carry one.
 _START = re.compile(r"(?i)\s*(?:<?@[^\s>]{1,64}>?[,:]?\s+)?/active[-_]memory(?:@\w+)?(?![\w/-]|\.\w)[:,]?\s*")
 _LONGEST = 400
+_SYNONYMS = {"enable": "on", "enabled": "on", "disable": "off", "disabled": "off", "list": "show"}
 
 
 class Command(NamedTuple):
@@ -22,4 +23,5 @@ def parse(text: str) -> Command | None:
         return None
     line = text[start.end() : start.end() + _LONGEST].partition("\n")[0]
     words = [word for each in line.lower().replace(",", " ").split() if (word := each.strip(".!:;#"))]
+    words[:1] = [_SYNONYMS.get(word, word) for word in words[:1]]
     return Command(words, len(text.rstrip()) > start.end() + len(line))

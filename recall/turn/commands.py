@@ -9,7 +9,6 @@ from django.utils import timezone
 from policies import gate, pauses
 from policies.gate import Reason
 from policies.people import identities
-from recall.erasure import own as erasable
 from recall.models import MESSAGE_TYPES, Lane, Outcome, Session
 from recall.store.caller import Caller
 from recall.text.commands import parse
@@ -26,7 +25,6 @@ USAGE = """Use one of these:
 /active-memory never: pause it for you in every session
 /active-memory on: end the pause"""
 _IGNORED = "The rest of your message was neither stored nor answered. Please send it by itself."
-_SYNONYMS = {"enable": "on", "enabled": "on", "disable": "off", "disabled": "off", "list": "show"}
 _STATEMENTS, _MEMORIES, _CHARS = 15, 10, 110  # What `show` lists fits one message on any channel.
 _BY = "the person"
 
@@ -37,7 +35,7 @@ def obey(trace: Trace, text: str, at: datetime, *, dry_run: bool) -> bool:
         return False
     desk, more = _Desk(trace.caller, at, dry_run), command.more
     word, *rest = command.words or ["status"]
-    match _SYNONYMS.get(word, word), rest:
+    match word, rest:
         case "forget", ["all"]:
             reply = desk.ask_to_confirm()
         case "forget", ["all", "confirm"]:
@@ -127,7 +125,7 @@ class _Desk:
         )
 
     def forget_all(self) -> str:
-        count = erasable.memories(self.caller).count() if self.dry_run else own.erase(self.caller, None, by=_BY)
+        count = own.everything(self.caller).count() if self.dry_run else own.erase(self.caller, None, by=_BY)
         return f"Erased {count:,} {'memory' if count == 1 else 'memories'}." if count else "There was nothing to erase."
 
     def _set_session(self, *, paused: bool) -> None:

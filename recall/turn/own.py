@@ -45,7 +45,10 @@ def statements_in(caller: Caller, scope: Scope) -> list[Statement]:
 
 
 def memories_in(caller: Caller, scope: Scope) -> QuerySet[Observation]:
+    return (everything(caller) & scope.observations(few=True)).order_by("-pk")
+
+
+def everything(caller: Caller) -> QuerySet[Observation]:
+    """All that they may erase from here, with what they said before they signed in."""
     theirs = erasable.memories(caller)
-    if caller.visit:
-        theirs |= caller.visit.observations.all()
-    return (theirs & scope.observations(few=True)).order_by("-pk")
+    return theirs | caller.visit.observations.all() if caller.visit else theirs
