@@ -1,0 +1,71 @@
+"""Fitting the classifiers. Where a text may be of several classes, the fit raises their sum."""
+
+import numpy as np
+from scipy import sparse
+
+from recall.search.classifier import BUCKETS, grams, softmax, unit
+from tests.training.optimise import Adam
+
+HIDDEN, BATCH = 192, 256
+
+
+def allowed(classifier, examples):
+    return np.array([[name in classes for name in classifier.classes] for _, classes in examples])
+
+
+def _slope(logits, permitted):
+    return softmax(logits) - softmax(np.where(permitted, logits, -1e4))
+
+
+def _batches(count, epochs, random):
+    return [some for _ in range(epochs) for some in np.array_split(random.permutation(count), count // BATCH + 1)]
+
+
+def by_wording(classifier, examples):
+    buckets, permitted = [grams(text) for text, _ in examples], allowed(classifier, examples)
+    sizes, random = np.array(list(map(len, buckets))), np.random.default_rng(0)
+    values = np.repeat(sizes**-0.5, sizes).astype(np.float32)
+    texts = sparse.csr_array((values, np.concatenate(buckets), np.r_[0, sizes.cumsum()]), (len(sizes), BUCKETS))
+    table, prior = np.zeros((BUCKETS, permitted.shape[1]), np.float32), np.zeros(permitted.shape[1], np.float32)
+    seen = np.full(BUCKETS, 0.3, np.float32)
+    for some in _batches(len(sizes), 12, random):
+        batch = texts[some]
+        batch.data *= (random.random(len(batch.data)) > 0.25) / np.float32(0.75)
+        used, columns = np.unique(batch.indices, return_inverse=True)
+        batch = sparse.csr_array((batch.data, columns, batch.indptr), (len(some), len(used)))
+        slope = _slope(batch @ table[used] + prior, permitted[some])
+        gradient = batch.T @ slope
+        seen[used] += np.square(gradient).sum(axis=1)  # Adagrad: a rare word learns in large steps.
+        table[used] -= 1.2 * gradient / np.sqrt(seen[used, None])
+        prior -= 0.3 * slope.mean(axis=0)
+    return {f"{classifier.name} grams": np.round(table * 16) / 16, f"{classifier.name} prior": prior}
+
+
+def by_meaning(classifier, examples, vectors, centre):
+    inputs, permitted, random = unit(vectors - centre), allowed(classifier, examples), np.random.default_rng(0)
+    scale, classes = np.float32(np.sqrt(inputs.shape[1])), permitted.shape[1]
+    first = random.standard_normal((inputs.shape[1], HIDDEN), np.float32) / scale / 2
+    bias, second, prior = (np.zeros(shape, np.float32) for shape in (HIDDEN, (HIDDEN, classes), classes))
+    batches = _batches(len(inputs), 16, random)
+    adam = Adam([first, bias, second, prior], 4e-3, len(batches), decay=0.2)
+    for some in batches:
+        given = inputs[some] * scale * (random.random(inputs[some].shape, np.float32) > 0.2) / np.float32(0.8)
+        summed = given @ first + bias
+        kept = (summed > 0) * (random.random(summed.shape, np.float32) > 0.3) / np.float32(0.7)
+        slope = _slope((summed * kept) @ second + prior, permitted[some]) / len(some)
+        back = slope @ second.T * kept
+        adam.step([given.T @ back, back.sum(axis=0), (summed * kept).T @ slope, slope.sum(axis=0)])
+    named = {"in": first * scale, "bias": bias, "out": second, "prior": prior}
+    return {f"{classifier.name} {name}": weights for name, weights in named.items()}
+
+
+def bridge(asked, told):
+    """A matrix that turns a request's centred vector towards the statements that bear on it."""
+    random, size = np.random.default_rng(0), asked.shape[1]
+    matrix, batches = np.zeros((size, size), np.float32), _batches(len(asked), 8, np.random.default_rng(0))
+    adam = Adam([matrix], 2e-3, len(batches), decay=4.0)
+    for some in batches:
+        given = asked[some] * (random.random(asked[some].shape, np.float32) > 0.1) / np.float32(0.9)
+        slope = softmax(14 * (given + given @ matrix) @ told[some].T) - np.eye(len(some), dtype=np.float32)
+        adam.step([given.T @ (slope @ told[some])])
+    return matrix + np.eye(size, dtype=np.float32)

@@ -1,0 +1,68 @@
+"""Reading the files in `data/`, and holding a part of them back from every fit."""
+
+import re
+import zlib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+DATA = Path(__file__).with_name("data")
+_SPEAKER = re.compile(r"(>> )?([UA])(?:\((.*?)\))?: (.*)")
+_KIND = re.compile(r"(\w+) ?(?:\((.*)\))?")
+
+
+def held_out(text, one_in=10):
+    return zlib.crc32(text.encode()) % one_in == 0
+
+
+def lines(pattern):
+    for path in sorted(DATA.glob(pattern)):
+        yield from (line for line in path.read_text(encoding="utf-8").splitlines() if line and line[0] not in "#[")
+
+
+def rows(folder, most=-1):
+    return [[part.strip().replace("\\n", "\n") for part in line.split("|", most)] for line in lines(f"{folder}/*.txt")]
+
+
+def intent(pattern):
+    """Each message of these files, with whether it asks about the past."""
+    return [(line[2:], line[0] == "+") for line in lines(pattern)]
+
+
+@dataclass
+class History:
+    """In the shape of the everyday evaluation sets, so that one function measures both."""
+
+    name: str
+    messages: list = field(default_factory=list)
+    questions: list = field(default_factory=list)
+
+    @property
+    def held_out(self):
+        return held_out(self.name, 4)
+
+
+@cache
+def histories():
+    return [_history(path) for path in sorted(DATA.glob("histories/*.txt"))]
+
+
+def _history(path):
+    history, recent, session, days = History(path.stem), [], 0, 0
+    for line in path.read_text(encoding="utf-8").splitlines():
+        if line.startswith("=="):
+            session, days = session + 1, int(line[2:])
+        elif said := _SPEAKER.fullmatch(line):
+            message = {"role": "user" if said[2] == "U" else "assistant", "text": said[4].replace("\\n", "\n")}
+            message |= {"speaker": said[3], "session": session, "days_ago": days}
+            (recent if said[1] else history.messages).append(message)
+        elif line.startswith("??"):
+            head, text, *rest = (part.strip() for part in line[2:].split("|"))
+            kind, asker = _KIND.fullmatch(head).groups()
+            strings = rest[0].split(" & ") if rest and rest[0] else []
+            question = {"kind": kind, "question": text, "asker": asker, "recent": recent}
+            question["forbid" if kind in ("decoy", "forget") else "expect"] = strings
+            question["stale"] = rest[1].removeprefix("stale:").strip() if rest[1:] else None
+            history.questions.append(question)
+            recent = []
+    return history

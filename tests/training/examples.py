@@ -1,0 +1,76 @@
+"""What each classifier learns from: texts, each with the classes that it may belong to."""
+
+from recall.search import classifier
+from recall.text import sentences
+from tests.training import corpus
+
+LASTING = {"instruction", "constraint", "name", "identity", "fact"}
+FLEETING = {"order", "question", "passing", "chat"}
+PAST = {"recall", "list", "overview", "resume"}
+_ASKED = {
+    **dict.fromkeys(("direct", "when", "code", "foreign", "absent", "newtopic"), frozenset({"recall", "list"})),
+    **dict.fromkeys(("changed", "typo"), frozenset({"recall", "personal"})),
+    **dict.fromkeys(("sideways", "safety"), frozenset({"personal"})),
+    **{kind: {kind} for kind in ("list", "overview", "resume")},
+    "followup": {"leaning"},
+    "quiet": {"chat", "general"},
+}
+
+
+def _fitted_histories():
+    return [history for history in corpus.histories() if not history.held_out]
+
+
+def for_messages():
+    others = set(classifier.MESSAGES.classes) - PAST
+    yield from ((text, {label}) for label, text in corpus.rows("messages", 1))
+    yield from ((text, PAST if past else others) for text, past in corpus.intent("intent/*.txt"))
+    for statement, *requests in corpus.rows("bearings"):
+        yield statement, {"telling", "personal"}
+        yield from ((text, {"personal", "recall"}) for text in requests)
+    for label, text in corpus.rows("sentences", 1):
+        if label in ("instruction", "withdrawal"):  # "Stop using emojis" asks for nothing to be forgotten.
+            yield text, {"telling", "forget_figure", "correction"}
+        elif label in LASTING | {"chat"}:
+            yield text, {"chat"} if label == "chat" else {"telling", "personal"}
+    for history in _fitted_histories():
+        yield from ((each["question"], _ASKED[each["kind"]]) for each in history.questions if each["kind"] in _ASKED)
+        replies = [each["text"] for each in history.messages if each["role"] == "assistant"]
+        yield from ((text, {"answer", "chat"}) for text in replies[::2])
+
+
+def for_sentences():
+    yield from ((text, {label}) for label, text in corpus.rows("sentences", 1))
+    for label, text in corpus.rows("messages", 1):
+        if label in PAST | {"chat", "general", "leaning", "forget_last", "unknown"}:
+            yield text, FLEETING | ({"other"} if label == "unknown" else set())
+    for statement, request, *_ in corpus.rows("bearings"):
+        yield statement, LASTING
+        yield request, FLEETING
+    for label, earlier, later in corpus.rows("pairs"):
+        yield earlier, LASTING
+        yield later, LASTING | ({"withdrawal"} if label == "replaces" else set())
+    for history in _fitted_histories():
+        wanted = {each["expect"][0]: each["kind"] for each in history.questions if each.get("expect")}
+        for message in history.messages if wanted else ():
+            for start, stop in sentences.spans(message["text"]):
+                text = message["text"][start:stop]
+                kinds = {kind for string, kind in wanted.items() if string in text} - {"resume"}
+                if message["role"] == "assistant":
+                    if corpus.held_out(f"{text} reply", 4):
+                        yield text, FLEETING | {"other", "fact"}
+                elif kinds:
+                    yield text, {"instruction"} if "standing" in kinds else LASTING
+
+
+def for_changes():
+    for label, earlier, later in corpus.rows("pairs"):
+        yield earlier, {"same"}
+        yield later, {"change" if label == "replaces" else "same"}
+    for label, text in corpus.rows("sentences", 1):
+        if label in ("withdrawal", "order", "question", "chat", "passing"):
+            yield text, {"change" if label == "withdrawal" else "same"}
+    yield from ((text, {"change"}) for label, text in corpus.rows("messages", 1) if label == "correction")
+
+
+OF = {classifier.MESSAGES: for_messages, classifier.SENTENCES: for_sentences, classifier.CHANGES: for_changes}
