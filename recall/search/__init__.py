@@ -6,65 +6,118 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from recall.models import Observation
-from recall.search import network, ranker, rewind, sifting, signals
-from recall.search.asking import Asking
-from recall.search.backends import backend
+from recall.search import candidates, changes, choosing, labels, query, ranker, rewind, signals
+from recall.search.backends import Reader, backend
+from recall.search.candidates import Candidates
+from recall.search.choosing import Choice
+from recall.search.query import Asker
 from recall.search.results import Cut, Hit, Ranking
-from recall.store.passages import TITLE_CHARS, WHOLE, Trait
+from recall.store.passages import TITLE_CHARS
 from recall.store.scope import Scope
 from recall.text import words
 
-TITLE_WEIGHT = 3.0  # For a title that holds every keyword. Set by hand: the evaluation data has no titles.
-FLOOR = 0.005  # Below this score, a hit that has neither a keyword nor the date is not worth listing.
+SAMPLE = 128
+THRESHOLD = 0.1  # A hit that scores less is not injected.
+TITLE_WEIGHT = 3.0  # For a title that holds every keyword. Set by hand: the training data has no titles.
+CHECKED = 8  # So many leaders are checked for later changes.
+NOBODY = Asker()
 
 
-def search(scope: Scope, query: str, *, at: datetime, zone: ZoneInfo, limit: int = 10, deep: bool = False) -> Ranking:
-    ranking = Ranking(threshold=ranker.THRESHOLD)
-    if scope.agent_id is None or not words.WORD.search(query):
-        return ranking
-    asking = Asking(scope.agent_id, query, at, zone)
-    reader, breadth = backend().read(scope), max(signals.DEEP_BREADTH if deep else signals.BREADTH, limit)
-    if reader.size and (found := signals.gather(reader, asking, breadth)):
-        ranking.keywords, ranking.semantic = list(found.query.keywords.values()), found.vectors is not None
-        if deep and ranking.semantic:
-            found.features |= signals.second_look(found)
-        hits = _hits(scope, found, max(limit, 10), deep=deep)
-        ranking.hits = hits[:limit] + [hit for hit in hits[limit:] if hit.cut is None]
-    return rewind.as_it_stood(scope, query, ranking)
+def search(
+    scope: Scope,
+    text: str,
+    *,
+    at: datetime,
+    zone: ZoneInfo,
+    limit: int = 10,
+    deep: bool = False,
+    asker: Asker = NOBODY,
+    reader: Reader | None = None,
+) -> Ranking:
+    """At most `limit` memories that could be injected, and those that were cut on the way. `reader` is the scope's."""
+    reader = reader or backend().read(scope)
+    sample = reader.sample(SAMPLE)
+    asked = query.parse(text, at, zone, set(reader.facts(sample)["speaker"].tolist()) - {0}, asker.exchange)
+    ranking = Ranking(threshold=THRESHOLD, keywords=list(asked.keywords.values()), wants=asked.wants)
+    breadth = max(candidates.DEEP_BREADTH if deep or asked.wants.past > 0.5 else candidates.BREADTH, limit)
+    if reader.size and words.WORD.search(text) and (found := candidates.gather(reader, asked, asker, sample, breadth)):
+        ranking.semantic = found.vectors is not None
+        ranking.read_with = [each.pk for each in asker.exchange] if ranker.blend(asked)[-1] else []
+        ranking.hits, ranking.answered = _hits(scope, found, limit)
+    return rewind.as_it_stood(scope, text, ranking)
 
 
-def _hits(scope: Scope, found: signals.Candidates, count: int, *, deep: bool) -> list[Hit]:
-    networks, ids = network.fitted(), found.facts["observation"]
-    ranked = ranker.rank(found, networks, deep=deep)
-    # Copies of one message must not fill every place.
-    leaders = {*ranked.order[:count].tolist(), *ranked.order[~ranked.repeated][:count].tolist()}
-    # The leaders are read through the scope again, so that no stale index can leak one.
-    memories = {pk: scope.rewound(memory) for pk, memory in scope.among(ids[list(leaders)].tolist()).items()}
-    titles = {pk: TITLE_WEIGHT * share for pk, memory in memories.items() if (share := _title_share(memory, found))}
-    if titles:
-        ranked.lift(np.array([titles.get(pk, 0) for pk in ids[ranked.order].tolist()]))
-    scores = ranker.scores(found, ranked, networks)
+def _hits(scope: Scope, found: Candidates, limit: int) -> tuple[list[Hit], float]:
+    measured = signals.measure(found)
+    ranked = ranker.rank(found, measured)
+    memories = _load(scope, found, _leaders(found, ranked.logits, 2 * limit)) if (found.facts["label"] == 0).any() else {}
+    if _label_fresh(found, memories):
+        measured = signals.measure(found)
+        ranked = ranker.rank(found, measured)
 
-    matching = found.matches.any(axis=1) | found.features["Date: within"]
-    answering = found.features["Neighbours: words asked"] > 0
-    listed = np.flatnonzero((scores >= FLOOR) | (matching | answering)[ranked.order])
-    numbers = {number: float(scores[place]) for place in listed if ids[number := int(ranked.order[place])] in memories}
-    hits = []
-    for (number, score), parts in zip(numbers.items(), ranked.signals(list(numbers)), strict=True):
-        memory, (traits, start, stop) = memories[ids[number]], found.facts[["traits", "start", "stop"]][number].item()
-        snippet = memory.content[start:stop] if traits & Trait.PART else memory.content[:WHOLE]
-        parts |= {"Title": titles[memory.pk]} if memory.pk in titles else {}
-        cut = Cut.SAME_QUESTION if found.echoes[number] else _cut(traits)
-        hits.append(Hit(memory, score, snippet.strip() or memory.title, parts, cut, terms=tuple(found.query.keywords)))
-    return sifting.sift(hits, list(numbers), found, ranker.THRESHOLD)
+    facts, cuts = found.facts, choosing.cuts(found)
+    leaders = _leaders(found, ranked.logits - 3 * np.array(list(map(bool, cuts))), limit + limit // 2 + 2)
+    said = choosing.as_sentences(found)
+    checked = np.array([number for number in leaders if not cuts[number]][:CHECKED], int)
+    chances = changes.overtaking(said.some(checked), said)
+    overtaking: dict[tuple[int, int], float] = {}
+    numbers = {int(facts["observation"][number]): number for number in leaders}
+    for row, later in zip(*np.nonzero(chances >= changes.POSSIBLE), strict=True):
+        pair = int(facts["observation"][checked[row]]), int(facts["observation"][later])
+        overtaking[pair] = max(overtaking.get(pair, 0), float(chances[row, later]))
+        if chances[row, later] >= changes.LIKELY:
+            numbers.setdefault(pair[1], int(later))
+    memories |= _load(scope, found, [number for pk, number in numbers.items() if pk not in memories])
+
+    numbers = {pk: number for pk, number in numbers.items() if pk in memories}
+    titles = {number: TITLE_WEIGHT * _title_share(memories[pk], found) for pk, number in numbers.items()}
+    ranked.logits[list(titles)] += list(titles.values())
+    scores = ranked.scores().tolist()
+    choices = [Choice(number, memories[pk], facts[number], scores[number], cuts[number]) for pk, number in numbers.items()]
+    choices.sort(key=lambda each: -each.score)
+    choosing.cut_copies(choices)
+    choosing.cut_echoes(found, choices)
+    best = next((each.number for each in choices if each.cut in (None, Cut.ECHO)), None)
+    choices = choosing.order(choices, overtaking, THRESHOLD)
+
+    hits: list[Hit] = []
+    by_place, usable = dict(zip(found.own.tolist(), scores, strict=True)), 0
+    for choice, parts in zip(choices, ranked.explain([each.number for each in choices]), strict=True):
+        if usable < limit:
+            hit = choosing.hit_of(found, choice, by_place, leader=usable < choosing.LEADERS)
+            hit.signals = parts | ({"Title": titles[choice.number]} if titles[choice.number] else {})
+            usable += hit.cut is None
+            hit.cut = hit.cut or (Cut.LOW_SCORE if hit.score < THRESHOLD else None)
+            hits.append(hit)
+    return hits, 0 if best is None else ranker.answered(found, measured, ranked, best)
 
 
-def _cut(traits: int) -> Cut | None:
-    return Cut.SMALL_TALK if traits & Trait.SMALL_TALK else Cut.NO_ANSWER if traits & Trait.DOES_NOT_KNOW else None
+def _leaders(found: Candidates, logits: np.ndarray, count: int) -> list[int]:
+    """The best candidate of each of the best memories. Of equals, the later comes first."""
+    facts = found.facts
+    order = np.lexsort((-facts["observation"], -facts["at"], -logits))
+    order = order[np.sort(np.unique(facts["observation"][order], return_index=True)[1])]
+    return order[np.sort(candidates.varied(facts[order])[:count])].tolist()
 
 
-def _title_share(memory: Observation, found: signals.Candidates) -> float:
-    if memory.is_message or not memory.title or not found.query.keywords:
+def _load(scope: Scope, found: Candidates, numbers: list[int]) -> dict[int, Observation]:
+    """Through the scope again, so that no stale index can leak a memory."""
+    ids = found.facts["observation"][numbers].tolist()
+    return {pk: scope.rewound(memory) for pk, memory in scope.among(ids).items()}
+
+
+def _label_fresh(found: Candidates, memories: dict[int, Observation]) -> bool:
+    """Label by wording alone those passages of these memories that still wait for their vector."""
+    places = np.flatnonzero((found.known["label"] == 0) & np.isin(found.known["observation"], list(memories)))
+    if len(places):
+        fresh = found.known[places]
+        texts = [memories[pk].content[start:stop] for pk, start, stop in fresh[["observation", "start", "stop"]].tolist()]
+        found.known["label"][places] = labels.of(None, texts, fresh["traits"])
+    return bool(len(places))
+
+
+def _title_share(memory: Observation, found: Candidates) -> float:
+    if memory.is_message or not memory.title:
         return 0
     title = set(words.terms(words.split(memory.title[:TITLE_CHARS])))
-    return float(found.rarity @ [term in title for term in found.query.keywords] / found.rarity.sum())
+    return float(found.keywords.share @ [term in title for term in found.keywords.terms])

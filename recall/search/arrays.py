@@ -1,41 +1,18 @@
-"""What the signals share: their form, and a few steps on arrays."""
+"""A few steps on arrays that the search and its back ends share."""
 
 import numpy as np
 
-REACH = 2  # How many neighbours on each side are read. A window's columns run from -REACH to +REACH.
-
-Features = dict[str, np.ndarray]  # Each is named "Signal: detail", and has a value for every candidate.
+COPIES = 3
 
 
-def beside(what: str, values: np.ndarray, asked: np.ndarray) -> Features:
-    features = {f"Neighbours: {what} {step:+}": values[:, REACH + step] for step in (-2, -1, 1, 2)}
-    return features | {f"Neighbours: {what} asked": values[:, REACH - 1] * asked}
-
-
-def shapes_of(facts: np.ndarray) -> np.ndarray:
-    """A number that copies of one text share, and other texts seldom do."""
-    return (facts["traits"].astype(np.int64) << 20) + (facts["length"] << 10) + facts["stop"] - facts["start"]
-
-
-def repeats(shapes: np.ndarray, allowed: int = 3) -> np.ndarray:
-    """Which come after the first few of their shape."""
-    order = shapes.argsort(kind="stable")
-    repeat = np.zeros(len(shapes), bool)
-    repeat[order[allowed:]] = shapes[order[allowed:]] == shapes[order[:-allowed]]
-    return repeat
-
-
-def varied(shapes: np.ndarray) -> np.ndarray:
-    """The given order with the repeats put last, so that copies crowd out nothing."""
-    return repeats(shapes).argsort(kind="stable")
-
-
-def lengths_of(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.vecdot(vectors, vectors))
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (lengths_of(vectors) + 1e-6)[..., None]
+def varied(facts: np.ndarray) -> np.ndarray:
+    """The given order of passages, with all but a few copies of any one text put last, so that they crowd out nothing."""
+    # Copies of one text share this number, and other texts seldom do.
+    shapes = (facts["label"].astype(np.int64) << 30) ^ (facts["traits"].astype(np.int64) << 20)
+    shapes ^= (facts["length"] << 10) + facts["stop"] - facts["start"] + facts["person"]
+    order, repeat = shapes.argsort(kind="stable"), np.zeros(len(shapes), bool)
+    repeat[order[COPIES:]] = shapes[order[COPIES:]] == shapes[order[:-COPIES]]
+    return repeat.argsort(kind="stable")
 
 
 def distinct(numbers: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from recall.text import words
 BUCKETS = 1 << 16
 MOST_CHARS = 400
 # How far each of the two opinions counts, when there are both.
-WORDING, MEANING = 0.55, 0.6
+WORDING, MEANING = 0.45, 0.65
 
 _TOKEN = re.compile(rf"{words.UNSPACED.pattern}|(?:(?!{words.UNSPACED.pattern})[^\s!-/:-@\[-`¿。，？！؟،]){{1,30}}|[?？؟:]")
 _PLAIN = str.maketrans("123456789？؟", "000000000??", "'’")

@@ -1,132 +1,110 @@
 """Reading a message as a question to the store."""
 
 import re
-from collections.abc import Set
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence, Set
+from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from recall.search import embedding
+from recall.models import Observation
+from recall.search import embedding, wants
+from recall.search.wants import Wants
 from recall.store import passages
-from recall.store.passages import Trait
-from recall.text import dates, lexicon, words
+from recall.text import dates, lexicon, sentences, words
 
 MAX_KEYWORDS = 20
-WHOLE = 600  # Of a longer message, only the part that speaks to the agent is searched for.
-_SENTENCES = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*\n\s*")
-_OPENER = re.compile(r"\b(?:Wh(?:at|en|ere|ich|o|y)|How|Do|Did|Can|Could|Is|Was|Remind|Tell) ")
-_MACHINE = re.compile(r"\d[:.-]\d\d|[=\[\]{}|<>\\_]|\w/\w+/|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b")
-_WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time)|wann|cuando|quando|wanneer)\b")
-_HOW_MANY = re.compile(r"\bhow (?:many|much|old|often)\b")
-_SEVERAL = re.compile(r"^(?:what|which) (?:\w+ ){0,3}(?:\w+s (?:has|have|did|does|do)|are)\b|\bboth\b")
-_PARTICULAR = re.compile(r"(?<=[a-z,] )[A-Z]\w+|(?<=favorite )\w+|(?<=favourite )\w+")
-# Each term for a relative or a pet: its kind, and which one of that kind it is.
-KIN = {
-    term: (kind, group)
-    for kind, groups in enumerate((lexicon.RELATIVES, lexicon.PETS))
-    for group in groups
-    for term in words.keywords(group.split(":"))
-}
-_NAMING = frozenset({"where", "who", "which", "name", "names", "called", "city", "country", "book", "movie", "title"})
-_LATEST = frozenset({"now", "current", "currently", "latest", "recent", "recently", "still", "last", "newest"})
-_EARLIEST = frozenset({"first", "originally", "initially", "before", "previously", "previous", "used"})
+WHOLE = 400  # Of a longer message, only the ends are searched for: that is where people put their question.
+LEANS = 0.08  # From this chance on, a message is also read with the exchange before it.
+_MACHINE = re.compile(r"\d[:.-]\d\d[:.-]|[=\[\]{}|<>\\]|\w/\w+/|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b")
+_OPENER = re.compile(r"(?is).*(?=\b(?:wh(?:at|en|ere|ich|o|y)|how) )")
+_WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time)|wann|cuando|quando|quand|wanneer)\b")
 
 
 @dataclass(frozen=True)
+class Asker:
+    """Who asks, and what has just been said."""
+
+    people: Collection[str] | None = ()  # Their identities. None stands for the one owner of everything in scope.
+    exchange: Sequence[Observation] = ()  # The session's last messages, oldest first.
+    history: frozenset[int] = frozenset()  # Memories that the model still has.
+
+    @property
+    def codes(self) -> list[int] | None:
+        return None if self.people is None else [passages.code(person) for person in self.people]
+
+    def wrote(self, facts: np.ndarray) -> np.ndarray:
+        if (codes := self.codes) is None:
+            return np.ones(len(facts), bool)
+        return (facts["person"] == np.array(codes, np.int64).astype(np.uint32)[:, None]).any(axis=0)
+
+
+@dataclass
 class Query:
+    text: str
     keywords: dict[str, str]  # Each term with the word that it came from.
-    particular: Set[str]  # Terms that a memory can hardly put in other words, as it can a "car".
-    date_terms: list[str]  # A message may spell out the same date.
-    terms: frozenset[str]  # All of them, as this message would be indexed.
-    names: list[int]  # Each word as a speaker's code.
-    meaning: str  # What is embedded.
+    named: list[int]  # The speakers that it names, as codes.
     at: int
-    span: dates.Span | None
-    traits: int
-    wording: dict[str, float]
+    spans: list[dates.Span]  # The days that it names. An unclear date has two readings.
+    asks_when: bool
+    vector: np.ndarray | None
+    wants: Wants
+    # The exchange that it may lean on.
+    earlier_terms: list[str] = field(default_factory=list)
+    earlier_vector: np.ndarray | None = None
 
     def names_speaker_of(self, facts: np.ndarray) -> np.ndarray:
-        return (facts["speaker"] == np.array(self.names, np.uint32)[:, None]).any(axis=0)
+        return (facts["speaker"] == np.array(self.named, np.uint32)[:, None]).any(axis=0)
 
 
-def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int]) -> Query:
+def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int], exchange: Sequence[Observation]) -> Query:
     text = focus(message)
-    said = words.split(text)
-    span = dates.find(text, at, zone)
-    start, stop = span.where if span else (0, 0)
-    names = {word: words.name_code(word) for word in said if word not in lexicon.STOP or word.title() in text[1:]}
-    named = {word for word, code in names.items() if code in speakers}
-
-    undated = words.split(f"{text[:start]} {text[stop:]}") if span else said
-    topic = [word for word in undated if word not in named]
-    keywords = words.keywords([word for word in topic if word not in lexicon.FRAMING])
-    if not (keywords or span):
-        keywords = words.keywords(topic) or words.keywords(said)
-    meaning = embedding.plain(text)
-    if named:
-        meaning = " ".join(word for word in meaning.split() if named.isdisjoint(words.split(word))) or meaning
-
-    traits, present, joined = passages.traits_of(text, said), set(said), " ".join(said)
-    wording = {
-        "names a speaker": bool(named),
-        "names two": len(named) > 1,
-        "I": traits & Trait.FIRST_PERSON,
-        "my": not present.isdisjoint(("my", "our")),
-        "you": re.search(r"(?<!can )(?<!could )(?<!would )(?<!do )\b(?:you|your)\b", joined),
-        "past": traits & Trait.PAST,
-        "question": traits & Trait.HAS_QUESTION or not lexicon.ASKING.isdisjoint(said[:1]),
-        "when": _WHEN.search(joined),
-        "how many": _HOW_MANY.search(joined),
-        "asks for a name": not present.isdisjoint(_NAMING),
-        "why": not present.isdisjoint(("why", "reason", "inspired", "motivated", "motivates")),
-        "feeling": not present.isdisjoint(("feel", "think", "describe", "say", "view")),
-        "several": _SEVERAL.search(joined),
-        "advice": not present.isdisjoint(lexicon.ADVICE),
-        "liking": traits & Trait.LIKING,
-        "latest": not present.isdisjoint(_LATEST),
-        "earliest": not present.isdisjoint(_EARLIEST),
-        "date": span,
-        "one day": span and span.stop - span.start < 3 * 86_400,
-    }
-    return Query(
+    spans = dates.find(text, at, zone)
+    start, stop = spans[0].where if spans else (0, 0)
+    said = words.split(f"{text[:start]} {text[stop:]}")
+    # A name picks a speaker, who says "I" and not their name. In lower case beside capitals, it is just a word.
+    names = re.findall(r"\w+", text if text.islower() else " ".join(filter(str.istitle, text.split())))
+    named = {name: code for name in names if (code := passages.speaker_code(name)) in speakers}
+    unnamed = [word for word in said if words.name_code(word) not in named.values()]
+    keywords = words.keywords([word for word in unnamed if word not in lexicon.FRAMING])
+    if not (keywords or spans):
+        keywords, named = words.keywords(said), {}
+    vector = _vector(_in_first_person(text, named))
+    query = Query(
+        text=text,
         keywords=dict(list(keywords.items())[-MAX_KEYWORDS:]),
-        particular=KIN.keys() | words.terms(words.split(" ".join(_PARTICULAR.findall(text)))),
-        date_terms=list(words.keywords([word for word in words.split(text[start:stop]) if word not in _LATEST]))[:3],
-        terms=frozenset(words.terms(said)),
-        names=list(names.values()),
-        meaning=meaning,
+        named=list(named.values()),
         at=int(at.timestamp()),
-        span=span,
-        traits=traits,
-        wording={name: float(bool(value)) for name, value in wording.items()},
+        spans=spans,
+        asks_when=bool(_WHEN.search(" ".join(said))),
+        vector=vector,
+        wants=wants.of(_in_first_person(text, named), vector),
     )
+    if exchange and query.wants.leaning > LEANS:
+        # The person's own words say best what the talk is about, so they get more room than the reply.
+        earlier = " ".join(sentences.opening(focus(each.content), 240 if each.role == "user" else 120) for each in exchange)
+        query.earlier_terms = [term for term in words.keywords(words.split(earlier)) if term not in keywords][:MAX_KEYWORDS]
+        query.earlier_vector = None if vector is None else _vector(f"{earlier} {text}")
+    return query
 
 
 def focus(message: str) -> str:
     """The message, or for a long one its own words at either end, without what was pasted between them."""
-    message = message.strip()
-    if len(message) <= WHOLE:
+    if len(message := message.strip()) <= WHOLE:
         return message
-    tail = _own_words(_SENTENCES.split(message[-WHOLE:])[::-1], from_end=True)[::-1]
-    head = _own_words(_SENTENCES.split(message[: WHOLE // 2])[:-1], from_end=False)
-    asking = [part for part in (head, tail) if any(sentence.endswith(("?", "？")) for sentence in part)]
-    if asking and len(message) > 4 * WHOLE:
-        # Beside a pasted document, even prose may be part of the paste.
-        questions = [number for number, sentence in enumerate(asking[-1]) if sentence.endswith(("?", "？"))]
-        short = len(asking[-1][questions[0]]) < 25
-        return " ".join(asking[-1][max(questions[0] - short, 0) : questions[-1] + 1])
-    return " ".join(head + tail) or message[-WHOLE // 3 :]
+    head, tail = ([part[a:b] for a, b in sentences.spans(part)] for part in (message[: WHOLE // 2], message[-WHOLE // 2 :]))
+    if _MACHINE.search(tail[-1]) and (opener := _OPENER.match(tail[-1])):
+        tail = ["", tail[-1][opener.end() :]]
+    own = [each for each in [*(head[:-1] or head), *(tail[1:] or tail)] if not _MACHINE.search(each)]
+    return " ".join(own) or tail[-1]
 
 
-def _own_words(sentences: list[str], *, from_end: bool) -> list[str]:
-    """The first sentences, up to one that a machine wrote."""
-    own: list[str] = []
-    for sentence in filter(None, sentences):
-        if _MACHINE.search(sentence) or len(sentence) > WHOLE // 2:
-            if not own and (openers := list(_OPENER.finditer(sentence))) and from_end:
-                return [sentence[openers[-1].start() :]]
-            return [sentence[-200:]] if not own and sentence.endswith(("?", "？")) else own
-        own.append(sentence)
-    return own
+def _in_first_person(text: str, named: Collection[str]) -> str:
+    if not named or not text.isascii():
+        return text
+    return re.sub(rf"\b(?:{'|'.join(named)})\b('s)?", lambda name: "my" if name[1] else "I", text)
+
+
+def _vector(text: str) -> np.ndarray | None:
+    return embedding.of_question(text) if embedding.understands(text) else None

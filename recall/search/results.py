@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from django.db.models import TextChoices
 
 from recall.models import Observation
+from recall.search.wants import Wants
 
 
 class Cut(TextChoices):
@@ -19,6 +20,9 @@ class Cut(TextChoices):
     OVERTAKEN = "overtaken", "A later message changed it"
     ECHO = "echo", "The agent only repeated a memory"
     QUIET = "quiet", "The message needs no memory"
+    DISPUTED = "disputed", "A reply that the person corrected"
+    IN_HISTORY = "in_history", "The model still had it"
+    REMOVED = "removed", "An operator removed this line"
     NO_ROOM = "no_room", "Better memories filled the turn"
 
 
@@ -31,7 +35,6 @@ class Hit:
     cut: Cut | None = None
     copy_of: int | None = None
     overtaken_by: int | None = None  # The later memory that changes this one.
-    terms: Collection[str] = ()  # What was looked for, so that the snippet can be shortened around it.
 
     @property
     def span(self) -> tuple[int, int]:
@@ -46,6 +49,8 @@ class Ranking:
     threshold: float = 0.0  # The score that a hit needs to be injected.
     keywords: list[str] = field(default_factory=list)
     read_with: list[int] = field(default_factory=list)  # The messages that a follow-up leaned on.
+    wants: Wants | None = None
+    answered: float = 0.0  # The chance that the best hit answers the question.
     semantic: bool = False  # Whether meaning had a say.
 
     @property

@@ -57,7 +57,9 @@ class Span(NamedTuple):
     where: tuple[int, int]  # Of its words in the question.
 
 
-def find(text: str, at: datetime, zone: ZoneInfo) -> Span | None:
+def find(text: str, at: datetime, zone: ZoneInfo) -> list[Span]:
+    """Every reading of the first date that is found: 3/9/2025 has two."""
+    spans: list[Span] = []
     for pattern, read in _RULES if _ANY.search(text.lower()) else ():
         for match in pattern.finditer(text):
             try:
@@ -65,8 +67,11 @@ def find(text: str, at: datetime, zone: ZoneInfo) -> Span | None:
                 start, stop = (int(datetime.combine(day, time(), zone).timestamp()) for day in days)
             except (ValueError, OverflowError, KeyError):  # Such as 31 February.
                 continue
-            return Span(start, stop, match.span())
-    return None
+            if (span := Span(start, stop, match.span())) not in spans and (not spans or spans[0].where == span.where):
+                spans.append(span)
+        if spans and "/" not in text:
+            break
+    return spans
 
 
 def _calendar(match: re.Match[str], today: date) -> Days:
@@ -140,6 +145,7 @@ _PATTERNS: list[tuple[str, Callable[[re.Match[str], date], Days]]] = [
     (rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)", _calendar),
     (rf"(?P<day>\d\d?)\.(?P<month>\d\d?)\.{_YEAR}", _calendar),
     (rf"(?P<month>\d\d?)/(?P<day>\d\d?)/{_YEAR}", _calendar),
+    (rf"(?P<day>\d\d?)/(?P<month>\d\d?)/{_YEAR}", _calendar),
     (rf"(?:{_YEAR} ?[年년] ?)?(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日号일])?", _calendar),
     (rf"{_DAY} (?:of |de )?{_MONTH}(?:,? ?(?:de )?{_YEAR})?", _calendar),
     (rf"{_MONTH} (?:the )?{_DAY}(?:,? ?{_YEAR})?", _calendar),

@@ -5,24 +5,16 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-# Words of other languages that are also English words with a meaning (die, war, son, hat) are left out.
+# Not indexed. Words that are also names, such as Will and Don, are left out.
 STOP = _set("""
     a about above after again all also am an and any anything are aren as at be because been before being below between
-    both but by can cannot could couldn d did didn do does doesn doing don done down during each else ever few for from
+    both but by can cannot could couldn d did didn do does doesn doing done down during each else ever few for from
     further had hadn has hasn have haven having he her here hers herself him himself his how i if im in into is isn it
     its itself ive just ll m me might mine more most much must my myself no nor not of off on once only onto or other
     our ours ourselves out over please re really s same shall she should shouldn so some something such t than that the
     their theirs them themselves then there these they this those through to too u under until up upon ur us ve very was
-    wasn we were weren what whats when where whether which while who whom whose why will with would wouldn you your
+    wasn we were weren what whats when where whether which while who whom whose why with would wouldn you your
     yours yourself dont didnt cant thats
-    aber als auch auf aus bei das dass dem den der des du ein eine einem einen einer er es fur habe haben hatte ich ihr
-    ist mein meine meinem meinen meiner mich mir mit nicht noch oder sich sie sind und uns von wann warum welche
-    welchem welchen welcher welches wer wie wir wo zu zum zur
-    al como cual cuando de del donde el ella en esta este fue la las le lo los mi mis para por que quien se su sus tu un
-    una uno y yo che chi cosa da dei della di e gli ho il io mia mio nel non qual quale quando sono
-    dat een het hoe ik je mijn naar niet op te voor waar wanneer wat welke zijn
-    au aux avec ce dans est et les ma mes mon ne nous ou pas pour quel quelle qui sur une vous
-    в во и как какая какой когда где кто ли меня мне мои моя мое на не о по с ты у что это я
 """)
 
 # How a question points at the past, rather than what it is about.
@@ -34,43 +26,14 @@ FRAMING = _set("""
 # Characters that only hold a sentence together. A question is cut at them.
 PARTICLES = "的了是我你他她它们吗呢吧啊在和与也就都很这那哪什么怎谁有个私何僕"
 
-# A message of these words alone is small talk.
-PLEASANTRIES = _set("""
-    ok okay k kk okey thx thanks thank thankyou ty cheers hi hello hey heya hiya yo bye goodbye later see ya cya yes
-    yeah yep yup nope nah sure cool great nice awesome perfect good fine alright right lol lmao haha hahaha hehe hmm hm
-    oh ah aw wow happy glad help helps helped welcome problem worries np anytime morning evening afternoon night day
-    today sounds sound got get gotcha understood noted makes sense appreciate appreciated lot sorry care take well
-    going let know need needs assist questions question feel free ask hear soon talk totally definitely absolutely
-    exactly indeed agree true amazing wonderful excellent pleasure course continue go ahead keep mind remember hope
-    many bunch one way time everything friend buddy mate
-    danke bitte hallo tschuss ja nein gern gerne gut guten morgen vielen dank alles klar gracias hola adios vale si
-    nada buenos dias muchas grazie ciao prego mille va bene bedankt hoi doei graag gedaan merci bonjour salut oui
-    спасибо привет пока да нет хорошо
-""")
-UNSPACED_PLEASANTRIES = (
-    "谢谢|你好|您好|好的|再见|不客气|没问题|哈哈|嗯|ありがとう(?:ございます)?|こんにちは|おはよう(?:ございます)?|はい|"
-    "了解(?:です)?|どういたしまして|감사합니다|고마워요?|안녕(?:하세요)?|네|알겠습니다"
-)
+# What a copy of a sentence may add at its ends.
+FILLERS = _set("ok okay oh yeah yes btw well hey hi so and also anyway please thanks")
 
-FIRST_PERSON = _set("i im ive my me mine myself we our ich mein meine mi yo mio mia io ik mijn je mon")
-SECOND_PERSON = _set("you your yours u ur")
 TIME_WORDS = _set("""
     yesterday today tonight tomorrow ago last next recently lately week weeks weekend month months year years since
     monday tuesday wednesday thursday friday saturday sunday fri january february march april june july august
     september october november december summer winter spring autumn
 """)
-YESTERDAY = _set("yesterday night gestern gisteren ayer anoche ieri вчера")
-NUMBER_WORDS = _set("two three four five six seven eight nine ten eleven twelve twenty twice second third few couple")
-PAST = _set("did was were had went got took made bought saw met started said told been ago")
-LIKING = _set("""
-    prefer prefers preference like love hate dislike avoid enjoy favorite favourite allergic allergy never always only
-    refuse cannot stand aversion interested fan rather strictly
-""")
-REASONS = _set("because cause since why reason inspired inspires inspiration motivated motivates wanted due")
-FEELINGS = _set("feel feels felt feeling excited proud grateful thankful nervous sad scared stressed tough joy peace")
-ADVICE = _set("recommend suggest recommendations suggestions should best ideas tips advice good some help ways options")
-ASKING = _set("what whats when where which who whom whose why how can could would should do does did is are")
-ORDERING = _set("tell remind give show find recommend suggest explain")
 
 # The stemmer cannot join these to their plain forms.
 IRREGULAR = dict(
@@ -93,13 +56,13 @@ COMMON = _set("""
     like love want need get go make take give use used try work help thing time day today week year new good great best
     nice well way people one two lot look see think know feel find come keep let put start long last next first
     always never still even back right sure around now many little big name called favorite enjoy prefer recommend
-    suggest plan set show mean word say tell ask question idea option old high low number
+    suggest plan set show mean word say tell ask question idea option old high low number will
+    aber als auch auf aus bei das dass dem den der des du ein eine einem einen einer er es fur habe haben hatte ich ihr
+    ist mein meine meinem meinen meiner mich mir mit nicht noch oder sich sie sind und uns von wann warum welche
+    welchem welchen welcher welches wer wie wir wo zu zum zur
+    al como cual cuando de del donde el ella en esta este fue la las le lo los mi mis para por que quien se su sus tu un
+    una uno y yo che chi cosa da dei della di e gli ho il io mia mio nel non qual quale quando sono
+    dat een het hoe ik je mijn naar niet op te voor waar wanneer wat welke zijn
+    au aux avec ce dans est et les ma mes mon ne nous ou pas pour quel quelle qui sur une vous
+    в во и как какая какой когда где кто ли меня мне мои моя мое на не о по с ты у что это я
 """)
-# Relatives, and pets. Words joined by a colon may mean the same one; the others of a kind do not.
-RELATIVES = _set("""
-    mother:mommy:mummy father:daddy sister brother son daughter wife:girlfriend husband:boyfriend aunt:auntie uncle
-    cousin niece nephew grandmother:grandma:granny grandfather:grandpa:grandad grandson granddaughter
-""")
-PETS = _set("dog:puppy:pup:doggo cat:kitten:kitty rabbit:bunny hamster horse:pony parrot:budgie snake tortoise:turtle")
-ANY_OF_THEM = _set("parent child baby partner spouse sibling family grandparent pet animal")
-NEGATIONS = _set("no not never t cannot dont cant didnt without nicht kein keine non niet geen nunca pas")

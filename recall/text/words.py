@@ -48,9 +48,6 @@ class _Stems(dict[str, str]):
 
 _stems = _Stems()
 forget = _stems.clear
-_IRREGULAR_FORMS: dict[str, list[str]] = {}
-for _form in lexicon.IRREGULAR:
-    _IRREGULAR_FORMS.setdefault(_stems[_form], []).append(_form)
 
 
 def split(text: str) -> list[str]:
@@ -71,11 +68,6 @@ def split(text: str) -> list[str]:
 def blanked(text: str) -> str:
     """ASCII text in lower case, with a space for each character that is no part of a word."""
     return text.encode().translate(_ASCII_GAPS).decode()
-
-
-def openings(term: str) -> list[str]:
-    """How the words that are indexed under this term begin. Stemming changes at most a stem's last two letters."""
-    return [term[: max(len(term) - 2, 1)], *_IRREGULAR_FORMS.get(term, ())]
 
 
 def terms(words: Iterable[str]) -> list[str]:

@@ -1,0 +1,94 @@
+"""Gathering the passages that may matter to a question, each with those around it. Nothing is weighed here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recall.search import labels
+from recall.search.arrays import distinct, varied
+from recall.search.backends import Reader
+from recall.search.classifier import unit
+from recall.search.labels import Label
+from recall.search.matching import Keywords, Meaning
+from recall.search.query import Asker, Query
+
+DAY = 86_400
+REACH = 4  # How many passages on each side are read.
+BREADTH, DEEP_BREADTH = 24, 40  # Candidates taken from each source.
+
+
+@dataclass
+class Candidates:
+    query: Query
+    asker: Asker
+    keywords: Keywords
+    earlier_keywords: Keywords | None  # Those of the exchange that the question leans on.
+    meaning: Meaning | None
+    ids: np.ndarray  # Of the candidates and their neighbours, after a first entry that stands for no passage.
+    known: np.ndarray  # The facts of each of `ids`.
+    vectors: np.ndarray | None  # The centred unit vector of each.
+    window: np.ndarray  # For each candidate, the places in `ids` of the passages around it. It is in the middle.
+    terms: list[list[str]]  # Each candidate's.
+
+    @property
+    def own(self) -> np.ndarray:
+        return self.window[:, REACH]
+
+    @property
+    def facts(self) -> np.ndarray:
+        return self.known[self.own]
+
+
+def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, breadth: int) -> Candidates | None:
+    keywords = Keywords(reader, list(query.keywords))
+    earlier = Keywords(reader, query.earlier_terms) if query.earlier_terms else None
+    meaning = _meaning(reader, query, sample)
+    breadth += min(len(asker.history), 100) // 2  # What the model still has will match well, and takes no place.
+
+    def best(ids: np.ndarray, count: int) -> np.ndarray:
+        facts = reader.facts(ids)
+        order = varied(facts)
+        return ids[order[~labels.has(facts[order], Label.ASKS_PAST | Label.DOES_NOT_KNOW)][:count]]
+
+    def by_words(found: Keywords, count: int, among: np.ndarray | None = None) -> np.ndarray:
+        promise = found.scores * (1 + 0.3 * query.names_speaker_of(found.facts)) - found.facts["length"] * 0.02
+        promise += labels.chance(found.facts, Label.LASTING) + asker.wrote(found.facts) + np.arange(len(promise)) * 1e-6
+        picks = np.arange(len(promise)) if among is None else np.flatnonzero(among)
+        return best(found.ids[picks[np.argsort(-promise[picks])[: 20 * count]]], count)
+
+    leaders = [by_words(keywords, breadth)]
+    if meaning:
+        leaders.append(best(meaning.nearest(reader, meaning.vectors[:2].sum(axis=0), 3 * breadth), 2 * breadth))
+    if earlier:
+        leaders.append(by_words(earlier, breadth // 2))
+    if meaning and query.earlier_vector is not None:
+        leaders.append(best(meaning.nearest(reader, meaning.vectors[2], 2 * breadth), breadth))
+    for span in query.spans:
+        dated = reader.between(span.start, span.stop + 2 * DAY, 1000)
+        facts, said_at = reader.facts(dated), keywords.facts["at"]
+        leaders.append(best(dated[np.argsort(-labels.chance(facts, Label.LASTING) - facts["length"] / 50)], breadth))
+        leaders.append(by_words(keywords, breadth // 2, (said_at >= span.start) & (said_at < span.stop + 7 * DAY)))
+    # An answer often shares no word with the question, but follows a message that does. So does a correction.
+    beside = reader.neighbours(np.concatenate([each[: breadth // 4] for each in leaders]), REACH)[:, REACH - 2 :]
+    # A change may be told in words that have nothing in common with the question.
+    changes = reader.labelled(Label.CHANGE | Label.WITHDRAWAL, asker.codes, breadth // 2)
+    ids = distinct(np.concatenate([*leaders, beside.ravel(), changes]))
+    if not len(ids := ids[ids >= 0]):
+        return None
+
+    around = reader.neighbours(ids, REACH)
+    every = distinct(np.concatenate([[-1], around.ravel()]))
+    known, vectors = reader.facts(every[1:]), meaning.centred(reader.vectors(every[1:])) if meaning else None
+    known = np.concatenate([np.zeros(1, known.dtype), known])
+    vectors = None if vectors is None else np.concatenate([np.zeros_like(vectors[:1]), vectors])
+    terms = [each.split() for each in reader.terms(ids)]
+    return Candidates(query, asker, keywords, earlier, meaning, every, known, vectors, every.searchsorted(around), terms)
+
+
+def _meaning(reader: Reader, query: Query, sample: np.ndarray) -> Meaning | None:
+    if query.vector is None:
+        return None
+    vectors = reader.vectors(sample)
+    embedded = vectors[vectors.any(axis=1)]
+    # While most of the scope still waits to be embedded, keywords alone rank better.
+    return Meaning(query, unit(embedded)) if 2 * len(embedded) >= len(sample) else None

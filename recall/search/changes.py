@@ -1,0 +1,65 @@
+"""Whether a later sentence of a person's changes, corrects or withdraws an earlier one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recall.search import fitted, labels
+from recall.search.classifier import chance
+from recall.search.labels import Label
+from recall.store.passages import Trait
+
+SURE, LIKELY, POSSIBLE = 0.6, 0.3, 0.08
+
+
+class Sentences(NamedTuple):
+    facts: np.ndarray
+    terms: Sequence[Sequence[str]]
+    vectors: np.ndarray | None  # Centred unit vectors.
+
+    def some(self, places: np.ndarray) -> "Sentences":
+        vectors = None if self.vectors is None else self.vectors[places]
+        return Sentences(self.facts[places], [self.terms[place] for place in places], vectors)
+
+
+def overtaking(earlier: Sentences, later: Sentences) -> np.ndarray:
+    """For each of `earlier`, the chance that each of `later` overtakes it."""
+    old, new = earlier.facts[:, None], later.facts[None]
+    if earlier.vectors is None:
+        *weights, bias = fitted.wording()["keywords change"]
+    else:
+        *weights, bias = fitted.meaning().get("change", fitted.wording()["any model change"])
+    logits = evidence(earlier, later) @ np.array(weights) + bias
+    # A correction in the very next message need not say what it corrects.
+    next_message = (new["session"] == old["session"]) & (new["at"] - old["at"] < 3600)
+    next_message &= new["observation"] - old["observation"] <= 2
+    logits += 2.5 * (next_message & labels.has(new, Label.CORRECTION) & (labels.chance(new, Label.ASKING) < 0.5))
+    after = (new["at"] > old["at"]) | (new["at"] == old["at"]) & (new["observation"] > old["observation"])
+    voice = (new["person"] == old["person"]) & (new["speaker"] == old["speaker"])
+    voice &= (new["traits"] ^ old["traits"]) & Trait.REPLY == 0
+    return chance(logits) * (after & voice)
+
+
+def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:
+    """A row for each earlier sentence, a column for each later one, and then what speaks for a change."""
+    old, new = earlier.facts[:, None], later.facts[None]
+    known = {term: place for place, term in enumerate({term for terms in earlier.terms for term in terms})}
+    holds = np.zeros((len(earlier.terms) + len(later.terms), len(known) + 1), np.float32)
+    cells = [(row, known.get(term, -1)) for row, terms in enumerate([*earlier.terms, *later.terms]) for term in terms]
+    holds[tuple(np.array(cells, int).reshape(-1, 2).T)] = 1
+    shared = holds[: len(earlier.terms), :-1] @ holds[len(earlier.terms) :, :-1].T
+    overlap = shared / (np.minimum(old["length"], new["length"]) + 1)
+    changing, kinds = labels.chance(new, Label.CHANGING), old["label"] & new["label"]
+    standing = labels.has(old, Label.INSTRUCTION | Label.CONSTRAINT)
+    columns = [
+        *(overlap, overlap * changing, shared > 0, changing, labels.chance(new, Label.LASTING)),
+        *(labels.chance(old, Label.LASTING), labels.chance(new, Label.FOREIGN), labels.chance(new, Label.ASKING)),
+        *(kinds & kind > 0 for kind in (Label.INSTRUCTION, Label.CONSTRAINT, Label.NAME, Label.IDENTITY)),
+        *(standing & labels.has(new, Label.WITHDRAWAL), standing & ~labels.has(new, Label.WITHDRAWAL) & (kinds & 3 == 0)),
+        old["traits"] & new["traits"] & Trait.NUMBER > 0,
+    ]
+    if earlier.vectors is not None and later.vectors is not None:
+        alike = earlier.vectors @ later.vectors.T * 3
+        columns += [alike, alike * changing, np.minimum(alike, 0.9)]
+    return np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float32)

@@ -1,0 +1,160 @@
+"""Reading the best candidates side by side: which say nothing or the same, and which has overtaken another."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from recall.models import Observation
+from recall.search import changes, labels
+from recall.search.candidates import REACH, Candidates
+from recall.search.labels import Label
+from recall.search.results import Cut, Hit
+from recall.store.passages import Trait
+from recall.text import lexicon, words
+
+LEADERS = 3  # So many hits are shown with all that fits of their message.
+LONG, SHORT = 420, 240  # The most characters of one of those, and of a further hit.
+CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
+
+
+@dataclass(eq=False)
+class Choice:
+    """A memory's best candidate."""
+
+    number: int
+    memory: Observation
+    fact: np.void
+    score: float
+    cut: Cut | None = None
+    copy_of: int | None = None
+    overtaken_by: int | None = None
+    follows: list[int] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return self.memory.content[self.fact["start"] : self.fact["stop"]]
+
+
+def cuts(found: Candidates) -> list[Cut | None]:
+    """Why each candidate could never be injected."""
+    facts, after = found.facts, found.known[found.window[:, REACH + 1 :]]
+    person = after["traits"] & Trait.REPLY == 0
+    answer = after[np.arange(len(after)), person.argmax(axis=1)]
+    reasons = {
+        Cut.IN_HISTORY: np.isin(facts["observation"], list(found.asker.history)),
+        Cut.REMOVED: facts["traits"] & Trait.REMOVED > 0,
+        Cut.SMALL_TALK: labels.has(facts, Label.SMALL_TALK),
+        Cut.NO_ANSWER: labels.has(facts, Label.DOES_NOT_KNOW),
+        Cut.SAME_QUESTION: labels.has(facts, Label.ASKS_PAST) | _asks_the_same(found),
+        Cut.DISPUTED: (facts["traits"] & Trait.REPLY > 0) & (facts["speaker"] == 0) & labels.has(answer, Label.CORRECTION),
+    }
+    table, names = np.array([*reasons.values(), np.ones(len(facts), bool)]), [*reasons, None]
+    return [names[place] for place in table.argmax(axis=0).tolist()]
+
+
+def _asks_the_same(found: Candidates) -> np.ndarray:
+    asked = set(words.terms(words.split(found.query.text)))
+    same = np.array([len(terms) == len(asked) and asked.issuperset(terms) for terms in found.terms])
+    return same & (labels.chance(found.facts, Label.LASTING) < 0.5) & (found.facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0)
+
+
+def as_sentences(found: Candidates) -> changes.Sentences:
+    return changes.Sentences(found.facts, found.terms, None if found.vectors is None else found.vectors[found.own])
+
+
+def cut_copies(choices: list[Choice]) -> None:
+    """Of messages that say the same, the latest stays, with the best one's score."""
+    kept: list[tuple[Choice, list[str]]] = []
+    for choice in choices:
+        if choice.cut:
+            continue
+        said = words.split(f"{choice.memory.title} {choice.text}")
+        first = next((each for each, its in kept if _same_voice(each, choice) and _copies(said, its)), None)
+        if first is None:
+            kept.append((choice, said))
+            continue
+        if (choice.memory.at, choice.memory.pk) > (first.memory.at, first.memory.pk):
+            for name in ("number", "memory", "fact"):
+                held = getattr(first, name)
+                setattr(first, name, getattr(choice, name))
+                setattr(choice, name, held)
+        choice.cut, choice.follows = Cut.NEAR_COPY, []
+        choice.copy_of = first.memory.pk
+
+
+def _same_voice(one: Choice, other: Choice) -> bool:
+    """ "I live in Oslo" from two people is two facts."""
+    return (one.memory.person, one.memory.speaker, one.memory.role) == (other.memory.person, other.memory.speaker, other.memory.role)
+
+
+def _copies(one: list[str], other: list[str]) -> bool:
+    """Order is meaning, and one changed word can be the whole point. So a copy only adds a word or two at an end."""
+    fewer, more = (one, other) if len(one) <= len(other) else (other, one)
+    if len(more) - len(fewer) > 2 or f" {' '.join(fewer)} " not in f" {' '.join(more)} ":
+        return False
+    return lexicon.FILLERS.issuperset(set(more) - set(fewer))
+
+
+def cut_echoes(found: Candidates, choices: list[Choice]) -> None:
+    """A reply that only repeats a person takes no place. One that adds something follows its source."""
+    sources = [each for each in choices if not each.fact["traits"] & Trait.REPLY and each.cut in (None, Cut.IN_HISTORY)]
+    sources = [each for each in sources if labels.chance(each.fact, Label.LASTING) > 0.4]
+    for reply in choices:
+        if reply.cut or not reply.fact["traits"] & Trait.REPLY or reply.fact["speaker"]:
+            continue
+        told = set(found.terms[reply.number]) - found.query.keywords.keys()
+        for source in sources:
+            if (source.memory.at, source.memory.pk) < (reply.memory.at, reply.memory.pk) and (shared := told.intersection(found.terms[source.number])):
+                reply.follows.append(source.memory.pk)
+                if 2 * len(shared) >= len(told):
+                    reply.cut, reply.copy_of = Cut.ECHO, source.memory.pk
+                    source.score = max(source.score, reply.score)
+
+
+def order(choices: list[Choice], overtaking: dict[tuple[int, int], float], floor: float) -> list[Choice]:
+    """Best first, but the later before the earlier and a person before their echo. `overtaking` goes by memory ids."""
+    by_id = {each.memory.pk: each for each in choices}
+    later: dict[int, list[tuple[Choice, float]]] = {}
+    for (old, new), chance in sorted(overtaking.items(), key=lambda pair: -pair[1]):
+        if old in by_id and new in by_id and by_id[new].cut in (None, Cut.IN_HISTORY):
+            later.setdefault(old, []).append((by_id[new], chance))
+    placed: dict[Choice, None] = {}
+
+    def place(choice: Choice) -> None:
+        if choice in placed:
+            return
+        for rank, (new, chance) in enumerate([] if choice.cut else later.get(choice.memory.pk, [])):
+            # The less sure the change, the more the later one must bear on the question by itself.
+            if chance >= changes.SURE or (chance >= changes.LIKELY and not rank) or new.score >= max(floor, CLOSE * choice.score):
+                new.score = max(new.score, choice.score)
+                place(new)
+                if chance >= changes.SURE and not choice.overtaken_by:
+                    choice.overtaken_by = new.memory.pk
+        for source in (by_id[pk] for pk in ([] if choice.cut else choice.follows)):
+            if source.score >= CLOSE * choice.score:
+                source.score = max(source.score, choice.score)
+                place(source)
+                choice.cut = Cut.OVERTAKEN if source.overtaken_by else choice.cut
+        placed[choice] = None
+
+    for choice in sorted(choices, key=lambda each: -each.score):
+        place(choice)
+    return list(placed)
+
+
+def hit_of(found: Candidates, choice: Choice, scores: dict[int, float], *, leader: bool) -> Hit:
+    """The sentence, with those beside it that are worth their room. `scores` goes by places in `found.ids`."""
+    start, stop, memory = int(choice.fact["start"]), int(choice.fact["stop"]), choice.memory
+    places = found.window[choice.number]
+    beside = found.known[places]
+    welcome = (beside["observation"] == memory.pk) & (beside["traits"] & Trait.REMOVED == 0)
+    welcome &= labels.chance(beside, Label.FOREIGN) <= max(labels.chance(choice.fact, Label.FOREIGN), 0.6)
+    worth = np.array([scores.get(place, 0) for place in places.tolist()]) / choice.score + labels.chance(beside, Label.LASTING) * 0.8
+    welcome &= leader | (worth >= CLOSE)
+    for side in sorted(np.flatnonzero(welcome).tolist(), key=lambda side: -worth[side]):
+        wider = min(start, int(beside["start"][side])), max(stop, int(beside["stop"][side]))
+        between = beside["traits"][min(side, REACH) : max(side, REACH)]
+        if wider[1] - wider[0] <= (LONG if leader else SHORT) and not (between & Trait.REMOVED).any():
+            start, stop = wider
+    snippet = memory.content[start:stop] or memory.title
+    return Hit(memory, choice.score, snippet, cut=choice.cut, copy_of=choice.copy_of, overtaken_by=choice.overtaken_by)

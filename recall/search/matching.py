@@ -1,0 +1,84 @@
+"""How well passages match a question: by its words, and by its meaning."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from rapidfuzz import distance, process
+
+from recall.search import fitted
+from recall.search.arrays import distinct, places_in
+from recall.search.backends import Reader
+from recall.search.classifier import unit
+from recall.search.query import Query
+from recall.text import lexicon, words
+
+_COMMON = frozenset(words.keywords(sorted(lexicon.COMMON)))
+
+
+class Keywords:
+    """The fan-out: each keyword is looked up by itself, and the lists are merged here."""
+
+    def __init__(self, reader: Reader, terms: Sequence[str]) -> None:
+        found = reader.postings(terms) if terms else []
+        self.terms = terms
+        self._term = np.repeat(np.arange(len(terms)), [len(ids) for ids, _ in found])
+        every = np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in found)])
+        self.ids = distinct(every)
+        self._holder = self.ids.searchsorted(every)
+        self._holds = np.zeros((len(self.ids) + 1, len(terms)), np.float32)  # The last row is for those that hold none.
+        self._holds[self._holder, self._term] = 1
+        self.facts = reader.facts(self.ids)
+        # As if the store also held a few hundred ordinary sentences, so that rarity means something in a small one.
+        totals = np.array([total for _, total in found])
+        usual = np.array([15 if term in _COMMON else 0.7 for term in terms]) + reader.size / 4000
+        self.rarity = np.maximum(np.log((reader.size + 300) / (totals + usual)), 0.1).astype(np.float32)
+        self.share = self.rarity / max(self.rarity.sum(), 1e-9)
+        self.unseen = float(self.share @ (totals == 0))
+        self.scores = self._holds[:-1] @ self.rarity
+
+    def held(self, ids: np.ndarray) -> np.ndarray:
+        return self._holds[places_in(self.ids, ids)]
+
+    def in_sessions(self, sessions: np.ndarray) -> np.ndarray:
+        """The share of the keywords that each of these sessions holds."""
+        known = distinct(sessions)
+        holds = np.zeros((len(known) + 1, len(self.terms)), np.float32)
+        holds[places_in(known, self.facts["session"])[self._holder], self._term] = 1
+        return (holds @ self.share)[known.searchsorted(sessions)]
+
+    def nearly(self, passages: Sequence[list[str]]) -> np.ndarray:
+        """For each passage's terms, how nearly they hold each keyword: mistyped, or with another ending."""
+        known = {term: place for place, term in enumerate({term for each in passages for term in each})}
+        if not (known and self.terms):
+            return np.zeros((len(passages), len(self.terms)), np.float32)
+        alike = process.cdist(self.terms, list(known), scorer=distance.OSA.normalized_similarity, score_cutoff=0.55)
+        stems = process.cdist(self.terms, list(known), scorer=distance.Prefix.similarity)
+        loose = np.array([len(term) > 3 and term.isalpha() for term in self.terms])  # A code is right or wrong.
+        alike = np.maximum((alike - 0.55) / 0.3, np.clip((stems - 3.0) / 3, 0, 0.8)).clip(0, 0.9) * loose[:, None]
+        flat = [known.get(term, -1) for each in passages for term in ("", *each)]
+        starts = np.cumsum([0, *(len(each) + 1 for each in passages)])[:-1]
+        return np.maximum.reduceat(np.c_[alike, np.zeros(len(alike))][:, flat], starts, axis=1).T
+
+
+class Meaning:
+    """Cosines. Taking away the mean vector first leaves what sets a sentence apart from the others."""
+
+    def __init__(self, query: Query, sample: np.ndarray) -> None:
+        """`sample` has unit vectors from all over the scope."""
+        assert query.vector is not None
+        weights = fitted.meaning()
+        general = weights.get("centre", np.zeros_like(query.vector))
+        self.centre = (sample.sum(axis=0) + 30 * general) / (len(sample) + 30)
+        asked = np.array([query.vector, query.vector if query.earlier_vector is None else query.earlier_vector])
+        # The bridge turns a request towards the statements that bear on it, which seldom resemble it.
+        bridged = (asked - general) @ weights["bridge"] if weights else asked - self.centre
+        self.vectors = unit(np.array([asked[0] - self.centre, bridged[0], bridged[1]]))
+
+    def centred(self, stored: np.ndarray) -> np.ndarray:
+        """Unit vectors; all zeros for a passage that has not been embedded."""
+        lengths = np.sqrt(np.vecdot(stored, stored))[:, None]
+        return unit(stored - self.centre * lengths)
+
+    def nearest(self, reader: Reader, vector: np.ndarray, count: int) -> np.ndarray:
+        # Taking out the part along the centre makes the back end's plain cosine rank as the centred one does.
+        return reader.nearest(vector - self.centre * (vector @ self.centre / (self.centre @ self.centre)), count)
