@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from recall.models import Observation
-from recall.search import candidates, changes, choosing, labels, query, ranker, rewind, signals
+from recall.search import browsing, candidates, changes, choosing, labels, query, ranker, rewind, signals
+from recall.search.arrays import varied
 from recall.search.backends import Reader, backend
 from recall.search.candidates import Candidates
 from recall.search.choosing import Choice
@@ -20,6 +21,7 @@ SAMPLE = 128
 THRESHOLD = 0.1  # A hit that scores less is not injected.
 TITLE_WEIGHT = 3.0  # For a title that holds every keyword. Set by hand: the training data has no titles.
 CHECKED = 8  # So many leaders are checked for later changes.
+BROWSE = 0.4  # From this chance on, a message is taken to ask for the last conversation or an overview.
 NOBODY = Asker()
 
 
@@ -44,7 +46,19 @@ def search(
         ranking.semantic = found.vectors is not None
         ranking.read_with = [each.pk for each in asker.exchange] if ranker.blend(asked)[-1] else []
         ranking.hits, ranking.answered = _hits(scope, found, limit)
+    if asked.wants.resume > BROWSE:
+        _put_first(ranking, browsing.last_conversation(scope, reader, asker, asked.at))
+    elif asked.wants.overview > BROWSE:
+        _put_first(ranking, browsing.overview(scope, reader, asker, limit))
     return rewind.as_it_stood(scope, text, ranking)
+
+
+def _put_first(ranking: Ranking, hits: list[Hit]) -> None:
+    """Only a memory that clearly answers the words of the question stays ahead of these."""
+    if hits:
+        merged = [*ranking.worthy[: ranking.answered > 0.8], *hits, *ranking.hits]
+        first = {hit.observation.pk: hit for hit in reversed(merged)}
+        ranking.hits, ranking.answered = [hit for hit in merged if first[hit.observation.pk] is hit], 1
 
 
 def _hits(scope: Scope, found: Candidates, limit: int) -> tuple[list[Hit], float]:
@@ -97,7 +111,7 @@ def _leaders(found: Candidates, logits: np.ndarray, count: int) -> list[int]:
     facts = found.facts
     order = np.lexsort((-facts["observation"], -facts["at"], -logits))
     order = order[np.sort(np.unique(facts["observation"][order], return_index=True)[1])]
-    return order[np.sort(candidates.varied(facts[order])[:count])].tolist()
+    return order[np.sort(varied(facts[order])[:count])].tolist()
 
 
 def _load(scope: Scope, found: Candidates, numbers: list[int]) -> dict[int, Observation]:

@@ -1,6 +1,6 @@
 """What search holds in this process's memory."""
 
-from recall.search import asking, embedding
+from recall.search import embedding, statements
 from recall.search.backends import backend
 from recall.store import passages
 
@@ -9,7 +9,7 @@ def purge() -> None:
     """Keep nothing of the memories that were removed. Call it after the commit."""
     passages.forget()
     embedding.forget()
-    asking.forget()
+    statements.forget()
     backend().refresh()
 
 

@@ -1,11 +1,66 @@
-"""What kind of thing a passage says, as the bits of `Passage.label`."""
+"""What kind of sentence a passage is. It is worked out once, with its vector, and kept as the bits of one number."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-LASTING_KINDS = 0xFF
+from recall.search.classifier import CHANGES, MESSAGES, SENTENCES, grams
+from recall.store.passages import Trait
 
 
-def of(vectors: np.ndarray, texts: Sequence[str], traits: np.ndarray) -> np.ndarray:
-    return np.zeros(len(texts), np.int32)
+class Label:
+    """Flags, and then chances in eight steps. 0 stands for a passage that has not been read yet."""
+
+    INSTRUCTION, CONSTRAINT, NAME, IDENTITY, FACT, WITHDRAWAL, CHANGE = (1 << bit for bit in range(7))
+    READ, SMALL_TALK, DOES_NOT_KNOW, CORRECTION, ASKS_PAST, FICTION = (1 << bit for bit in range(8, 14))
+    LASTING, ASKING, CHANGING, FOREIGN, CERTAINTY = range(14, 29, 3)  # Where each chance begins.
+
+
+KINDS = {
+    "instruction": Label.INSTRUCTION,
+    "constraint": Label.CONSTRAINT,
+    "name": Label.NAME,
+    "identity": Label.IDENTITY,
+    "fact": Label.FACT,
+    "withdrawal": Label.WITHDRAWAL,
+}
+LASTING_KINDS = sum(KINDS.values())
+# The chance that each kind needs. A sentence may be of several, and a missed allergy costs more than a needless line.
+_ENOUGH = {"instruction": 0.4, "constraint": 0.3, "name": 0.35, "identity": 0.35, "fact": 0.4, "withdrawal": 0.4}
+
+
+def of(vectors: np.ndarray | None, texts: Sequence[str], traits: np.ndarray) -> np.ndarray:
+    buckets = list(map(grams, texts))
+    kind, wants = SENTENCES.chances(buckets, vectors), MESSAGES.chances(buckets, vectors)
+    changing = CHANGES.chances(buckets, vectors)["change"]
+    note, reply, quoted = (traits & trait > 0 for trait in (Trait.NOTE, Trait.REPLY, Trait.QUOTED))
+    lasting = np.where(note, 1, sum(kind[name] for name in KINDS))
+    foreign = np.where(note, 0, np.maximum(kind["unreal"] + kind["other"], quoted))
+    own, idle = ~(note | reply | quoted), (lasting < 0.3) & (traits & Trait.NUMBER == 0)
+    flags = {bit: own & (kind[name] > _ENOUGH[name]) for name, bit in KINDS.items()}
+    flags[Label.FACT] |= own & (lasting > 0.6) & ~np.any(list(flags.values()), axis=0)
+    flags |= {
+        Label.CHANGE: own & (changing > 0.5) & (lasting > 0.3),
+        Label.SMALL_TALK: idle & ((kind["chat"] + wants["chat"]) / 2 > 0.5),
+        Label.DOES_NOT_KNOW: reply & (wants["unknown"] > 0.5),
+        Label.CORRECTION: ~(note | reply) & (wants["correction"] > 0.35),
+        Label.ASKS_PAST: ~note & (lasting < 0.3) & (wants["recall"] + wants["list"] + wants["overview"] + wants["resume"] > 0.6),
+        Label.FICTION: ~note & (kind["unreal"] > 0.6),
+    }
+    chances = {
+        Label.LASTING: lasting,
+        Label.ASKING: ~note * (kind["question"] + kind["order"]),
+        Label.CHANGING: changing,
+        Label.FOREIGN: foreign,
+        Label.CERTAINTY: kind["instruction"] + kind["constraint"] + kind["name"] + kind["identity"],
+    }
+    steps = sum(np.rint(np.minimum(each, 1) * 7).astype(np.int32) << place for place, each in chances.items())
+    return (Label.READ + steps + sum(bit * each for bit, each in flags.items())).astype(np.int32)
+
+
+def chance(facts: np.ndarray | np.void, place: int) -> np.ndarray:
+    return (facts["label"] >> place & 7).astype(np.float32) / 7
+
+
+def has(facts: np.ndarray, flags: int) -> np.ndarray:
+    return facts["label"] & flags > 0

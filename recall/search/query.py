@@ -11,7 +11,7 @@ import numpy as np
 from recall.models import Observation
 from recall.search import embedding, wants
 from recall.search.wants import Wants
-from recall.store import passages
+from recall.store import index, passages
 from recall.text import dates, lexicon, sentences, words
 
 MAX_KEYWORDS = 20
@@ -32,12 +32,12 @@ class Asker:
 
     @property
     def codes(self) -> list[int] | None:
-        return None if self.people is None else [passages.code(person) for person in self.people]
+        return None if self.people is None else list(map(index.person_code, self.people))
 
     def wrote(self, facts: np.ndarray) -> np.ndarray:
         if (codes := self.codes) is None:
             return np.ones(len(facts), bool)
-        return (facts["person"] == np.array(codes, np.int64).astype(np.uint32)[:, None]).any(axis=0)
+        return (facts["person"] == np.array(codes, np.uint32)[:, None]).any(axis=0)
 
 
 @dataclass
@@ -107,4 +107,4 @@ def _in_first_person(text: str, named: Collection[str]) -> str:
 
 
 def _vector(text: str) -> np.ndarray | None:
-    return embedding.of_question(text) if embedding.understands(text) else None
+    return embedding.begin(embedding.plain(text)).result() if embedding.understands(text) else None

@@ -44,7 +44,7 @@ def blend(query: Query) -> np.ndarray:
 def weights_for(found: Candidates, name: str) -> np.ndarray:
     if found.vectors is None:
         return fitted.wording()[f"keywords {name}"]
-    return fitted.meaning().get(name, fitted.wording()[f"any model {name}"])
+    return fitted.meaning()[name] if fitted.meaning() else fitted.wording()[f"any model {name}"]
 
 
 def rank(found: Candidates, signals: Signals) -> Ranked:

@@ -8,6 +8,9 @@ from django.db.models import TextChoices
 from recall.models import Observation
 from recall.search.wants import Wants
 
+ANSWERED = 0.5
+NEEDLESS = 0.45
+
 
 class Cut(TextChoices):
     """Why a candidate was not injected."""
@@ -57,3 +60,13 @@ class Ranking:
     def worthy(self) -> list[Hit]:
         """The hits that may be injected, best first."""
         return [hit for hit in self.hits if hit.cut is None]
+
+    @property
+    def answers(self) -> bool:
+        return self.answered >= ANSWERED
+
+    def keep_quiet_if_needless(self) -> None:
+        """Cut every hit if the message plainly needs no memory. The better a memory fits, the plainer that must be."""
+        if self.wants and self.wants.nothing > NEEDLESS + (1 - NEEDLESS) * self.answered**2 * (self.wants.chat < 0.5):
+            for hit in self.worthy:
+                hit.cut = Cut.QUIET

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from recall.search.results import Cut, Hit, Ranking
-from recall.store.passages import WHOLE
 from recall.store.scope import Scope
-from recall.text import words
+from recall.text import sentences, words
 
 
 def as_it_stood(scope: Scope, query: str, ranking: Ranking) -> Ranking:
@@ -22,7 +21,7 @@ def as_it_stood(scope: Scope, query: str, ranking: Ranking) -> Ranking:
     for memory in map(scope.rewound, scope.observations().filter(pk__in=weighed) if weighed else ()):
         _, score, cut, snippet = weighed[memory.pk]
         cut = None if cut in (None, Cut.NO_ROOM) else Cut(cut)
-        hits[memory.pk] = Hit(memory, score, snippet or memory.content[:WHOLE], cut=cut, terms=terms)
+        hits[memory.pk] = Hit(memory, score, snippet or sentences.opening(memory.content, 400), cut=cut)
     # The ranker's own order is not quite by score, so it is kept unless something was put back.
     return replace(ranking, hits=sorted(hits.values(), key=lambda hit: -hit.score if weighed else 0))
 

@@ -1,14 +1,16 @@
-"""The flow of a turn. The API, the playground and replay all come through `take_turn`."""
+"""The flow of a turn. The API, the proxy, the playground and replay all come through `take_turn`."""
 
 import logging
 from collections.abc import Callable
 from dataclasses import replace
 
-from recall.models import Lane, Outcome
+from recall.models import Outcome
 from recall.search import search
+from recall.search.backends import backend
+from recall.search.query import Asker
 from recall.store import capture, history
 from recall.store.caller import Caller
-from recall.turn import commands, context, record
+from recall.turn import budget, commands, profile, record
 from recall.turn.lanes import deep, intent, triggers
 from recall.turn.lanes.findings import Deep, Question, Step
 from recall.turn.lines import Line
@@ -34,59 +36,56 @@ def take_turn(
     if reply := commands.answer(caller, message.text, dry_run=dry_run):
         trace.outcome, trace.command_reply = Outcome.COMMAND, reply
     elif caller.verdict.reason is None:
+        scope = replace(caller.reach, before_id=before_id)
         trace.history = history.newest(caller, message.history_length, message.at, before_id=before_id)
-        scope = replace(caller.reach, without=trace.history, before_id=before_id)
+        asker = Asker(profile.people(caller), history.last_exchange(caller, scope, message.at), trace.history)
         question = Question(
-            message.text, message.at, caller.agent.name, caller.policy, scope, use_model, on_step, trace.started
+            message.text, message.at, caller.agent.name, caller.policy, scope, asker, use_model, on_step, trace.started
         )
+        standing: list[Line] = []
         try:
-            _recall(question, trace)
+            standing = _recall(question, trace)
         except Exception as error:  # Whatever fails, the reply goes on.
             log.exception("Recall failed")
             trace.deep = Deep(failure=type(error).__name__)
             trace.outcome = Outcome.TRIGGER_HIT if trace.notes else Outcome.UNAVAILABLE
-        trace.lines = _lines(trace)
+        trace.lines = budget.lines(trace, standing, message.in_view)
     result = record.build(trace, message)
     return result if dry_run else record.save(result, caller, message)
 
 
-def _recall(question: Question, trace: Trace) -> None:
-    policy, paths = question.policy, trace.caller.verdict.paths
+def _recall(question: Question, trace: Trace) -> list[Line]:
+    """Run the lanes, and give the lines of the profile."""
+    policy, paths, scope = question.policy, trace.caller.verdict.paths, question.scope
     if "trigger" in paths:
         with trace.timed("trigger"):
             trace.notes = triggers.match(question)
-    searchable, room = paths != ("trigger",), policy.max_memories - len(trace.notes)
+    if paths == ("trigger",):
+        trace.outcome = _outcome(trace)
+        return []
 
-    if searchable and policy.mode == "escalate" and not trace.notes:
-        with trace.timed("intent"):
-            trace.intent = intent.detect(question.text, policy.intent_phrases)
-    if searchable and room and (policy.mode == "always" or (trace.intent and trace.intent.found)):
+    with trace.timed("search"):
+        reader = backend().read(scope)
+        trace.ranking = ranking = search(
+            scope, question.text, at=question.at, zone=policy.zone, limit=policy.max_memories + profile.USUAL,
+            asker=question.asker, reader=reader,
+        )  # fmt: skip
+    with trace.timed("profile"):
+        standing = profile.lines(scope, reader, question.asker, ranking) if policy.profile else []
+
+    asks = intent.detect(question.text, policy.intent_phrases, ranking)
+    if policy.mode == "escalate" and not trace.notes:
+        trace.intent = asks
+    if not asks.found:
+        ranking.keep_quiet_if_needless()
+    room = policy.max_memories - len(trace.notes)
+    if room and (policy.mode == "always" or (trace.intent and asks.found)):
         with trace.timed("deep"):
-            trace.deep = deep.recall(question, room)
-        trace.ranking = trace.deep.ranking
+            trace.deep = deep.recall(replace(question, ranking=ranking), ranking, room)
+        # A model's NONE keeps the pointers away only where the default mode would have asked it too.
+        trace.deep.declined &= asks.found and not trace.notes
     trace.outcome = _outcome(trace)
-
-    if searchable and policy.pointers and trace.outcome not in (Outcome.TRIGGER_HIT, Outcome.NONE):
-        with trace.timed("pointers"):
-            trace.ranking = trace.ranking or search(question.scope, question.text, at=question.at, zone=policy.zone)
-
-
-def _lines(trace: Trace) -> list[Line]:
-    policy, deep = trace.caller.policy, trace.deep or Deep()
-    hits = {hit.observation.pk: Line.of(Lane.TRIGGER, hit) for hit in trace.notes}
-    for lane, found in (
-        (Lane.DEEP, deep.sources),
-        (Lane.POINTER, trace.ranking.worthy if trace.ranking and policy.pointers else []),
-    ):
-        for hit in found:
-            hits.setdefault(hit.observation.pk, Line.of(lane, hit))
-    notices = {Outcome.NO_INTENT: context.NO_INTENT_NOTE, Outcome.UNAVAILABLE: context.UNAVAILABLE_NOTE}
-    lines = [Line(Lane.SUMMARY, deep.summary)] * bool(deep.summary) + list(hits.values())[: policy.max_memories]
-    return (
-        [*lines, Line(Lane.NOTICE, notices[trace.outcome])]
-        if policy.outcome_notes and trace.outcome in notices
-        else lines
-    )
+    return standing
 
 
 def _outcome(trace: Trace) -> Outcome:

@@ -1,15 +1,28 @@
 """What is known of a person, in their own words, and the part of it that goes into every turn."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from django.db.models import TextChoices
 
-from recall.models import Observation
+from recall.models import Lane, Observation
+from recall.search import statements as lasting
+from recall.search.backends import Reader, backend
+from recall.search.labels import LASTING_KINDS, Label
+from recall.search.query import Asker
+from recall.search.results import Ranking
+from recall.search.statements import Said
+from recall.store.caller import Caller
+from recall.text import sentences
+from recall.turn.lines import Line
 from recall.store import capture
 from recall.store.passages import sentence_key
 from recall.store.scope import Scope
+
+MAX_CHARS = 700  # With its wrapper.
+USUAL = 5  # About so many lines fit.
+MOST_STANDING, MOST = 200, 500  # The newest so many statements are read for a turn, and for a list of them all.
 
 
 class Kind(TextChoices):
@@ -17,6 +30,13 @@ class Kind(TextChoices):
     CONSTRAINT = "constraint", "Health, diet and access"
     IDENTITY = "identity", "Who they are"
     FACT = "fact", "Other facts"
+
+
+_FLAGS = {
+    Kind.CONSTRAINT: Label.CONSTRAINT,
+    Kind.INSTRUCTION: Label.INSTRUCTION,
+    Kind.IDENTITY: Label.NAME | Label.IDENTITY,
+}
 
 
 @dataclass
@@ -32,13 +52,65 @@ class Statement:
     replaced: list["Statement"] = field(default_factory=list)  # What it overtook, newest first.
 
 
-def statements(scope: Scope, people: Collection[str]) -> list[Statement]:
+def people(caller: Caller) -> Collection[str] | None:
+    """Whose words count as the asker's own. None stands for all in scope, where an agent has one owner."""
+    if not caller.chat.private:
+        return [caller.person] if caller.person else []
+    linked = [pool.partition("/")[2] for pool in caller.reach.pools]
+    return None if caller.reach.all_private and not caller.person else {caller.person, *linked, ""}
+
+
+def statements(scope: Scope, people: Collection[str] | None) -> list[Statement]:
     """The current statements in a scope of a person, given all their identities, newest first."""
-    notes = scope.observations().filter(person__in=people, pinned=True).order_by("-at")
-    return [Statement(note, 0, note.content, Kind.FACT, standing=True, pinned=True) for note in notes]
+    said = lasting.of(backend().read(scope), Asker(people), LASTING_KINDS, MOST)
+    found = _loaded(scope, said, range(len(said)))
+    for place in sorted(found, reverse=True):
+        if (later := said[place].overtaken_by) in found:
+            found[later].replaced[:0] = [found[place], *found[place].replaced]
+    return [each for place, each in found.items() if said[place].overtaken_by is None]
+
+
+def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking) -> list[Line]:
+    """What must hold in every reply, the most needed first. The budget takes as many as fit."""
+    said = lasting.of(reader, asker, lasting.STANDING, MOST_STANDING)
+    bearing = {hit.observation.pk: hit.score for hit in ranking.hits}
+    need = {
+        place: 9 * each.pinned + each.certainty + 0.25 * bool(each.label & Label.CONSTRAINT) + bearing.get(each.observation, 0)
+        for place, each in enumerate(said)
+        if each.overtaken_by is None and _stands(each)
+    }
+    # Where a later sentence may have withdrawn a line, the model gets both, and the later one first.
+    for place, each in enumerate(said):
+        if doubted := [need[old] for old in each.doubts if old in need]:
+            need[place] = max(doubted) + 0.01
+    chosen = sorted(need, key=need.__getitem__, reverse=True)[: 2 * USUAL]
+    found = _loaded(scope, said, chosen).values()
+    return [Line(Lane.PROFILE, sentences.opening(each.text, MAX_CHARS // 2), each.memory, each.start, 1.0) for each in found]
+
+
+def _stands(said: Said) -> bool:
+    return said.pinned or bool(said.label & lasting.STANDING)
+
+
+def _loaded(scope: Scope, said: list[Said], places: Sequence[int]) -> dict[int, Statement]:
+    """Through the scope again, so that no stale index can leak a memory."""
+    memories = {pk: scope.rewound(each) for pk, each in scope.among(said[place].observation for place in places).items()}
+    found, whole = {}, set()
+    for place in places:
+        each = said[place]
+        if not (memory := memories.get(each.observation)) or memory.pk in whole:
+            continue
+        start, text = each.start, memory.content[each.start : each.stop]
+        if memory.pinned and not memory.labels:  # A pinned note is one line, however many sentences it has.
+            start, text = 0, memory.content
+            whole.add(memory.pk)
+        kind = next((kind for kind, flags in _FLAGS.items() if each.label & flags), Kind.FACT)
+        found[place] = Statement(memory, start, text, kind, _stands(each), each.pinned)
+    return found
 
 
 def relabel(memory: Observation, sentence: str, label: Literal["pinned", "removed"] | None) -> None:
     """An operator's word on one sentence. It goes by the words, so it outlasts edits around them and a new index."""
-    labels = (memory.labels or {}) | {sentence_key(sentence): label}
+    labels = (memory.labels or {}) | {sentence_key(sentence[a:b]): label for a, b in sentences.spans(sentence)}
+    labels[sentence_key(sentence)] = label
     capture.revise(memory, labels={key: value for key, value in labels.items() if value} or None)

@@ -11,8 +11,12 @@ _SPEAKER = re.compile(r"(>> )?([UA])(?:\((.*?)\))?: (.*)")
 _KIND = re.compile(r"(\w+) ?(?:\((.*)\))?")
 
 
+def digest(text):
+    return zlib.crc32(text.encode())
+
+
 def held_out(text, one_in=10):
-    return zlib.crc32(text.encode()) % one_in == 0
+    return digest(text) % one_in == 0
 
 
 def lines(pattern):

@@ -1,5 +1,7 @@
 """What each classifier learns from: texts, each with the classes that it may belong to."""
 
+from functools import cache
+
 from recall.search import classifier
 from recall.text import sentences
 from tests.training import corpus
@@ -19,6 +21,12 @@ _ASKED = {
 
 def _fitted_histories():
     return [history for history in corpus.histories() if not history.held_out]
+
+
+@cache
+def history_sentences():
+    texts = [message["text"] for history in corpus.histories() for message in history.messages]
+    return {text[start:stop] for text in texts for start, stop in sentences.spans(text)}
 
 
 def for_messages():

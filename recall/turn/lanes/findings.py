@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from policies.policy import Policy
+from recall.search.query import Asker
 from recall.search.results import Hit, Ranking
 from recall.store.scope import Scope
 
@@ -20,9 +21,11 @@ class Question:
     agent: str
     policy: Policy
     scope: Scope
+    asker: Asker = field(default_factory=Asker)
     use_model: bool = True
     on_step: Callable[[Step], None] | None = None  # Hears each step of a sub-agent as it happens.
     started: float = field(default_factory=time.monotonic)  # The deadline counts from here.
+    ranking: Ranking | None = None  # The turn's own search, once it has run.
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Deep:
     summary: str = ""
     sources: list[Hit] = field(default_factory=list)
     failure: str = ""  # For the record; it never reaches the model.
+    declined: bool = False  # A model read the best hits and answered NONE.
     ranking: Ranking | None = None
     steps: list[Step] = field(default_factory=list)
     consulted: list[Hit] = field(default_factory=list)  # Every memory whose words may be in `steps`.

@@ -1,0 +1,54 @@
+"""Questions that no search answers: "Where did we leave off?" and "What do you know about me?"."""
+
+import numpy as np
+
+from recall.search import labels, statements
+from recall.search.backends import Reader
+from recall.search.labels import Label
+from recall.search.query import Asker
+from recall.search.results import Hit
+from recall.store.passages import Trait
+from recall.store.scope import Scope
+from recall.text import sentences
+
+MOST_STATEMENTS = 300
+LAST_MESSAGES = 8
+CHARS = 320  # Of one message.
+
+
+def last_conversation(scope: Scope, reader: Reader, asker: Asker, at: int) -> list[Hit]:
+    """The last messages that said anything and that the model no longer has, newest first."""
+    facts = reader.facts(reader.between(0, at + 1, 80 + 4 * min(len(asker.history), 200)))
+    facts = facts[~np.isin(facts["observation"], list(asker.history))]
+    facts = facts[np.lexsort((-facts["observation"], -facts["at"]))]
+    facts = facts[~labels.has(facts, Label.SMALL_TALK | Label.ASKS_PAST | Label.DOES_NOT_KNOW)]
+    if not len(spoken := facts[facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0]):
+        return []
+    # A last session of a single message is seldom the one that is meant, so the one before it comes too.
+    sessions = spoken["session"][spoken["observation"] != spoken["observation"][0]][:1].tolist() + [spoken["session"][0]]
+    ids = list(dict.fromkeys(facts["observation"][np.isin(facts["session"], sessions)].tolist()))[:LAST_MESSAGES]
+    memories = scope.among(ids)
+    return [
+        Hit(memory, 0.9, sentences.opening(memory.content, CHARS), {"The last conversation": 1.0})
+        for memory in (scope.rewound(memories[pk]) for pk in ids if pk in memories)
+    ]
+
+
+def overview(scope: Scope, reader: Reader, asker: Asker, limit: int) -> list[Hit]:
+    """The asker's current statements that the profile does not give: who they are, and then the newest facts."""
+    said = statements.of(reader, asker, labels.LASTING_KINDS, MOST_STATEMENTS)
+    current = [each for each in said if each.overtaken_by is None and each.label & (Label.IDENTITY | Label.FACT)]
+    worth: dict[int, float] = {}
+    for each in current:
+        # What overtook a line about who they are is about that too.
+        about = [each, *(old for old in said if old.overtaken_by is not None and said[old.overtaken_by] is each)]
+        identity = max(one.certainty if one.label & Label.IDENTITY else 0 for one in about)
+        worth[each.observation] = worth.get(each.observation, 0) + 0.1 + identity
+    ids = sorted(worth.keys() - asker.history, key=lambda pk: (-worth[pk], -pk))[:limit]
+    memories, hits = scope.among(ids), []
+    for memory in (scope.rewound(memories[pk]) for pk in ids if pk in memories):
+        own = [each for each in current if each.observation == memory.pk]
+        start = own[0].start
+        stop = max(each.stop for each in own if each.stop - start <= CHARS or each is own[0])
+        hits.append(Hit(memory, 0.9, memory.content[start:stop], {"About the asker": 1.0}))
+    return hits

@@ -1,0 +1,92 @@
+"""A person's lasting statements in a scope, and which of them still hold."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from recall.search import changes, fitted, labels
+from recall.search.backends import Reader
+from recall.search.classifier import unit
+from recall.search.labels import Label
+from recall.search.query import Asker
+from recall.store.passages import Trait
+
+STANDING = Label.INSTRUCTION | Label.CONSTRAINT | Label.NAME
+CHANGES = 40  # So many of the newest changes are checked against the statements.
+FRAME = 6  # How many sentences back a message is read for a sign that what follows is pasted or invented.
+CERTAIN = 0.85  # What it takes for anything but a withdrawal to end a constraint.
+
+
+class Said(NamedTuple):
+    observation: int
+    start: int
+    stop: int
+    label: int
+    pinned: bool
+    certainty: float
+    overtaken_by: int | None  # A place in the same list.
+    doubts: tuple[int, ...]  # The places of earlier ones that this may withdraw.
+
+
+def of(reader: Reader, asker: Asker, kinds: int, count: int) -> list[Said]:
+    """The newest statements of these kinds, and the changes that may bear on them. Newest first."""
+    if not len(ids := reader.labelled(kinds, asker.codes, count)):
+        return []
+    later = reader.labelled(Label.CHANGE | Label.WITHDRAWAL, asker.codes, CHANGES)
+    ids = np.array(list(dict.fromkeys([*ids.tolist(), *later.tolist()])))
+    facts = reader.facts(ids)
+    # The answer follows from these passages alone, and a person's seldom change from one turn to the next.
+    known = _known(hash(facts.tobytes()))
+    if not known:
+        known.append(_read(reader, ids, facts))
+    return known[0]
+
+
+@lru_cache(maxsize=512)
+def _known(digest: int) -> list[list[Said]]:
+    return []
+
+
+forget = _known.cache_clear
+
+
+def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
+    pinned = facts["traits"] & Trait.PINNED > 0
+    kept = pinned | ~_framed(reader, ids, facts) & (facts["traits"] & Trait.REMOVED == 0)
+    order = np.lexsort((facts["start"], -facts["observation"], -facts["at"]))
+    if not len(order := order[kept[order]]):
+        return []
+    ids, facts, pinned = ids[order], facts[order], pinned[order]
+    vectors = unit(reader.vectors(ids))
+    centred = unit(vectors - fitted.meaning().get("centre", vectors.mean(axis=0))) if vectors.any() else None
+    said = changes.Sentences(facts, [terms.split() for terms in reader.terms(ids)], centred)
+    chances = np.concatenate([changes.overtaking(said.some(some), said) for some in np.array_split(np.arange(len(ids)), len(ids) // 64 + 1)])
+
+    withdraws = labels.has(facts, Label.WITHDRAWAL)
+    # A withdrawal takes back something, so the likeliest line needs less proof.
+    likeliest = withdraws & (chances == chances.max(axis=0))
+    enough = np.where(labels.has(facts, Label.CONSTRAINT)[:, None] & ~withdraws, CERTAIN, changes.SURE)
+    enough = np.where(likeliest & ~labels.has(facts, Label.CONSTRAINT)[:, None], changes.LIKELY, enough)
+    ends = (chances >= enough) & ~pinned[:, None]
+    doubts = ~ends & (chances >= np.where(likeliest, changes.POSSIBLE, changes.LIKELY))
+    return [
+        Said(
+            *fact[["observation", "start", "stop", "label"]].item(),
+            pinned=bool(pinned[place]),
+            certainty=float(labels.chance(fact, Label.CERTAINTY)),
+            overtaken_by=int((chances[place] * ends[place]).argmax()) if ends[place].any() else None,
+            doubts=tuple(np.flatnonzero(doubts[:, place]).tolist()),
+        )
+        for place, fact in enumerate(facts)
+    ]
+
+
+def _framed(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> np.ndarray:
+    """Which follow words such as "Let's pretend." or "Fix this email:" in their message."""
+    around = reader.neighbours(ids, FRAME)[:, :FRAME]
+    before = reader.facts(np.where(around < 0, ids[:, None], around).ravel()).reshape(around.shape)
+    leads_in = (before["traits"] & Trait.COLON > 0) & ~labels.has(before, labels.LASTING_KINDS)
+    leads_in &= labels.chance(before, Label.ASKING) + labels.chance(before, Label.FOREIGN) > 0.6
+    earlier = (before["observation"] == facts["observation"][:, None]) & (around >= 0)
+    return (earlier & (leads_in | labels.has(before, Label.FICTION))).any(axis=1)

@@ -1,0 +1,77 @@
+"""Spending a turn's room on what its lanes found."""
+
+from dataclasses import replace
+
+from recall.models import Lane, Outcome
+from recall.text import sentences
+from recall.turn import context, profile
+from recall.turn.lanes import triggers
+from recall.turn.lanes.findings import Deep
+from recall.turn.lines import Line
+from recall.turn.trace import Trace
+
+_NOTICES = {Outcome.NO_INTENT: context.NO_INTENT_NOTE, Outcome.UNAVAILABLE: context.UNAVAILABLE_NOTE}
+
+
+class _Room:
+    def __init__(self, trace: Trace, in_view: str) -> None:
+        self.policy, self.history, self.in_view = trace.caller.policy, trace.history, in_view
+        self.left = self.policy.max_context_chars
+        self.lines: list[Line] = []
+        self.drawn: set[int] = set()  # The memories that count towards `max_memories`.
+        self.seen = set(trace.history)  # Those that the model has, one way or another.
+
+    def add(self, line: Line, *, most: int | None = None) -> int:
+        """Take a line if it is new and fits, and say what it cost."""
+        if memory := line.memory:
+            if line.lane != Lane.TRIGGER and (memory.pk in self.history or self._has(line)):
+                self.seen.add(memory.pk)
+                return 0
+            full = line.lane != Lane.PROFILE and len(self.drawn | {memory.pk}) > self.policy.max_memories
+            if full or (line.overtaken_by and line.overtaken_by not in self.seen):  # Never the old fact alone.
+                return 0
+        if (cost := context.cost(line, self.lines)) > (self.left if most is None else min(self.left, most)):
+            return 0
+        self.lines.append(line)
+        self.left -= cost
+        if memory:
+            self.seen.add(memory.pk)
+            self.drawn |= set() if line.lane == Lane.PROFILE else {memory.pk}
+        return cost
+
+    def add_shortened(self, line: Line, most: int) -> None:
+        """For what must not be left out merely because it is long."""
+        width = min(self.left, most) - context.cost(replace(line, text=""), self.lines)
+        if width > 20:
+            self.add(replace(line, text=sentences.opening(line.text, width - 4 * sum(map(line.text[:width].count, "<>&")))))
+
+    def _has(self, line: Line) -> bool:
+        if line.text in self.in_view and len(line.text) > 10:
+            return True
+        return any(each.memory and each.memory == line.memory and line.text in each.text for each in self.lines)
+
+
+def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:
+    """In order of need, while `max_context_chars` and `max_memories` allow."""
+    room, policy, deep = _Room(trace, in_view), trace.caller.policy, trace.deep or Deep()
+    for line in trace.lines:
+        room.add(line)
+    for hit in trace.notes:
+        room.add_shortened(Line.of(Lane.TRIGGER, hit), min(triggers.MAX_CHARS, policy.max_context_chars * 2 // 3) // len(trace.notes))
+    if deep.summary and deep.sources:
+        room.add_shortened(Line(Lane.SUMMARY, deep.summary), room.left // 2)
+    for hit in deep.sources[:1]:
+        room.add_shortened(Line.of(Lane.DEEP, hit), room.left)
+    left = profile.MAX_CHARS
+    for line in standing:
+        left -= room.add(line, most=left)
+    if policy.outcome_notes and trace.outcome in _NOTICES:
+        room.add(Line(Lane.NOTICE, _NOTICES[trace.outcome]))
+    for hit in deep.sources[1:]:
+        room.add(Line.of(Lane.DEEP, hit))
+    if policy.pointers and trace.ranking and not deep.declined:
+        for hit in trace.ranking.worthy:
+            if hit.observation.pk not in room.drawn:
+                room.add(Line.of(Lane.POINTER, hit))
+    # In the profile, the later stands above the earlier.
+    return sorted(room.lines, key=lambda line: -line.memory.at.timestamp() if line.memory and line.lane == Lane.PROFILE else 0)

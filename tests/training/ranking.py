@@ -1,0 +1,165 @@
+"""Fitting the ranker, the check for an answer and the check for a change, on what the product itself measures."""
+
+import random
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from policies.chats import Address
+from recall.models import Observation
+from recall.search import SAMPLE, candidates, changes, choosing, embedding, fitted, labels, query, ranker, signals
+from recall.search.backends import FACTS, backend
+from recall.search.classifier import softmax, unit
+from recall.search.query import Asker
+from recall.store import passages
+from recall.store.caller import identify
+from recall.store.passages import Trait
+from recall.turn import profile
+from tests.training import corpus, stores
+from tests.training.optimise import logistic, minimise
+
+SHRINK = 3.0  # How hard the weights for each sort of question are drawn towards their mean.
+UNRANKED = ("standing", "resume", "overview", "forget")
+
+
+@dataclass
+class Case:
+    question: dict
+    found: candidates.Candidates
+    signals: dict
+    texts: list
+
+    def holding(self, string):
+        return np.array([string.casefold() in text.casefold() for text in self.texts])
+
+    @property
+    def replies(self):
+        return self.found.facts["traits"] & Trait.REPLY > 0
+
+
+def planted(history, bearings):
+    """The history with further statements let drop between its messages, and the requests that they bear on."""
+    chance, messages, questions = random.Random(history.name), list(history.messages), list(history.questions)
+    for statement, *requests in bearings:
+        place = chance.choice([place for place, each in enumerate(messages) if each["role"] == "user"])
+        messages.insert(place, messages[place] | {"text": statement})
+        asker = messages[place]["speaker"]
+        questions += [{"kind": "planted", "question": text, "expect": [statement], "asker": asker} for text in requests]
+    return corpus.History(history.name, messages, questions)
+
+
+def cases(history, *, meaning):
+    texts = dict(Observation.objects.filter(agent__name=history.name).values_list("pk", "content"))
+    for question in history.questions:
+        if question["kind"] in UNRANKED:
+            continue
+        caller = identify(Address(**stores.where(history, "asking", question["asker"])))
+        exchange = [Observation(content=each["text"], type="prompt" if each["role"] == "user" else "conversation") for each in question.get("recent", ())]
+        reader, asker = backend().read(caller.reach), Asker(profile.people(caller), exchange[-2:])
+        sample = reader.sample(SAMPLE)
+        speakers = set(reader.facts(sample)["speaker"].tolist()) - {0}
+        asked = query.parse(question["question"], stores.NOW, ZoneInfo("UTC"), speakers, asker.exchange)
+        if not meaning:
+            asked.vector = asked.earlier_vector = None
+        if (found := candidates.gather(reader, asked, asker, sample, candidates.DEEP_BREADTH)) and meaning == bool(found.meaning):
+            said = [texts[pk][start:stop] for pk, start, stop in found.facts[["observation", "start", "stop"]].tolist()]
+            yield Case(question, found, signals.measure(found), said)
+
+
+def _wanted(case, string):
+    """Which candidates hold the answer, and which count at all: a reply that repeats it is neither right nor wrong."""
+    holds = case.holding(string) | np.array([len(text) > 25 and text in string for text in case.texts])
+    right = holds & ~case.replies if (holds & ~case.replies).any() else holds
+    stale = case.holding(case.question["stale"]) if case.question.get("stale") else False
+    return right, right | ~(holds | stale)
+
+
+def rank_weights(all_cases):
+    lists = []
+    for case in all_cases:
+        table, blend = np.array(list(case.signals.values()), np.float32).T, ranker.blend(case.found.query)
+        expected = case.question.get("expect", ())
+        pairs = [_wanted(case, string) for string in expected]
+        for right, counted in pairs:
+            counted = right | counted & ~np.any([each for each, _ in pairs], axis=0)
+            if right.any():
+                lists.append((table[counted], right[counted], blend, 1 / np.sqrt(len(expected))))
+        for string in case.question.get("forbid", ()):
+            lists.append((table, ~case.holding(string), blend, 0.5))
+    names = list(all_cases[0].signals)
+    table, right = np.concatenate([each[0] for each in lists]), np.concatenate([each[1] for each in lists])
+    sizes = [len(each[1]) for each in lists]
+    starts, owner = np.cumsum([0, *sizes[:-1]]), np.repeat(np.arange(len(lists)), sizes)
+    blends, counts = np.array([each[2] for each in lists])[owner], np.array([each[3] for each in lists])
+
+    def loss(flat):
+        weights = flat.reshape(-1, len(names))
+        logits = ((table @ weights.T.astype(np.float32)) * blends).sum(axis=1, dtype=float)
+        powers = np.exp(logits - np.maximum.reduceat(logits, starts)[owner]) + 1e-30
+        every, wanted = np.add.reduceat(powers, starts), np.add.reduceat(powers * right, starts)
+        slope = (powers / every[owner] - powers * right / wanted[owner]) * counts[owner]
+        apart = weights - weights.mean(axis=0)
+        value = counts @ np.log(every / wanted) + SHRINK * (apart**2).sum() / 2 + (flat @ flat) / 4
+        return value, ((blends * slope[:, None]).astype(np.float32).T @ table + SHRINK * apart + weights / 2).ravel()
+
+    bounds = [(0 if name.startswith(ranker.MATCHES) else None, None) for name in names] * blends.shape[1]
+    return minimise(loss, np.zeros(len(bounds)), bounds).reshape(-1, len(names))
+
+
+def answer_weights(all_cases, weights):
+    """The bias is set so that nine in ten and a half questions about things never said come out below one half."""
+    rows, truth, kinds = [], [], []
+    for case in all_cases:
+        parts = np.array(list(case.signals.values()), np.float32).T * (ranker.blend(case.found.query) @ weights)
+        ranked = ranker.Ranked(parts.sum(axis=1), parts, list(case.signals))
+        best = int((ranked.logits - 99 * np.array(list(map(bool, choosing.cuts(case.found))))).argmax())
+        if case.question["kind"] not in ("decoy", "sideways", "safety"):
+            rows.append(ranker.evidence(case.found, case.signals, ranked, best))
+            truth.append(any(_wanted(case, string)[0][best] for string in case.question["expect"]))
+            kinds.append(case.question["kind"])
+    rows, absent = np.array(rows), np.array(kinds) == "absent"
+    found = logistic(rows, truth, weights=1 + 2.0 * absent, bounds=[(0, None)] * rows.shape[1])
+    found[-1] = -np.quantile(rows[absent] @ found[:-1], 0.9)
+    return found
+
+
+def change_weights(all_cases, *, meaning):
+    """From the written pairs, and from the histories, where most pairs of sentences have nothing to do with each other."""
+    pairs = corpus.rows("pairs")
+    earlier, later = (_sentences([pair[side] for pair in pairs], meaning) for side in (1, 2))
+    rows, truth, counts = [], [], []
+    for place, (label, *_) in enumerate(pairs):
+        if label != "repeats" and corpus.held_out(pairs[place][1], 2):  # The half that the classifiers have not seen.
+            rows.append(changes.evidence(earlier.some([place]), later.some([place]))[0])
+            truth.append([label == "replaces"])
+            counts.append([2.0 if label == "replaces" else 3.0])
+    for case in all_cases:
+        said, own = choosing.as_sentences(case.found), ~case.replies
+        stale = case.question.get("stale")
+        for string in [stale] if stale else case.question.get("expect", ())[:1]:
+            for place in np.flatnonzero(case.holding(string) & own)[:1]:
+                after = own & (said.facts["at"] > said.facts["at"][place])
+                after &= said.facts["person"] == said.facts["person"][place]
+                if stale or (case.question["kind"] in ("direct", "safety", "changed") and after.any()):
+                    rows.append(changes.evidence(said.some([place]), said)[0][after])
+                    truth.append((case.holding(case.question["expect"][0]) & bool(stale))[after])
+                    counts.append(np.where(truth[-1], 3, 0.5))
+    return logistic(np.concatenate(rows), np.concatenate(truth), weights=np.concatenate(counts))
+
+
+def _sentences(texts, meaning):
+    cut = [next(passages.rows(Observation(pk=1, agent_id=1, type="prompt", content=text))) for text in texts]
+    facts, terms = np.zeros(len(texts), FACTS), [passages.words.terms(passages.words.split(text)) for text in texts]
+    vectors = embedding.embed(texts) if meaning else None
+    facts["traits"], facts["length"] = [row.traits for row in cut], list(map(len, terms))
+    facts["label"] = labels.of(vectors, texts, facts["traits"])
+    return changes.Sentences(facts, terms, unit(vectors - fitted.meaning()["centre"]) if meaning else None)
+
+
+def fit(histories, *, meaning):
+    found = [case for history in histories for case in cases(history, meaning=meaning)]
+    rank = rank_weights(found)
+    for name, column in zip(found[0].signals, rank.T, strict=True):
+        print(f"{name:50}", *(f"{weight:6.2f}" for weight in column))
+    return {"rank": rank, "answer": answer_weights(found, rank), "change": change_weights(found, meaning=meaning)}
