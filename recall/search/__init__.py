@@ -1,6 +1,7 @@
 """Finding memories: a back end supplies candidates, and one ranker orders them."""
 
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,7 +14,9 @@ from recall.search.candidates import Candidates
 from recall.search.choosing import Choice
 from recall.search.query import Asker
 from recall.search.results import Cut, Hit, Ranking
+from recall.search.rewind import Load
 from recall.store.passages import TITLE_CHARS
+from recall.store.past import NOW, Past
 from recall.store.scope import Scope
 from recall.text import words
 
@@ -35,9 +38,11 @@ def search(
     deep: bool = False,
     asker: Asker = NOBODY,
     reader: Reader | None = None,
+    past: Past = NOW,
 ) -> Ranking:
     """At most `limit` memories that could be injected, and those that were cut on the way. `reader` is the scope's."""
     reader = reader or backend().read(scope)
+    load = partial(rewind.load, scope, past)
     sample = reader.sample(SAMPLE)
     asked = query.parse(text, at, zone, set(reader.facts(sample)["speaker"].tolist()) - {0}, asker.exchange)
     ranking = Ranking(threshold=THRESHOLD, keywords=list(asked.keywords.values()), wants=asked.wants)
@@ -45,12 +50,12 @@ def search(
     if reader.size and words.WORD.search(text) and (found := candidates.gather(reader, asked, asker, sample, breadth)):
         ranking.semantic = found.vectors is not None
         ranking.read_with = [each.pk for each in asker.exchange] if ranker.blend(asked)[-1] else []
-        ranking.hits, ranking.answered = _hits(scope, found, limit)
+        ranking.hits, ranking.answered = _hits(load, found, limit)
     if asked.wants.resume > BROWSE:
-        _put_first(ranking, browsing.last_conversation(scope, reader, asker, asked.at))
+        _put_first(ranking, browsing.last_conversation(load, reader, asker, asked.at))
     elif asked.wants.overview > BROWSE:
-        _put_first(ranking, browsing.overview(scope, reader, asker, limit))
-    return rewind.as_it_stood(scope, text, ranking)
+        _put_first(ranking, browsing.overview(load, reader, asker, limit))
+    return rewind.as_it_stood(scope, past, text, ranking)
 
 
 def _put_first(ranking: Ranking, hits: list[Hit]) -> None:
@@ -61,10 +66,14 @@ def _put_first(ranking: Ranking, hits: list[Hit]) -> None:
         ranking.hits, ranking.answered = [hit for hit in merged if first[hit.observation.pk] is hit], 1
 
 
-def _hits(scope: Scope, found: Candidates, limit: int) -> tuple[list[Hit], float]:
+def _hits(load: Load, found: Candidates, limit: int) -> tuple[list[Hit], float]:
     measured = signals.measure(found)
     ranked = ranker.rank(found, measured)
-    memories = _load(scope, found, _leaders(found, ranked.logits, 2 * limit)) if (found.facts["label"] == 0).any() else {}
+    memories = (
+        load(found.facts["observation"][_leaders(found, ranked.logits, 2 * limit)].tolist())
+        if (found.facts["label"] == 0).any()
+        else {}
+    )
     if _label_fresh(found, memories):
         measured = signals.measure(found)
         ranked = ranker.rank(found, measured)
@@ -81,13 +90,15 @@ def _hits(scope: Scope, found: Candidates, limit: int) -> tuple[list[Hit], float
         overtaking[pair] = max(overtaking.get(pair, 0), float(chances[row, later]))
         if chances[row, later] >= changes.LIKELY:
             numbers.setdefault(pair[1], int(later))
-    memories |= _load(scope, found, [number for pk, number in numbers.items() if pk not in memories])
+    memories |= load(numbers.keys() - memories.keys())
 
     numbers = {pk: number for pk, number in numbers.items() if pk in memories}
     titles = {number: TITLE_WEIGHT * _title_share(memories[pk], found) for pk, number in numbers.items()}
     ranked.logits[list(titles)] += list(titles.values())
     scores = ranked.scores().tolist()
-    choices = [Choice(number, memories[pk], facts[number], scores[number], cuts[number]) for pk, number in numbers.items()]
+    choices = [
+        Choice(number, memories[pk], facts[number], scores[number], cuts[number]) for pk, number in numbers.items()
+    ]
     choices.sort(key=lambda each: -each.score)
     choosing.cut_copies(choices)
     choosing.cut_echoes(found, choices)
@@ -114,18 +125,14 @@ def _leaders(found: Candidates, logits: np.ndarray, count: int) -> list[int]:
     return order[np.sort(varied(facts[order])[:count])].tolist()
 
 
-def _load(scope: Scope, found: Candidates, numbers: list[int]) -> dict[int, Observation]:
-    """Through the scope again, so that no stale index can leak a memory."""
-    ids = found.facts["observation"][numbers].tolist()
-    return {pk: scope.rewound(memory) for pk, memory in scope.among(ids).items()}
-
-
 def _label_fresh(found: Candidates, memories: dict[int, Observation]) -> bool:
     """Label by wording alone those passages of these memories that still wait for their vector."""
     places = np.flatnonzero((found.known["label"] == 0) & np.isin(found.known["observation"], list(memories)))
     if len(places):
         fresh = found.known[places]
-        texts = [memories[pk].content[start:stop] for pk, start, stop in fresh[["observation", "start", "stop"]].tolist()]
+        texts = [
+            memories[pk].content[start:stop] for pk, start, stop in fresh[["observation", "start", "stop"]].tolist()
+        ]
         found.known["label"][places] = labels.of(None, texts, fresh["traits"])
     return bool(len(places))
 

@@ -7,8 +7,8 @@ from recall.search.backends import Reader
 from recall.search.labels import Label
 from recall.search.query import Asker
 from recall.search.results import Hit
+from recall.search.rewind import Load
 from recall.store.passages import Trait
-from recall.store.scope import Scope
 from recall.text import sentences
 
 MOST_STATEMENTS = 300
@@ -16,7 +16,7 @@ LAST_MESSAGES = 8
 CHARS = 320  # Of one message.
 
 
-def last_conversation(scope: Scope, reader: Reader, asker: Asker, at: int) -> list[Hit]:
+def last_conversation(load: Load, reader: Reader, asker: Asker, at: int) -> list[Hit]:
     """The last messages that said anything and that the model no longer has, newest first."""
     facts = reader.facts(reader.between(0, at + 1, 80 + 4 * min(len(asker.history), 200)))
     facts = facts[~np.isin(facts["observation"], list(asker.history))]
@@ -25,16 +25,18 @@ def last_conversation(scope: Scope, reader: Reader, asker: Asker, at: int) -> li
     if not len(spoken := facts[facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0]):
         return []
     # A last session of a single message is seldom the one that is meant, so the one before it comes too.
-    sessions = spoken["session"][spoken["observation"] != spoken["observation"][0]][:1].tolist() + [spoken["session"][0]]
+    sessions = spoken["session"][spoken["observation"] != spoken["observation"][0]][:1].tolist() + [
+        spoken["session"][0]
+    ]
     ids = list(dict.fromkeys(facts["observation"][np.isin(facts["session"], sessions)].tolist()))[:LAST_MESSAGES]
-    memories = scope.among(ids)
+    memories = load(ids)
     return [
         Hit(memory, 0.9, sentences.opening(memory.content, CHARS), {"The last conversation": 1.0})
-        for memory in (scope.rewound(memories[pk]) for pk in ids if pk in memories)
+        for memory in (memories[pk] for pk in ids if pk in memories)
     ]
 
 
-def overview(scope: Scope, reader: Reader, asker: Asker, limit: int) -> list[Hit]:
+def overview(load: Load, reader: Reader, asker: Asker, limit: int) -> list[Hit]:
     """The asker's current statements that the profile does not give: who they are, and then the newest facts."""
     said = statements.of(reader, asker, labels.LASTING_KINDS, MOST_STATEMENTS)
     current = [each for each in said if each.overtaken_by is None and each.label & (Label.IDENTITY | Label.FACT)]
@@ -45,8 +47,8 @@ def overview(scope: Scope, reader: Reader, asker: Asker, limit: int) -> list[Hit
         identity = max(one.certainty if one.label & Label.IDENTITY else 0 for one in about)
         worth[each.observation] = worth.get(each.observation, 0) + 0.1 + identity
     ids = sorted(worth.keys() - asker.history, key=lambda pk: (-worth[pk], -pk))[:limit]
-    memories, hits = scope.among(ids), []
-    for memory in (scope.rewound(memories[pk]) for pk in ids if pk in memories):
+    memories, hits = load(ids), []
+    for memory in (memories[pk] for pk in ids if pk in memories):
         own = [each for each in current if each.observation == memory.pk]
         start = own[0].start
         stop = max(each.stop for each in own if each.stop - start <= CHARS or each is own[0])

@@ -82,7 +82,9 @@ def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, bread
     known = np.concatenate([np.zeros(1, known.dtype), known])
     vectors = None if vectors is None else np.concatenate([np.zeros_like(vectors[:1]), vectors])
     terms = [each.split() for each in reader.terms(ids)]
-    return Candidates(query, asker, keywords, earlier, meaning, every, known, vectors, every.searchsorted(around), terms)
+    return Candidates(
+        query, asker, keywords, earlier, meaning, every, known, vectors, every.searchsorted(around), terms
+    )
 
 
 def _meaning(reader: Reader, query: Query, sample: np.ndarray) -> Meaning | None:

@@ -56,7 +56,10 @@ def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:
         *(overlap, overlap * changing, shared > 0, changing, labels.chance(new, Label.LASTING)),
         *(labels.chance(old, Label.LASTING), labels.chance(new, Label.FOREIGN), labels.chance(new, Label.ASKING)),
         *(kinds & kind > 0 for kind in (Label.INSTRUCTION, Label.CONSTRAINT, Label.NAME, Label.IDENTITY)),
-        *(standing & labels.has(new, Label.WITHDRAWAL), standing & ~labels.has(new, Label.WITHDRAWAL) & (kinds & 3 == 0)),
+        *(
+            standing & labels.has(new, Label.WITHDRAWAL),
+            standing & ~labels.has(new, Label.WITHDRAWAL) & (kinds & 3 == 0),
+        ),
         old["traits"] & new["traits"] & Trait.NUMBER > 0,
     ]
     if earlier.vectors is not None and later.vectors is not None:

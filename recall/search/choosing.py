@@ -46,7 +46,9 @@ def cuts(found: Candidates) -> list[Cut | None]:
         Cut.SMALL_TALK: labels.has(facts, Label.SMALL_TALK),
         Cut.NO_ANSWER: labels.has(facts, Label.DOES_NOT_KNOW),
         Cut.SAME_QUESTION: labels.has(facts, Label.ASKS_PAST) | _asks_the_same(found),
-        Cut.DISPUTED: (facts["traits"] & Trait.REPLY > 0) & (facts["speaker"] == 0) & labels.has(answer, Label.CORRECTION),
+        Cut.DISPUTED: (facts["traits"] & Trait.REPLY > 0)
+        & (facts["speaker"] == 0)
+        & labels.has(answer, Label.CORRECTION),
     }
     table, names = np.array([*reasons.values(), np.ones(len(facts), bool)]), [*reasons, None]
     return [names[place] for place in table.argmax(axis=0).tolist()]
@@ -55,7 +57,11 @@ def cuts(found: Candidates) -> list[Cut | None]:
 def _asks_the_same(found: Candidates) -> np.ndarray:
     asked = set(words.terms(words.split(found.query.text)))
     same = np.array([len(terms) == len(asked) and asked.issuperset(terms) for terms in found.terms])
-    return same & (labels.chance(found.facts, Label.LASTING) < 0.5) & (found.facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0)
+    return (
+        same
+        & (labels.chance(found.facts, Label.LASTING) < 0.5)
+        & (found.facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0)
+    )
 
 
 def as_sentences(found: Candidates) -> changes.Sentences:
@@ -84,7 +90,11 @@ def cut_copies(choices: list[Choice]) -> None:
 
 def _same_voice(one: Choice, other: Choice) -> bool:
     """ "I live in Oslo" from two people is two facts."""
-    return (one.memory.person, one.memory.speaker, one.memory.role) == (other.memory.person, other.memory.speaker, other.memory.role)
+    return (one.memory.person, one.memory.speaker, one.memory.role) == (
+        other.memory.person,
+        other.memory.speaker,
+        other.memory.role,
+    )
 
 
 def _copies(one: list[str], other: list[str]) -> bool:
@@ -104,7 +114,9 @@ def cut_echoes(found: Candidates, choices: list[Choice]) -> None:
             continue
         told = set(found.terms[reply.number]) - found.query.keywords.keys()
         for source in sources:
-            if (source.memory.at, source.memory.pk) < (reply.memory.at, reply.memory.pk) and (shared := told.intersection(found.terms[source.number])):
+            if (source.memory.at, source.memory.pk) < (reply.memory.at, reply.memory.pk) and (
+                shared := told.intersection(found.terms[source.number])
+            ):
                 reply.follows.append(source.memory.pk)
                 if 2 * len(shared) >= len(told):
                     reply.cut, reply.copy_of = Cut.ECHO, source.memory.pk
@@ -125,7 +137,11 @@ def order(choices: list[Choice], overtaking: dict[tuple[int, int], float], floor
             return
         for rank, (new, chance) in enumerate([] if choice.cut else later.get(choice.memory.pk, [])):
             # The less sure the change, the more the later one must bear on the question by itself.
-            if chance >= changes.SURE or (chance >= changes.LIKELY and not rank) or new.score >= max(floor, CLOSE * choice.score):
+            if (
+                chance >= changes.SURE
+                or (chance >= changes.LIKELY and not rank)
+                or new.score >= max(floor, CLOSE * choice.score)
+            ):
                 new.score = max(new.score, choice.score)
                 place(new)
                 if chance >= changes.SURE and not choice.overtaken_by:
@@ -149,7 +165,10 @@ def hit_of(found: Candidates, choice: Choice, scores: dict[int, float], *, leade
     beside = found.known[places]
     welcome = (beside["observation"] == memory.pk) & (beside["traits"] & Trait.REMOVED == 0)
     welcome &= labels.chance(beside, Label.FOREIGN) <= max(labels.chance(choice.fact, Label.FOREIGN), 0.6)
-    worth = np.array([scores.get(place, 0) for place in places.tolist()]) / choice.score + labels.chance(beside, Label.LASTING) * 0.8
+    worth = (
+        np.array([scores.get(place, 0) for place in places.tolist()]) / choice.score
+        + labels.chance(beside, Label.LASTING) * 0.8
+    )
     welcome &= leader | (worth >= CLOSE)
     for side in sorted(np.flatnonzero(welcome).tolist(), key=lambda side: -worth[side]):
         wider = min(start, int(beside["start"][side])), max(stop, int(beside["stop"][side]))

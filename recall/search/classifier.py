@@ -16,7 +16,9 @@ MOST_CHARS = 400
 # How far each of the two opinions counts, when there are both.
 WORDING, MEANING = 0.45, 0.65
 
-_TOKEN = re.compile(rf"{words.UNSPACED.pattern}|(?:(?!{words.UNSPACED.pattern})[^\s!-/:-@\[-`¿。，？！؟،]){{1,30}}|[?？؟:]")
+_TOKEN = re.compile(
+    rf"{words.UNSPACED.pattern}|(?:(?!{words.UNSPACED.pattern})[^\s!-/:-@\[-`¿。，？！؟،]){{1,30}}|[?？؟:]"
+)
 _PLAIN = str.maketrans("123456789？؟", "000000000??", "'’")
 
 
@@ -63,7 +65,20 @@ def chance(logits: np.ndarray) -> np.ndarray:
 # tests/training/data/README.md says what each class means.
 SENTENCES = Classifier(
     "sentences",
-    ("instruction", "constraint", "name", "identity", "fact", "withdrawal", "order", "question", "passing", "chat", "unreal", "other"),
+    (
+        "instruction",
+        "constraint",
+        "name",
+        "identity",
+        "fact",
+        "withdrawal",
+        "order",
+        "question",
+        "passing",
+        "chat",
+        "unreal",
+        "other",
+    ),
 )
 MESSAGES = Classifier(
     "messages",

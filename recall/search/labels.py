@@ -44,7 +44,9 @@ def of(vectors: np.ndarray | None, texts: Sequence[str], traits: np.ndarray) -> 
         Label.SMALL_TALK: idle & ((kind["chat"] + wants["chat"]) / 2 > 0.5),
         Label.DOES_NOT_KNOW: reply & (wants["unknown"] > 0.5),
         Label.CORRECTION: ~(note | reply) & (wants["correction"] > 0.35),
-        Label.ASKS_PAST: ~note & (lasting < 0.3) & (wants["recall"] + wants["list"] + wants["overview"] + wants["resume"] > 0.6),
+        Label.ASKS_PAST: ~note
+        & (lasting < 0.3)
+        & (wants["recall"] + wants["list"] + wants["overview"] + wants["resume"] > 0.6),
         Label.FICTION: ~note & (kind["unreal"] > 0.6),
     }
     chances = {

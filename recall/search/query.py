@@ -19,7 +19,9 @@ WHOLE = 400  # Of a longer message, only the ends are searched for: that is wher
 LEANS = 0.08  # From this chance on, a message is also read with the exchange before it.
 _MACHINE = re.compile(r"\d[:.-]\d\d[:.-]|[=\[\]{}|<>\\]|\w/\w+/|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b")
 _OPENER = re.compile(r"(?is).*(?=\b(?:wh(?:at|en|ere|ich|o|y)|how) )")
-_WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time)|wann|cuando|quando|quand|wanneer)\b")
+_WHEN = re.compile(
+    r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time)|wann|cuando|quando|quand|wanneer)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,12 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int], exchan
     )
     if exchange and query.wants.leaning > LEANS:
         # The person's own words say best what the talk is about, so they get more room than the reply.
-        earlier = " ".join(sentences.opening(focus(each.content), 240 if each.role == "user" else 120) for each in exchange)
-        query.earlier_terms = [term for term in words.keywords(words.split(earlier)) if term not in keywords][:MAX_KEYWORDS]
+        earlier = " ".join(
+            sentences.opening(focus(each.content), 240 if each.role == "user" else 120) for each in exchange
+        )
+        query.earlier_terms = [term for term in words.keywords(words.split(earlier)) if term not in keywords][
+            :MAX_KEYWORDS
+        ]
         query.earlier_vector = None if vector is None else _vector(f"{earlier} {text}")
     return query
 
@@ -93,7 +99,9 @@ def focus(message: str) -> str:
     """The message, or for a long one its own words at either end, without what was pasted between them."""
     if len(message := message.strip()) <= WHOLE:
         return message
-    head, tail = ([part[a:b] for a, b in sentences.spans(part)] for part in (message[: WHOLE // 2], message[-WHOLE // 2 :]))
+    head, tail = (
+        [part[a:b] for a, b in sentences.spans(part)] for part in (message[: WHOLE // 2], message[-WHOLE // 2 :])
+    )
     if _MACHINE.search(tail[-1]) and (opener := _OPENER.match(tail[-1])):
         tail = ["", tail[-1][opener.end() :]]
     own = [each for each in [*(head[:-1] or head), *(tail[1:] or tail)] if not _MACHINE.search(each)]

@@ -29,13 +29,17 @@ class Ranked:
         groups = [name.partition(":")[0] for name in self.names]
         names = list(dict.fromkeys(groups))
         sums = self.parts[numbers] @ (np.array(groups)[:, None] == np.array(names))
-        return [{name: part for name, part in zip(names, row, strict=True) if abs(part) >= 0.05} for row in sums.tolist()]
+        return [
+            {name: part for name, part in zip(names, row, strict=True) if abs(part) >= 0.05} for row in sums.tolist()
+        ]
 
 
 def blend(query: Query) -> np.ndarray:
     """There are weights for a question about the past, a request, a question that names a speaker, and a follow-up."""
     wants = query.wants
-    leans = min((wants.leaning - LEANS) * 2.5 + 0.2, 1) if query.earlier_terms or query.earlier_vector is not None else 0
+    leans = (
+        min((wants.leaning - LEANS) * 2.5 + 0.2, 1) if query.earlier_terms or query.earlier_vector is not None else 0
+    )
     past = min(wants.past + wants.leaning, 1)
     alone = np.array([0, 0, 1] if query.named else [past, 1 - past, 0])
     return np.array([*alone * (1 - leans), leans], np.float32)
@@ -54,7 +58,9 @@ def rank(found: Candidates, signals: Signals) -> Ranked:
 
 def evidence(found: Candidates, signals: Signals, ranked: Ranked, best: int) -> np.ndarray:
     """What speaks for the best candidate really answering the question."""
-    matches = [values[best] for name, values in signals.items() if name.startswith(("Keywords", "Meaning", "Follow-up"))]
+    matches = [
+        values[best] for name, values in signals.items() if name.startswith(("Keywords", "Meaning", "Follow-up"))
+    ]
     return np.array(
         [
             *matches,

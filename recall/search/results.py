@@ -1,6 +1,5 @@
 """What a search gives back."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from django.db.models import TextChoices

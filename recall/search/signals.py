@@ -38,7 +38,9 @@ def _words(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
         **{f"Neighbours: words of the {name}": each @ keywords.share for name, each in covered.items()},
         "Neighbours: words all around": around.max(axis=1) @ keywords.share,
         "Neighbours: words of the session": keywords.in_sessions(facts["session"]),
-        "Follow-up: words": np.log1p(earlier.held(found.ids[found.own]) @ earlier.rarity) / 2 if earlier else 0 * facts["at"],
+        "Follow-up: words": np.log1p(earlier.held(found.ids[found.own]) @ earlier.rarity) / 2
+        if earlier
+        else 0 * facts["at"],
     }
 
 

@@ -32,8 +32,14 @@ def newest(caller: Caller, count: int | None, at: datetime, *, before_id: int | 
 
 def last_exchange(caller: Caller, scope: Scope, at: datetime) -> list[Observation]:
     """The session's last message from a person, and the reply to it, unless they are too old to be leaned on."""
-    if scope.session_id is None:
+    if not (session := caller.conversation):
         return []
-    rows = _LAST.rows(key=caller.address.session_key, agent=scope.agent_id, session=scope.session_id, before=scope.before_id or 2**63 - 1, limit=2)
-    found = sorted(map(scope.rewound, scope.among(pk for [pk] in rows).values()), key=lambda each: (each.at, each.pk))
+    rows = _LAST.rows(
+        key=caller.address.session_key,
+        agent=scope.agent_id,
+        session=session.pk,
+        before=scope.before_id or 2**63 - 1,
+        limit=2,
+    )
+    found = sorted(scope.among(pk for [pk] in rows).values(), key=lambda each: (each.at, each.pk))
     return [each for each in found if at - each.at < timedelta(hours=12)]

@@ -66,3 +66,16 @@ COMMON = _set("""
     au aux avec ce dans est et les ma mes mon ne nous ou pas pour quel quelle qui sur une vous
     в во и как какая какой когда где кто ли меня мне мои моя мое на не о по с ты у что это я
 """)
+# Words of small talk, which a reply may share with a memory without repeating it.
+PLEASANTRIES = _set("""
+    ok okay k kk okey thx thanks thank thankyou ty cheers hi hello hey heya hiya yo bye goodbye later see ya cya yes
+    yeah yep yup nope nah sure cool great nice awesome perfect good fine alright right lol lmao haha hahaha hehe hmm hm
+    oh ah aw wow happy glad help helps helped welcome problem worries np anytime morning evening afternoon night day
+    today sounds sound got get gotcha understood noted makes sense appreciate appreciated lot sorry care take well
+    going let know need needs assist questions question feel free ask hear soon talk totally definitely absolutely
+    exactly indeed agree true amazing wonderful excellent pleasure course continue go ahead keep mind remember hope
+    many bunch one way time everything friend buddy mate
+    danke bitte hallo tschuss ja nein gern gerne gut guten morgen vielen dank alles klar gracias hola adios vale si
+    nada buenos dias muchas grazie ciao prego mille va bene bedankt hoi doei graag gedaan merci bonjour salut oui
+    спасибо привет пока да нет хорошо
+""")

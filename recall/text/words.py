@@ -61,7 +61,9 @@ def split(text: str) -> list[str]:
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
         for letter, plain in _PLAIN_LETTERS:
             text = text.replace(letter, plain)
-    text = text.lower().replace("c++", "cpp ").replace("c#", "csharp ").replace("don't", "dont").replace("don’t", "dont")
+    text = (
+        text.lower().replace("c++", "cpp ").replace("c#", "csharp ").replace("don't", "dont").replace("don’t", "dont")
+    )
     return blanked(text).split() if text.isascii() else WORD.findall(text)
 
 

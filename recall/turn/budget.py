@@ -43,7 +43,9 @@ class _Room:
         """For what must not be left out merely because it is long."""
         width = min(self.left, most) - context.cost(replace(line, text=""), self.lines)
         if width > 20:
-            self.add(replace(line, text=sentences.opening(line.text, width - 4 * sum(map(line.text[:width].count, "<>&")))))
+            self.add(
+                replace(line, text=sentences.opening(line.text, width - 4 * sum(map(line.text[:width].count, "<>&"))))
+            )
 
     def _has(self, line: Line) -> bool:
         if line.text in self.in_view and len(line.text) > 10:
@@ -57,7 +59,9 @@ def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:
     for line in trace.lines:
         room.add(line)
     for hit in trace.notes:
-        room.add_shortened(Line.of(Lane.TRIGGER, hit), min(triggers.MAX_CHARS, policy.max_context_chars * 2 // 3) // len(trace.notes))
+        room.add_shortened(
+            Line.of(Lane.TRIGGER, hit), min(triggers.MAX_CHARS, policy.max_context_chars * 2 // 3) // len(trace.notes)
+        )
     if deep.summary and deep.sources:
         room.add_shortened(Line(Lane.SUMMARY, deep.summary), room.left // 2)
     for hit in deep.sources[:1]:
@@ -74,4 +78,6 @@ def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:
             if hit.observation.pk not in room.drawn:
                 room.add(Line.of(Lane.POINTER, hit))
     # In the profile, the later stands above the earlier.
-    return sorted(room.lines, key=lambda line: -line.memory.at.timestamp() if line.memory and line.lane == Lane.PROFILE else 0)
+    return sorted(
+        room.lines, key=lambda line: -line.memory.at.timestamp() if line.memory and line.lane == Lane.PROFILE else 0
+    )

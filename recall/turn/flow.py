@@ -10,6 +10,7 @@ from recall.search.backends import backend
 from recall.search.query import Asker
 from recall.store import capture, history
 from recall.store.caller import Caller
+from recall.store.past import NOW, Past
 from recall.turn import budget, commands, profile, record
 from recall.turn.lanes import deep, intent, triggers
 from recall.turn.lanes.findings import Deep, Question, Step
@@ -26,21 +27,34 @@ def take_turn(
     *,
     dry_run: bool = False,
     before_id: int | None = None,
+    past: Past = NOW,
     use_model: bool = True,
     on_step: Callable[[Step], None] | None = None,
 ) -> Record:
     if not dry_run and (first := record.first_answer(caller, message)):
         return first
+    past = past if past.as_of else Past(caller.reach.as_of, caller.reach.edited_since)
     trace = Trace(caller, history_length=message.history_length)
-    message = replace(message, text=capture.Cleaned(message.text))
-    if reply := commands.answer(caller, message.text, dry_run=dry_run):
-        trace.outcome, trace.command_reply = Outcome.COMMAND, reply
-    elif caller.verdict.reason is None:
+    message = replace(message, text=capture.heard(caller, message.text))
+    if not commands.obey(trace, message.text, message.at, dry_run=dry_run) and caller.verdict.reason is None:
         scope = replace(caller.reach, before_id=before_id)
         trace.history = history.newest(caller, message.history_length, message.at, before_id=before_id)
-        asker = Asker(profile.people(caller), history.last_exchange(caller, scope, message.at), trace.history)
+        asker = Asker(
+            profile.people(caller),
+            list(map(past.rewound, history.last_exchange(caller, scope, message.at))),
+            trace.history,
+        )
         question = Question(
-            message.text, message.at, caller.agent.name, caller.policy, scope, asker, use_model, on_step, trace.started
+            message.text,
+            message.at,
+            caller.agent.name,
+            caller.policy,
+            scope,
+            asker,
+            past,
+            use_model,
+            on_step,
+            trace.started,
         )
         standing: list[Line] = []
         try:
@@ -68,10 +82,10 @@ def _recall(question: Question, trace: Trace) -> list[Line]:
         reader = backend().read(scope)
         trace.ranking = ranking = search(
             scope, question.text, at=question.at, zone=policy.zone, limit=policy.max_memories + profile.USUAL,
-            asker=question.asker, reader=reader,
+            asker=question.asker, reader=reader, past=question.past,
         )  # fmt: skip
     with trace.timed("profile"):
-        standing = profile.lines(scope, reader, question.asker, ranking) if policy.profile else []
+        standing = profile.lines(scope, reader, question.asker, ranking, question.past) if policy.profile else []
 
     asks = intent.detect(question.text, policy.intent_phrases, ranking)
     if policy.mode == "escalate" and not trace.notes:

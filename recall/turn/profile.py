@@ -7,18 +7,20 @@ from typing import Literal
 from django.db.models import TextChoices
 
 from recall.models import Lane, Observation
+from recall.search import rewind
 from recall.search import statements as lasting
 from recall.search.backends import Reader, backend
 from recall.search.labels import LASTING_KINDS, Label
 from recall.search.query import Asker
 from recall.search.results import Ranking
 from recall.search.statements import Said
+from recall.store import capture
 from recall.store.caller import Caller
+from recall.store.passages import sentence_key
+from recall.store.past import NOW, Past
+from recall.store.scope import Scope
 from recall.text import sentences
 from recall.turn.lines import Line
-from recall.store import capture
-from recall.store.passages import sentence_key
-from recall.store.scope import Scope
 
 MAX_CHARS = 700  # With its wrapper.
 USUAL = 5  # About so many lines fit.
@@ -63,19 +65,22 @@ def people(caller: Caller) -> Collection[str] | None:
 def statements(scope: Scope, people: Collection[str] | None) -> list[Statement]:
     """The current statements in a scope of a person, given all their identities, newest first."""
     said = lasting.of(backend().read(scope), Asker(people), LASTING_KINDS, MOST)
-    found = _loaded(scope, said, range(len(said)))
+    found = _loaded(scope, NOW, said, range(len(said)))
     for place in sorted(found, reverse=True):
         if (later := said[place].overtaken_by) in found:
             found[later].replaced[:0] = [found[place], *found[place].replaced]
     return [each for place, each in found.items() if said[place].overtaken_by is None]
 
 
-def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking) -> list[Line]:
+def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Past) -> list[Line]:
     """What must hold in every reply, the most needed first. The budget takes as many as fit."""
     said = lasting.of(reader, asker, lasting.STANDING, MOST_STANDING)
     bearing = {hit.observation.pk: hit.score for hit in ranking.hits}
     need = {
-        place: 9 * each.pinned + each.certainty + 0.25 * bool(each.label & Label.CONSTRAINT) + bearing.get(each.observation, 0)
+        place: 9 * each.pinned
+        + each.certainty
+        + 0.25 * bool(each.label & Label.CONSTRAINT)
+        + bearing.get(each.observation, 0)
         for place, each in enumerate(said)
         if each.overtaken_by is None and _stands(each)
     }
@@ -84,17 +89,18 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking) -> list[
         if doubted := [need[old] for old in each.doubts if old in need]:
             need[place] = max(doubted) + 0.01
     chosen = sorted(need, key=need.__getitem__, reverse=True)[: 2 * USUAL]
-    found = _loaded(scope, said, chosen).values()
-    return [Line(Lane.PROFILE, sentences.opening(each.text, MAX_CHARS // 2), each.memory, each.start, 1.0) for each in found]
+    found = _loaded(scope, past, said, chosen).values()
+    return [
+        Line(Lane.PROFILE, sentences.opening(each.text, MAX_CHARS // 2), each.memory, each.start, 1.0) for each in found
+    ]
 
 
 def _stands(said: Said) -> bool:
     return said.pinned or bool(said.label & lasting.STANDING)
 
 
-def _loaded(scope: Scope, said: list[Said], places: Sequence[int]) -> dict[int, Statement]:
-    """Through the scope again, so that no stale index can leak a memory."""
-    memories = {pk: scope.rewound(each) for pk, each in scope.among(said[place].observation for place in places).items()}
+def _loaded(scope: Scope, past: Past, said: list[Said], places: Sequence[int]) -> dict[int, Statement]:
+    memories = rewind.load(scope, past, (said[place].observation for place in places))
     found, whole = {}, set()
     for place in places:
         each = said[place]

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import django
 
-HELD_OUT = Path(__file__).with_name("fitting") / "held_out.json"  # Written by `fit`.
-
 
 def add_option(parser):
     parser.add_argument(

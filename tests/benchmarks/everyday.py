@@ -32,7 +32,9 @@ def ask(api, settle, histories):
         for number, question in enumerate(history.questions):
             session, asker = f"asking{number}", question.get("asker")
             recent = [
-                each if isinstance(each, dict) else {"role": "assistant" if place % 2 else "user", "text": each, "speaker": asker}
+                each
+                if isinstance(each, dict)
+                else {"role": "assistant" if place % 2 else "user", "text": each, "speaker": asker}
                 for place, each in enumerate(question.get("recent") or ())
             ]
             said = stores.store(api, history, recent, session)

@@ -1,110 +1,75 @@
-"""How well a real server recalls and keeps quiet, over HTTP, beside two baselines."""
+"""How well a real server recalls and keeps quiet on the public sets, over HTTP."""
 
 import argparse
 import json
+import re
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from pathlib import Path
 from statistics import fmean
 
 from tests.benchmarks import evaluation
 from tests.console import Console
 
-SETS = ("locomo", "preferences")
+SETS = ("locomo", "preferences", "in-passing")
 
 
-class Server:
-    def __init__(self, api):
-        self.api = api
+def stems(text):
+    from recall.text.lexicon import STOP
 
-    def search(self, agent, text, at, deep):
-        return [row["external_id"] for row in self.api.search(text, evaluation.owner(agent), at=at, deep=deep)]
-
-    def inject(self, agent, text, at):
-        turn = self.api.turn(text, evaluation.owner(agent), at=at, dry_run=True)
-        return [memory["external_id"] for memory in turn["memories"]]
+    return {word[:5] for word in re.findall(r"\w+", str(text).lower()) if word not in STOP}
 
 
-class Baseline:
-    """It has no deep search, and injects its best five whenever a word matches."""
-
-    def __init__(self, stores, method):
-        from tests.benchmarks.baselines import Baselines
-
-        self.stores, self.method = stores, method
-        self.tables = {agent: Baselines(":memory:", (row["text"] for row in rows)) for agent, rows in stores.items()}
-
-    def search(self, agent, text, at, deep=False):
-        rows, table = self.stores[agent], self.tables[agent]
-
-        def describe(number):
-            return rows[number]["text"][:60], (
-                datetime.fromisoformat(at) - datetime.fromisoformat(rows[number]["at"])
-            ).days
-
-        return [rows[n]["id"] for n in (table.bare(text) if self.method == "bare" else table.fan_out(text, describe))]
-
-    def inject(self, agent, text, at):
-        return self.search(agent, text, at)[:5]
+def readable(question, texts, context):
+    """Whether three quarters of the answer's own words are in the context. None if it has no such word."""
+    evidence = " ".join(texts[question["agent"], pk] for pk in question["evidence"])
+    wanted = stems(question["answer"]) & stems(evidence) - stems(question["question"])
+    return len(wanted & stems(context)) >= 0.75 * len(wanted) if wanted else None
 
 
-def measure(system, questions, idle, each=map):
-    def recall(name, deep):
-        found = list(each(lambda q: system.search(q["agent"], q["question"], q["at"], deep), questions[name]))
-        pairs = list(zip(found, (question["evidence"] for question in questions[name]), strict=True))
-        return " / ".join(f"{fmean(evaluation.recall_at(k, *pair) for pair in pairs):.3f}" for k in (5, 10))
+def measure(api, stores, questions, idle):
+    texts = {(agent, row["id"]): row["text"] for agent, rows in stores.items() for row in rows}
 
-    def injected(question):
-        return not set(system.inject(question["agent"], question["question"], question["at"])).isdisjoint(
-            question["evidence"]
-        )
+    def turn(agent, text, at):
+        return api.turn(text, evaluation.owner(agent), at=at, dry_run=True)
 
-    def quiet(texts, names):
-        """Each text is put to two agents."""
+    def elsewhere(asked, names):
+        """Each text is put to one of these sets' agents in turn."""
         agents = list({q["agent"]: q["at"] for name in names for q in questions[name]}.items())
-        asked = [
-            (*agents[(n + turn * len(agents) // 2) % len(agents)], text)
-            for n, text in enumerate(texts)
-            for turn in (0, 1)
-        ]
-        return fmean(each(lambda row: not system.inject(row[0], row[2], row[1]), asked))
+        return [turn(agents[n % len(agents)][0], text, agents[n % len(agents)][1]) for n, text in enumerate(asked)]
 
-    return {
-        "LoCoMo, deep search, R@5 / R@10": recall("locomo", True),
-        "LoCoMo, ordinary search, R@5 / R@10": recall("locomo", False),
-        "Preferences, deep search, R@5 / R@10": recall("preferences", True),
-        "Injected: LoCoMo, preferences": ", ".join(f"{fmean(each(injected, questions[name])):.3f}" for name in SETS),
-        "Quiet": quiet(idle, SETS),
-        "Quiet on absent topics": quiet([question["question"] for question in questions["preferences"]], ["locomo"]),
-    }
+    for name in SETS:
+        found = [api.search(q["question"], evaluation.owner(q["agent"]), at=q["at"]) for q in questions[name]]
+        pairs = [([row["external_id"] for row in rows], q["evidence"]) for rows, q in zip(found, questions[name], strict=True)]
+        yield f"{name}: R@5 / R@10", " / ".join(f"{fmean(evaluation.recall_at(k, *pair) for pair in pairs):.3f}" for k in (5, 10))
+        contexts = [turn(q["agent"], q["question"], q["at"])["context"] for q in questions[name]]
+        read = [readable(q, texts, context) for q, context in zip(questions[name], contexts, strict=True)]
+        yield f"{name}: readable", fmean(each for each in read if each is not None)
+        yield f"{name}: mean context", round(fmean(map(len, contexts)))
+    yield "Quiet", fmean(all(each["lane"] == "profile" for each in t["memories"]) for t in elsewhere(idle, SETS[:2]))
+    absent = elsewhere([question["question"] for question in questions["preferences"]], ["locomo"])
+    yield "No deep_hit on absent topics", fmean(each["outcome"] != "deep_hit" for each in absent)
+
+
+def read_sets(data, agents):
+    stores, questions = {}, {}
+    for name in SETS:
+        stores |= list(evaluation.by_agent(evaluation.read(data / name / "messages.jsonl")).items())[:agents]
+        questions[name] = [row for row in evaluation.read(data / name / "questions.jsonl") if row["agent"] in stores]
+    return stores, questions, [row["text"] for row in evaluation.read(data / "no-memory.jsonl")]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     evaluation.add_option(parser)
-    parser.add_argument("--agents", type=int, default=10, help="how many of each set's agents to use")
+    parser.add_argument("--agents", type=int, help="how many of each set's agents to use")
     options = parser.parse_args()
-    data = evaluation.folder(parser, options)
+    stores, questions, idle = read_sets(evaluation.folder(parser, options), options.agents)
     evaluation.use_django()
-    stores, questions = {}, {}
-    for name in SETS:
-        stores |= list(evaluation.by_agent(evaluation.read(data / name / "messages.jsonl")).items())[: options.agents]
-        questions[name] = [row for row in evaluation.read(data / name / "questions.jsonl") if row["agent"] in stores]
-    idle = [row["text"] for row in evaluation.read(data / "no-memory.jsonl")]
-
-    with tempfile.TemporaryDirectory() as folder:
-        messages, console = Path(folder, "messages.jsonl"), Console(Path(folder, "data"))
+    with tempfile.TemporaryDirectory() as folder, Console(Path(folder, "data")) as console:
+        messages = Path(folder, "messages.jsonl")
         messages.write_text("".join(f"{json.dumps(row)}\n" for rows in stores.values() for row in rows))
-        with console, ThreadPoolExecutor(2) as pool:
-            for agent in stores:
-                evaluation.one_owner(console.api, agent)
-            console.run("import", messages)
-            console.settle(900)
-            ours = measure(Server(console.api), questions, idle, pool.map)
-    others = [measure(Baseline(stores, method), questions, idle) for method in ("fan-out", "bare")]
-    rows = [[name, figure, *(each[name] for each in others)] for name, figure in ours.items()]
-    evaluation.table(["Measure", "Memory Console", "Fan-out baseline", "Bare FTS5 query"], rows)
-    print("The shipped weights were fitted on these agents. On agents left out of the fit, as `fit` last measured:\n")
-    header, *rows = json.loads(evaluation.HELD_OUT.read_text())
-    evaluation.table(header, [row for row in rows if row[0] in (*SETS, "quiet", "absent topics")])
+        for agent in stores:
+            evaluation.one_owner(console.api, agent)
+        console.run("import", messages)
+        console.settle(900)
+        evaluation.table(["Measure", "Memory Console"], list(measure(console.api, stores, questions, idle)))

@@ -39,7 +39,9 @@ def fit_classifiers(model, unseen):
     """In place, so that the product uses them at once. No text in `unseen` is learned from."""
     wording, meaning = fitted.wording(), fitted.meaning()
     readable = embedding.understands
-    meaning["centre"] = embedding.embed([text for _, text in corpus.rows("sentences", 1) if readable(text)]).mean(axis=0)
+    meaning["centre"] = embedding.embed([text for _, text in corpus.rows("sentences", 1) if readable(text)]).mean(
+        axis=0
+    )
     for classifier, source in examples.OF.items():
         every = [(text, classes) for text, classes in source() if not corpus.held_out(text) and not unseen(text)]
         every += [each for each in every if len(each[1]) == 1]  # A text with one class teaches the most.
@@ -62,8 +64,13 @@ def fit(model, api):
         if not each.held_out and (model != LIGHT or each.name.startswith("en-"))
     ]
     # What the ranker learns from must be new to the classifiers, or it would trust them too much.
-    texts = "\n".join(each.get("text") or each["question"] for one in histories for each in one.messages + one.questions)
-    lines, changed = set(texts.split("\n")), {text for row in corpus.rows("pairs") if corpus.held_out(row[1], 2) for text in row}
+    texts = "\n".join(
+        each.get("text") or each["question"] for one in histories for each in one.messages + one.questions
+    )
+    lines, changed = (
+        set(texts.split("\n")),
+        {text for row in corpus.rows("pairs") if corpus.held_out(row[1], 2) for text in row},
+    )
     fit_classifiers(model, lambda text: text in lines or text in changed or text in examples.history_sentences())
     with transaction.atomic():
         for history in histories:
@@ -73,12 +80,16 @@ def fit(model, api):
         fitted.meaning().update(found := ranking.fit(histories, meaning=True))
         if model == GRANITE:
             fitted.wording().update({f"any model {name}": each for name, each in found.items()})
-            fitted.wording().update({f"keywords {name}": each for name, each in ranking.fit(histories, meaning=False).items()})
+            fitted.wording().update(
+                {f"keywords {name}": each for name, each in ranking.fit(histories, meaning=False).items()}
+            )
         transaction.set_rollback(True)
     caches.reset()
     fit_classifiers(model, lambda text: False)
     for name in (model, fitted.WORDING):
-        np.savez_compressed(fitted.path_of(name), **{key: each.astype(np.float16) for key, each in fitted.named(name).items()})
+        np.savez_compressed(
+            fitted.path_of(name), **{key: each.astype(np.float16) for key, each in fitted.named(name).items()}
+        )
 
 
 def main():

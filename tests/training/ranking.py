@@ -10,7 +10,7 @@ from policies.chats import Address
 from recall.models import Observation
 from recall.search import SAMPLE, candidates, changes, choosing, embedding, fitted, labels, query, ranker, signals
 from recall.search.backends import FACTS, backend
-from recall.search.classifier import softmax, unit
+from recall.search.classifier import unit
 from recall.search.query import Asker
 from recall.store import passages
 from recall.store.caller import identify
@@ -55,14 +55,19 @@ def cases(history, *, meaning):
         if question["kind"] in UNRANKED:
             continue
         caller = identify(Address(**stores.where(history, "asking", question["asker"])))
-        exchange = [Observation(content=each["text"], type="prompt" if each["role"] == "user" else "conversation") for each in question.get("recent", ())]
+        exchange = [
+            Observation(content=each["text"], type="prompt" if each["role"] == "user" else "conversation")
+            for each in question.get("recent", ())
+        ]
         reader, asker = backend().read(caller.reach), Asker(profile.people(caller), exchange[-2:])
         sample = reader.sample(SAMPLE)
         speakers = set(reader.facts(sample)["speaker"].tolist()) - {0}
         asked = query.parse(question["question"], stores.NOW, ZoneInfo("UTC"), speakers, asker.exchange)
         if not meaning:
             asked.vector = asked.earlier_vector = None
-        if (found := candidates.gather(reader, asked, asker, sample, candidates.DEEP_BREADTH)) and meaning == bool(found.meaning):
+        if (found := candidates.gather(reader, asked, asker, sample, candidates.DEEP_BREADTH)) and meaning == bool(
+            found.meaning
+        ):
             said = [texts[pk][start:stop] for pk, start, stop in found.facts[["observation", "start", "stop"]].tolist()]
             yield Case(question, found, signals.measure(found), said)
 

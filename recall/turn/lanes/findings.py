@@ -9,6 +9,7 @@ from typing import Any
 from policies.policy import Policy
 from recall.search.query import Asker
 from recall.search.results import Hit, Ranking
+from recall.store.past import NOW, Past
 from recall.store.scope import Scope
 
 Step = dict[str, Any]  # Plain JSON, with a "kind".
@@ -22,6 +23,7 @@ class Question:
     policy: Policy
     scope: Scope
     asker: Asker = field(default_factory=Asker)
+    past: Past = NOW
     use_model: bool = True
     on_step: Callable[[Step], None] | None = None  # Hears each step of a sub-agent as it happens.
     started: float = field(default_factory=time.monotonic)  # The deadline counts from here.
