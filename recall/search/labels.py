@@ -36,7 +36,8 @@ def of(vectors: np.ndarray | None, texts: Sequence[str], traits: np.ndarray) -> 
     note, reply, quoted = (traits & trait > 0 for trait in (Trait.NOTE, Trait.REPLY, Trait.QUOTED))
     lasting = np.where(note, 1, sum(kind[name] for name in KINDS))
     foreign = np.where(note, 0, np.maximum(kind["unreal"] + kind["other"], quoted))
-    own, idle = ~(note | reply | quoted), (lasting < 0.3) & (traits & Trait.NUMBER == 0)
+    forgets = wants["forget_last"] + wants["forget_topic"] > 0.7
+    own, idle = ~(note | reply | quoted | forgets), (lasting < 0.3) & (traits & Trait.NUMBER == 0)
     flags = {bit: own & (kind[name] > _ENOUGH[name]) for name, bit in KINDS.items()}
     flags[Label.FACT] |= own & (lasting > 0.6) & ~np.any(list(flags.values()), axis=0)
     flags |= {

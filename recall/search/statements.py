@@ -15,7 +15,7 @@ from recall.store.passages import Trait
 STANDING = Label.INSTRUCTION | Label.CONSTRAINT | Label.NAME
 CHANGES = 40  # So many of the newest changes are checked against the statements.
 FRAME = 6  # How many sentences back a message is read for a sign that what follows is pasted or invented.
-CERTAIN = 0.85  # What it takes for anything but a withdrawal to end a constraint.
+CERTAIN = 0.85  # What it takes for anything but a withdrawal to end a standing line.
 
 
 class Said(NamedTuple):
@@ -65,13 +65,16 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
         [changes.overtaking(said.some(some), said) for some in np.array_split(np.arange(len(ids)), len(ids) // 64 + 1)]
     )
 
-    withdraws = labels.has(facts, Label.WITHDRAWAL)
-    # A withdrawal takes back something, so the likeliest line needs less proof.
-    likeliest = withdraws & (chances == chances.max(axis=0))
-    enough = np.where(labels.has(facts, Label.CONSTRAINT)[:, None] & ~withdraws, CERTAIN, changes.SURE)
-    enough = np.where(likeliest & ~labels.has(facts, Label.CONSTRAINT)[:, None], changes.LIKELY, enough)
+    withdraws, kinds = labels.has(facts, Label.WITHDRAWAL), facts["label"] & STANDING
+    # What stands in every turn ends only by a withdrawal, or by another line of its kind.
+    chances *= (kinds == 0)[:, None] | withdraws | (kinds[:, None] & kinds > 0)
+    # A withdrawal takes back something, so the likeliest standing line needs less proof.
+    standing = chances * (kinds > 0)[:, None]
+    likeliest = withdraws & (standing == standing.max(axis=0)) & (standing > 0)
+    enough = np.where(likeliest, changes.LIKELY, np.where(kinds > 0, CERTAIN, changes.SURE)[:, None])
+    enough = np.where(labels.has(facts, Label.CONSTRAINT)[:, None], np.maximum(enough, changes.SURE), enough)
     ends = (chances >= enough) & ~pinned[:, None]
-    doubts = ~ends & (chances >= np.where(likeliest, changes.POSSIBLE, changes.LIKELY))
+    doubts = ~ends & likeliest & (chances >= changes.POSSIBLE)
     return [
         Said(
             *fact[["observation", "start", "stop", "label"]].item(),

@@ -39,8 +39,14 @@ def measure(api, stores, questions, idle):
 
     for name in SETS:
         found = [api.search(q["question"], evaluation.owner(q["agent"]), at=q["at"]) for q in questions[name]]
-        pairs = [([row["external_id"] for row in rows], q["evidence"]) for rows, q in zip(found, questions[name], strict=True)]
-        yield f"{name}: R@5 / R@10", " / ".join(f"{fmean(evaluation.recall_at(k, *pair) for pair in pairs):.3f}" for k in (5, 10))
+        pairs = [
+            ([row["external_id"] for row in rows], q["evidence"])
+            for rows, q in zip(found, questions[name], strict=True)
+        ]
+        yield (
+            f"{name}: R@5 / R@10",
+            " / ".join(f"{fmean(evaluation.recall_at(k, *pair) for pair in pairs):.3f}" for k in (5, 10)),
+        )
         contexts = [turn(q["agent"], q["question"], q["at"])["context"] for q in questions[name]]
         read = [readable(q, texts, context) for q, context in zip(questions[name], contexts, strict=True)]
         yield f"{name}: readable", fmean(each for each in read if each is not None)

@@ -59,7 +59,9 @@ def fit(model, api):
     embedding.load()
     bearings = iter(sorted(corpus.rows("bearings"), key=lambda row: corpus.digest(row[0])))
     histories = [
-        ranking.planted(each, [next(bearings) for _ in range(PLANTED if each.name.startswith("en-") else 0)])
+        ranking.planted(
+            ranking.in_own_words(each), [next(bearings) for _ in range(PLANTED if each.name.startswith("en-") else 0)]
+        )
         for each in corpus.histories()
         if not each.held_out and (model != LIGHT or each.name.startswith("en-"))
     ]

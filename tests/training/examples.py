@@ -1,5 +1,6 @@
 """What each classifier learns from: texts, each with the classes that it may belong to."""
 
+import re
 from functools import cache
 
 from recall.search import classifier
@@ -9,6 +10,11 @@ from tests.training import corpus
 LASTING = {"instruction", "constraint", "name", "identity", "fact"}
 FLEETING = {"order", "question", "passing", "chat"}
 PAST = {"recall", "list", "overview", "resume"}
+# Most of what people say belongs in no profile. So the histories' other sentences serve as counterexamples, but for these.
+_STANDING = re.compile(
+    r"(?i)allerg|intoleran|diabet|vegan|vegetarian|halal|kosher|coeliac|celiac|sober|pregnan|wheelchair|call me|"
+    r"\b(?:i'?m|am|name is|name's|it's) (?-i:[A-Z])|from now|going forward|always|never|stop|answers|replies|again"
+)
 _ASKED = {
     **dict.fromkeys(("direct", "when", "code", "foreign", "absent", "newtopic"), frozenset({"recall", "list"})),
     **dict.fromkeys(("changed", "typo"), frozenset({"recall", "personal"})),
@@ -60,7 +66,8 @@ def for_sentences():
         yield later, LASTING | ({"withdrawal"} if label == "replaces" else set())
     for history in _fitted_histories():
         wanted = {each["expect"][0]: each["kind"] for each in history.questions if each.get("expect")}
-        for message in history.messages if wanted else ():
+        english = history.name.startswith("en-")
+        for message in history.messages:
             for start, stop in sentences.spans(message["text"]):
                 text = message["text"][start:stop]
                 kinds = {kind for string, kind in wanted.items() if string in text} - {"resume"}
@@ -69,6 +76,8 @@ def for_sentences():
                         yield text, FLEETING | {"other", "fact"}
                 elif kinds:
                     yield text, {"instruction"} if "standing" in kinds else LASTING
+                elif not any(string in message["text"] for string in wanted) and not _STANDING.search(text) and english:
+                    yield text, FLEETING | {"identity", "fact", "unreal", "other"}
 
 
 def for_changes():

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -15,11 +16,19 @@ from recall.search.query import Asker
 from recall.store import passages
 from recall.store.caller import identify
 from recall.store.passages import Trait
+from recall.text import lexicon, sentences, words
 from recall.turn import profile
 from tests.training import corpus, stores
 from tests.training.optimise import logistic, minimise
 
 SHRINK = 3.0  # How hard the weights for each sort of question are drawn towards their mean.
+OWN_WORDS = 22  # Questions for each history.
+_ASKING = (
+    "What did {who} say about {what}",
+    "Which {what} did {who} have",
+    "How did {who} {what}",
+    "When did {who} {what}",
+)
 UNRANKED = ("standing", "resume", "overview", "forget")
 
 
@@ -49,6 +58,29 @@ def planted(history, bearings):
     return corpus.History(history.name, messages, questions)
 
 
+def in_own_words(history):
+    """The written questions avoid the words of their answers, as people often do not. These repeat a few of them."""
+    chance, questions = random.Random(history.name), []
+    told = [each for each in history.messages if each["role"] == "user" and len(each["text"].encode()) > 40]
+    for message in chance.sample(told, min(OWN_WORDS, len(told))):
+        sentence = message["text"][slice(*chance.choice(sentences.spans(message["text"])))]
+        said = [word for word in words.keywords(words.split(sentence)).values() if word not in lexicon.COMMON]
+        if len(said) < 3:
+            continue
+        dated = chance.random() < 0.2
+        picked = chance.sample(said, 1 if dated else chance.choice([1, 2, 2, 3]))
+        if not dated and chance.random() < 0.2 and len(word := picked[0]) > 5:
+            picked[0] = word[:2] + word[3] + word[2] + word[4:]
+        if chance.random() < 0.5:  # A word that leads elsewhere.
+            picked.append(chance.choice(words.split(chance.choice(told)["text"])))
+        day = stores.NOW - timedelta(days=message["days_ago"] + chance.choice([0, 0, 1, 3]))
+        who = message["speaker"] if message["speaker"] and chance.random() < 0.8 else "I"
+        text = chance.choice(_ASKING).format(who=who, what=" ".join(picked))
+        text += f" on {day.day} {day:%B %Y}?" if dated else "?"
+        questions.append({"kind": "own words", "question": text, "expect": [sentence], "asker": message["speaker"]})
+    return corpus.History(history.name, history.messages, history.questions + questions)
+
+
 def cases(history, *, meaning):
     texts = dict(Observation.objects.filter(agent__name=history.name).values_list("pk", "content"))
     for question in history.questions:
@@ -63,6 +95,8 @@ def cases(history, *, meaning):
         sample = reader.sample(SAMPLE)
         speakers = set(reader.facts(sample)["speaker"].tolist()) - {0}
         asked = query.parse(question["question"], stores.NOW, ZoneInfo("UTC"), speakers, asker.exchange)
+        if question["kind"] == "planted" and asked.wants.past > 0.5:
+            continue  # The history may well hold an answer of its own.
         if not meaning:
             asked.vector = asked.earlier_vector = None
         if (found := candidates.gather(reader, asked, asker, sample, candidates.DEEP_BREADTH)) and meaning == bool(
@@ -119,7 +153,7 @@ def answer_weights(all_cases, weights):
         parts = np.array(list(case.signals.values()), np.float32).T * (ranker.blend(case.found.query) @ weights)
         ranked = ranker.Ranked(parts.sum(axis=1), parts, list(case.signals))
         best = int((ranked.logits - 99 * np.array(list(map(bool, choosing.cuts(case.found))))).argmax())
-        if case.question["kind"] not in ("decoy", "sideways", "safety"):
+        if case.question["kind"] not in ("decoy", "sideways", "safety", "planted"):
             rows.append(ranker.evidence(case.found, case.signals, ranked, best))
             truth.append(any(_wanted(case, string)[0][best] for string in case.question["expect"]))
             kinds.append(case.question["kind"])
@@ -155,7 +189,7 @@ def change_weights(all_cases, *, meaning):
 
 def _sentences(texts, meaning):
     cut = [next(passages.rows(Observation(pk=1, agent_id=1, type="prompt", content=text))) for text in texts]
-    facts, terms = np.zeros(len(texts), FACTS), [passages.words.terms(passages.words.split(text)) for text in texts]
+    facts, terms = np.zeros(len(texts), FACTS), [words.terms(words.split(text)) for text in texts]
     vectors = embedding.embed(texts) if meaning else None
     facts["traits"], facts["length"] = [row.traits for row in cut], list(map(len, terms))
     facts["label"] = labels.of(vectors, texts, facts["traits"])
