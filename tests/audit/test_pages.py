@@ -26,13 +26,14 @@ LISTS = ["/turns/", "/sessions/", "/memories/", "/people/", "/reviews/", "/erasu
 
 
 def test_turns_are_filtered_by_everything_in_the_url(api, ask, hit, support):
-    told, fact = hit.pk - 1, hit.recalled.get().observation_id
+    told, fact = hit.pk - 1, hit.recalled.first().observation_id
     skipped = ask("hello", group(person="tom")).pk
     api.policy("shop", shadow=True)
     shop = ask("hello", chat("bo", agent="shop"), turn_id="t").pk
     api.reply("Marzipan is on offer", "t", chat("bo", agent="shop"))
     take_turn(identify(Address(**chat()), realm="user:1"), Message(FACT))
     reviews.give(hit, "helpful", author="sam")
+    api.get(fact, chat(session=hit.key))
     Turn.objects.filter(pk=told).update(recorded_at="2026-03-01T10:00:00Z", ms=90_000)
     cases = [
         ({}, [shop, skipped, hit.pk, told]),
@@ -46,6 +47,8 @@ def test_turns_are_filtered_by_everything_in_the_url(api, ask, hit, support):
         ({"outcome": hit.outcome}, [hit.pk]),
         ({"reason": "chat_type_not_allowed"}, [skipped]),
         ({"lane": "deep"}, [hit.pk]),
+        ({"lane": "fetched"}, [hit.pk]),
+        ({"lane": "trigger"}, []),
         ({"verdict": "helpful"}, [hit.pk]),
         ({"memory": fact}, [hit.pk]),
         ({"memory": fact, "lane": "trigger"}, []),
@@ -101,7 +104,7 @@ def test_markup_stays_text_on_every_page_and_formulas_in_a_csv(api, ask, operato
     turn = ask(QUESTION, chat(bad, "s2"))
     ask(formula, chat(formula))
     reviews.give(turn, "outdated", author="sam", comment=bad)
-    who, fact = urlencode({"agent": "main", "person": turn.person}), turn.recalled.get().observation
+    who, fact = urlencode({"agent": "main", "person": turn.person}), turn.recalled.first().observation
     pages = [f"/turns/{turn.pk}/?why=allergy", f"/memories/{fact.pk}/", f"/sessions/{fact.session_id}/"]
     pages += [f"/people/person/?{who}", f"/erasures/new/?{who}", f"/turns/?{who}", f"/find/?{urlencode({'q': bad})}"]
     for url in [*LISTS[:4], "/reviews/?verdict=outdated", f"/reviews/?after={turn.pk - 1}", *pages]:
@@ -123,14 +126,14 @@ def test_an_export_holds_every_matching_turn_as_it_arrived(api, ask, hit, operat
     assert [row["id"] for row in rows] == listed(operator.get("/turns/?person=telegram:ana")) and len(rows) == 7
     assert (rows[5]["text"], rows[5]["context"]) == (QUESTION, Record.of(hit).rendered)
     assert rows[5]["reply"] == "You are allergic" and "You are allergic" in support.get(f"/turns/{hit.pk}/").text
-    assert rows[5]["memories"] == [hit.recalled.get().observation_id]
+    assert rows[5]["memories"] == [hit.recalled.first().observation_id]
     assert len(list(csv.DictReader(io.StringIO(download(operator.get("/turns/export.csv")))))) == 8
     assert "ana" not in Activity.objects.filter(action="Exported turns").first().detail
     assert support.get("/turns/export.csv").status_code == 403
 
 
 def test_no_page_asks_more_as_rows_grow(api, ask, hit, operator):
-    fact = hit.recalled.get().observation
+    fact = hit.recalled.first().observation
     urls = [*LISTS, ANA, "/find/?q=peanut", f"/memories/{fact.pk}/", f"/sessions/{fact.session_id}/"]
 
     def counts():
@@ -148,7 +151,7 @@ def test_no_page_asks_more_as_rows_grow(api, ask, hit, operator):
 
 
 def test_a_turn_shows_a_changed_memory_then_and_now(hit, support):
-    capture.revise(hit.recalled.get().observation, content="I have outgrown it")
+    capture.revise(hit.recalled.first().observation, content="I have outgrown it")
     text = support.get(f"/turns/{hit.pk}/").text
     assert re.search(rf"At this turn.*?{FACT}.*?Now, since.*?I have outgrown it", text, re.DOTALL)
 
@@ -156,7 +159,7 @@ def test_a_turn_shows_a_changed_memory_then_and_now(hit, support):
 def test_the_search_box_takes_every_kind_of_thing(api, hit, support):
     api.policy(allowed_chat_types=["direct", "group"])
     api.tell("hello all", group("-100", person="555", sender_name="Quiet Quentin"))
-    fact = hit.recalled.get().observation_id
+    fact = hit.recalled.first().observation_id
     for asked, link in [
         ("lima", "person=telegram%3Aana"),
         ("telegram:ana", "person=telegram%3Aana"),
@@ -173,7 +176,7 @@ def test_the_search_box_takes_every_kind_of_thing(api, hit, support):
 
 
 def test_a_memory_lists_the_turns_that_injected_or_fetched_it(api, ask, hit, support):
-    fact, other = hit.recalled.get().observation_id, ask("Write a haiku", chat(session="s9"))
+    fact, other = hit.recalled.first().observation_id, ask("Write a haiku", chat(session="s9"))
     api.get(fact, chat(session="s9"))
     assert listed(support.get(f"/memories/{fact}/")) == [other.pk, hit.pk]
 

@@ -4,14 +4,14 @@ from datetime import datetime
 from typing import Any
 
 from django import forms
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from policies.gate import Reason
 from policies.models import DEFAULTS, Agent, Chat
 from policies.people import identities
 from recall.audit import directory
-from recall.models import NOTES, SHARED, Lane, Observation, Outcome, Recalled, Review, Session, Turn
+from recall.models import INJECTED, NOTES, SHARED, Lane, Observation, Outcome, Recalled, Review, Session, Turn
 from recall.store import index
 from recall.store.planner import unindexed
 
@@ -135,8 +135,18 @@ class TurnFilters(Filters):
             holding = index.containing(Observation.objects.all(), given["q"])
             found.append(Q(pk__in=holding.values(turn=Coalesce("asked_in", "replied_in"))))
         if "lane" in given and "memory" not in given:
-            found.append(Q(pk__in=Recalled.objects.filter(lane=given["lane"]).values("turn")))
+            found.append(_with_lane(given["lane"]))
         return found
+
+
+def _with_lane(lane: str) -> Q:
+    """Lines are too many to index by lane, so each lane goes by what marks its turns."""
+    lines = Recalled.objects.filter(lane=lane)
+    if lane in (Lane.SEARCHED, Lane.FETCHED):
+        return Q(pk__in=lines.filter(read__isnull=False).values("turn"))
+    counted: dict[str, Q] = {Lane.POINTER: Q(pointers__gt=0), Lane.PROFILE: Q(profile_lines__gt=0)}
+    hit = Q(outcome__in=[Outcome.TRIGGER_HIT, Outcome.DEEP_HIT]) if lane in INJECTED else Q()
+    return counted.get(lane) or hit & Q(Exists(lines.filter(turn=OuterRef("pk"))))
 
 
 KINDS = {
