@@ -1,51 +1,64 @@
 """Engram's export, brought in with a key: every row goes where a save with that key would have put it."""
 
+from collections import Counter
 from functools import cache
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Max, Q
 
+from policies.batches import batches
 from recall.engram import Holder, changes, sessions
-from recall.models import SHARED, Observation
+from recall.models import MESSAGE_TYPES, SHARED, Observation
 from recall.transfer.importers import engram
+from recall.transfer.importers.batch import Batch
 from recall.transfer.importers.entries import Entry, Place
-from recall.transfer.importers.records import LeftOut, Note, Options, Records
-from recall.transfer.importers.run import Import
+from recall.transfer.importers.records import LeftOut, Note, Options, Problem, Records, Unreadable
+from recall.transfer.importers.run import BATCH, Import
 
 
 class KeyImport(Import):
     def __init__(self, holder: Holder) -> None:
         super().__init__(Options(agent=holder.agent))
         self.holder, self.writer = holder, cache(holder.writer)
+        self.new: Counter[str] = Counter()
         vouched = Observation.objects.filter(Q(trusted=True) | Q(pool=SHARED), agent__name=holder.agent)
         self.read_only = set(vouched.values_list("key", flat=True))
 
     def bring_in(self, export: dict[str, Any]) -> dict[str, int]:
-        """Import a parsed export, and count what is new as Engram does."""
+        """Import an export in one pass, and count what is new as Engram does."""
         changes.check_stores(self.holder.caller)
         before = sessions.own(self.holder).count()
-        records = list(self._not_here(list(engram.read(export))))
-        counts = {}
-        for row in ("observation", "prompt", "session"):
-            added = self.report.messages + self.report.notes
-            self.records(each for each in records if each[0].startswith(row))
-            counts[f"{row}s_imported"] = self.report.messages + self.report.notes - added
-        return counts | {"sessions_imported": sessions.own(self.holder).count() - before}
+        self.records(self._not_here(_up_to_a_break(export)))
+        return {
+            "observations_imported": self.new["observation"],
+            "prompts_imported": self.new[MESSAGE_TYPES["user"]],
+            "sessions_imported": sessions.own(self.holder).count() - before,
+        }
 
-    def _not_here(self, records: list[tuple[str, Any]]) -> Records:
+    def _not_here(self, records: Records) -> Records:
         """Leaves out the rows of this console's own export that it still holds, shared notes among them."""
-        here = self.holder.caller.reach.observations()
-        names = [note.external_id for _, note in records if isinstance(note, Note)]
-        ids = [int(name) for name in names if name.isdecimal() and len(name) < 18]
-        known = {(str(pk), memory.content) for pk, memory in here.only("content").in_bulk(ids).items()}
-        summaries = set(here.filter(sessions.SUMMARIES).values_list("session_key", "content"))
-        for place, note in records:
-            if isinstance(note, Note) and (
-                (note.external_id, note.content) in known or (note.session_id, note.content) in summaries
-            ):
-                self.report.repeats += 1
-            else:
-                yield place, note
+        last = Observation.objects.aggregate(last=Max("pk"))["last"] or 0
+        here = self.holder.caller.reach.observations(few=True).filter(pk__lte=last)
+        summaries = set(
+            self.holder.caller.reach.observations().filter(sessions.SUMMARIES).values_list("session_key", "content")
+        )
+        for batch in batches(records, BATCH):
+            names = [note.external_id for _, note in batch if isinstance(note, Note)]
+            ids = [int(name) for name in names if name.isdecimal() and len(name) < 18]
+            known = {(str(pk), content) for pk, content in here.filter(pk__in=ids).values_list("pk", "content")}
+            for place, note in batch:
+                if isinstance(note, Note) and (
+                    (note.external_id, note.content) in known or (note.session_id, note.content) in summaries
+                ):
+                    self.report.add(self.holder.agent, "repeats")
+                else:
+                    yield place, note
+
+    def _count(self, batch: Batch) -> None:
+        super()._count(batch)
+        for draft in (entry.draft for entry in batch.new):
+            apart = not draft.title and draft.type in (MESSAGE_TYPES["user"], sessions.SUMMARY)
+            self.new[draft.type if apart else "observation"] += 1
 
     def _note(self, note: Note) -> Entry | LeftOut:
         entry = super()._note(note)
@@ -62,3 +75,11 @@ class KeyImport(Import):
         note.topic_key = changes.own_name(self.holder, caller, note.topic_key)
         note.identity = changes.own_name(self.holder, caller, note.identity)
         return Place.of(self.holder.agent, caller.address.session_key, caller.chat)
+
+
+def _up_to_a_break(export: dict[str, Any]) -> Records:
+    """The break comes as a record, so that the rows in its batch are still stored."""
+    try:
+        yield from engram.read(export)
+    except Unreadable as refusal:
+        yield "body", Problem(str(refusal))

@@ -1,11 +1,14 @@
 import json
+import tracemalloc
 from urllib.parse import quote
 
 import pytest
 from django.core.cache import cache
+from django.test import AsyncRequestFactory
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memoryconsole.api import direct
 from memoryconsole.models import ApiKey
 from policies import people
 from policies.agents import agent_named
@@ -206,6 +209,26 @@ def test_an_export_moves_to_another_key_once_and_adds_nothing_to_its_own(engram)
     assert [other("/import", export)[name] for name in counts] == [0, 0, 0]
     assert other("/search?q=hetzner")[0]["created_at"] == "2025-03-10 08:00:00"
     assert other("/sessions/recent")[0]["summary"] == "Chose a host."
+
+
+@pytest.mark.parametrize("table", ["sessions", "observations", "prompts"])
+def test_a_large_import_is_read_as_a_stream_and_given_up_when_its_rows_are_all_bad(engram, table):
+    body = b'{"%s": [%s{"id": "s", "content": "Too late."}]}' % (table.encode(), b"{}," * 15_000_000)
+    request = AsyncRequestFactory().post(f"{engram.base}/import", body, "application/json")
+    tracemalloc.start()
+    try:
+        response = direct.respond(request)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 100_000_000 and "the rest is not read" in json.loads(response.content)["problems"][-1]
+    assert not Observation.objects.exists()
+
+
+def test_the_rows_before_a_break_in_a_large_import_are_kept(engram):
+    body = '{"prompts": [{"content": "Kept."},' + " " * 5_000_000 + "oops"
+    answer = Program().post(f"{engram.base}/import", body, "application/json").json()
+    assert answer["prompts_imported"] == 1 and "not valid JSON" in answer["problems"][0]
 
 
 def test_an_import_updates_its_own_rows_until_an_operator_trusts_them(engram):

@@ -1,7 +1,7 @@
 """Engram's calls. Like Engram, a list with nothing in it is `null`, and an error is `{"error": ...}`."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import IO, Annotated, Any, cast
 
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -22,6 +22,7 @@ from recall.engram.sessions import OBSERVATIONS, PROMPTS
 from recall.models import Observation
 from recall.search.results import Hit
 from recall.transfer.importers import values
+from recall.transfer.importers.records import Unreadable
 from recall.turn import lookup
 
 VERSION = "0.1.0"  # Of Engram's API.
@@ -202,8 +203,8 @@ def export(request: Request) -> Json:
 @api.post("/import")
 def bring_in(request: Request) -> Json:
     try:
-        export = values.parse(request.read())  # `body` has the API's lower limit.
-    except ValueError as error:
+        export = values.document(cast(IO[bytes], request))  # `body` has the API's lower limit.
+    except Unreadable as error:
         raise HttpError(400, f"body: {error}") from None
     if not (isinstance(export, dict) and export.keys() & {"sessions", "observations", "prompts"}):
         raise HttpError(400, "body: not an Engram export, which has sessions, observations and prompts")
@@ -211,7 +212,7 @@ def bring_in(request: Request) -> Json:
     with capacity.waiting():  # It may take minutes, and must not keep a turn's place.
         counts, report = job.bring_in(export), job.report
     Activity.log(f"key {request.auth.name}"[:200], "Imported", agent=request.auth.agent, detail=report.summary)
-    problems = [f"{place}: {cause}" for place, cause in report.problems]
+    problems = [f"{place or 'body'}: {cause}" for place, cause in report.problems]
     return counts | {"repeats": report.repeats, "left_out": report.left_out.total(), "problems": problems}
 
 
