@@ -68,7 +68,7 @@ class Environment(BaseModel):
     MODEL_URL: Annotated[str, _url("https://api.openai.com/v1", "http", "https")] = ""
     MODEL: str = ""
     MODEL_KEY: str = ""
-    EMBEDDING_MODEL: str = "Xenova/all-MiniLM-L6-v2"
+    EMBEDDING_MODEL: str = "ibm-granite/granite-embedding-107m-multilingual"
     METRICS_KEY: Annotated[str, AfterValidator(_long)] = ""
     LOG_LEVEL: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "warning"
     RATE_LIMIT: int = Field(60_000, ge=1)

@@ -13,7 +13,7 @@ from memoryconsole.databases import scratch
 from memoryconsole.serving import metrics, outages
 from recall import capacity, erasure, llm
 from recall.erasure import retention
-from recall.search import backlog, embedding
+from recall.search import backlog, embedding, wants
 from recall.search.backends import backend
 from recall.store import statistics
 
@@ -60,6 +60,7 @@ def _load_model() -> None:
         embedding.load()
         if embedding.status() != "ready":
             time.sleep(rest := min(rest * 2, 60))
+    wants.read("hello")  # Its weights load here, and not in the first turn.
     backend().warm()
 
 

@@ -74,7 +74,6 @@ class _Request(WebRequest):
 class _Channel(HTTPChannel):
     """One connection."""
 
-    requestFactory = _Request
     last_line, backed_up = b"", False
 
     def lineReceived(self, line: bytes) -> None:
@@ -92,8 +91,8 @@ class _Channel(HTTPChannel):
 
 class _Factory(HTTPFactory):
     def buildProtocol(self, address: Any) -> Any:
-        channel = _Channel()
-        channel.factory, channel.timeOut = self, self.timeOut
+        channel: Any = _Channel()
+        channel.factory, channel.requestFactory, channel.timeOut = self, _Request, self.timeOut
         return channel
 
 
