@@ -1,6 +1,7 @@
 """Engram's calls. Like Engram, a list with nothing in it is `null`, and an error is `{"error": ...}`."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from typing import IO, Annotated, Any, cast
 
 from django.db.models import Q, QuerySet
@@ -202,6 +203,11 @@ def export(request: Request) -> Json:
 
 @api.post("/import")
 def bring_in(request: Request) -> Json:
+    with closing(request):  # Or the body would stay in memory until the collector finds the reader's cycles.
+        return _imported(request)
+
+
+def _imported(request: Request) -> Json:
     try:
         export = values.document(cast(IO[bytes], request))  # `body` has the API's lower limit.
     except Unreadable as error:

@@ -4,9 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import date
+from pathlib import Path
 
 from recall.text import words
-from recall.text.names import GIVEN
+
+# At the start of a sentence, a capital does not tell these from ordinary words.
+GIVEN = frozenset(Path(__file__).with_name("given_names.txt").read_text(encoding="utf-8").split())
 
 # Words that a summary needs in order to report what was said. They claim nothing themselves.
 FRAMING = frozenset(

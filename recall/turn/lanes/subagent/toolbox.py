@@ -24,6 +24,7 @@ MEMORY_CHARS = 4000
 TOOL_CHARS = 20_000  # Once tools have returned this much, they return no more.
 FULL_MESSAGES, FULL_CHARS = 100, 16_000  # The most that the query mode `full` reads, from the newest message back.
 RECORDED_CHARS = 160
+_DOUBTFUL = (Cut.LOW_SCORE, Cut.QUIET, Cut.NO_ROOM)  # These are the model's to judge. Every other cut holds for it too.
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Toolbox:
 
     def conversation(self) -> list[str]:
         """The asking session's latest messages, oldest first, as far as the query mode allows."""
-        policy, scope = self.question.policy, replace(self.question.scope, without=frozenset())
+        policy, scope = self.question.policy, self.question.scope
         if policy.query_mode == "message" or scope.session_id is None:
             return []
         newest = scope.observations(few=True).filter(session_id=scope.session_id).order_by("-at", "-pk")
@@ -60,7 +61,7 @@ class Toolbox:
             ]
         lines, room = {}, FULL_CHARS
         for types, count, chars in parts:
-            for memory in map(scope.rewound, newest.filter(type__in=types)[:count]):
+            for memory in map(self.question.past.rewound, newest.filter(type__in=types)[:count]):
                 text = shortened(memory.content, chars)
                 if (room := room - len(text)) < 0:
                     break
@@ -70,8 +71,9 @@ class Toolbox:
         return [lines[key] for key in sorted(lines)]
 
     def first_hits(self) -> str:
-        self.deep.ranking, lines = self._search(self.question.text, recorded_query=None)
-        return lines
+        """The turn's own search. The model reads every would-be pointer, since its NONE keeps them away."""
+        ranking = self.question.ranking or Ranking()
+        return self._listed(ranking, max(HITS, self.question.policy.max_memories), query=None, ms=0.0)
 
     def run(self, call: llm.ToolCall) -> str:
         """What the model is told in answer to its call."""
@@ -83,7 +85,7 @@ class Toolbox:
         elif call.name == "memory_search":
             if isinstance(query := arguments.get("query"), str) and query.strip():
                 query = query[:QUERY_CHARS].replace("\0", " ").encode(errors="replace").decode()
-                return self._counted(self._search(query, recorded_query=query)[1])
+                return self._counted(self._search(query))
             why = 'The arguments must be JSON like {"query": "some words"}.'
         elif number := re.fullmatch(r"#?([0-9]{1,18})", str(arguments.get("id"))):
             return self._counted(self._get(int(number[1])))
@@ -92,30 +94,30 @@ class Toolbox:
         self.note("refused_tool", tool=call.name[:64], why=why)
         return f"Refused. {why}"
 
-    def _search(self, query: str, *, recorded_query: str | None) -> tuple[Ranking, str]:
+    def _search(self, query: str) -> str:
         start, question = time.monotonic(), self.question
-        ranking = search(question.scope, query, at=question.at, zone=question.policy.zone, deep=True)
-        # A weak hit is the model's to judge. Small talk, copies and echoes would only waste its attention.
-        hits = [hit for hit in ranking.hits if hit.cut not in (Cut.SMALL_TALK, Cut.NEAR_COPY, Cut.ECHO)][:HITS]
+        asker = replace(question.asker, exchange=())  # The model's query stands by itself.
+        ranking = search(
+            question.scope, query, at=question.at, zone=question.policy.zone, deep=True, asker=asker, past=question.past
+        )
+        return self._listed(ranking, HITS, query=query, ms=elapsed_ms(start))
+
+    def _listed(self, ranking: Ranking, most: int, *, query: str | None, ms: float) -> str:
+        hits = [*ranking.worthy, *(hit for hit in ranking.hits if hit.cut in _DOUBTFUL)][:most]
         lines = [self._show(hit, hit.snippet) for hit in hits]
         results = [
             {"id": hit.observation.pk, "score": round(hit.score, 2), "text": shortened(hit.snippet, RECORDED_CHARS)}
             for hit in hits
         ]
-        self.note("search", query=recorded_query, results=results, ms=elapsed_ms(start))
-        return ranking, "\n".join(lines) or "Nothing was found."
+        self.note("search", query=query, results=results, ms=ms)
+        return "\n".join(lines) or "Nothing was found."
 
     def _get(self, memory_id: int) -> str:
-        scope = self.question.scope
-        if not (memory := scope.observations().filter(pk=memory_id).first()):
+        if not (memory := self.question.scope.observations().filter(pk=memory_id).first()):
             self.note("get", id=memory_id, found=False)
             return "There is no such memory."
-        content = scope.rewound(memory).content
-        hit = (
-            self.read[memory_id].hit
-            if memory_id in self.read
-            else Hit(memory, 0, sentences.opening(content, RECORDED_CHARS))
-        )
+        content, known = self.question.past.rewound(memory).content, self.read.get(memory_id)
+        hit = known.hit if known else Hit(memory, 0, sentences.opening(content, RECORDED_CHARS))
         # Of a very long memory, it gets the part around what the search matched.
         begin = max(0, min(content.find(hit.snippet[:40]) - MEMORY_CHARS // 4, len(content) - MEMORY_CHARS))
         line = self._show(hit, content[begin : begin + MEMORY_CHARS])
