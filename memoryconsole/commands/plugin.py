@@ -4,7 +4,7 @@ from pathlib import Path
 
 from memoryconsole import connections
 from memoryconsole.access import links
-from memoryconsole.cli import Refusal
+from memoryconsole.commands import Refusal
 from memoryconsole.models import Activity, ApiKey
 
 

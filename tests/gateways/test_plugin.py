@@ -307,6 +307,7 @@ def test_a_queued_pause_holds_from_when_it_was_sent_against_a_later_import(conso
     line = chat(ana, session_key=MAIN) | {"text": "During the pause.", "at": datetime.now(UTC).isoformat()}
     host.call("attempted")
     host.register()
+    assert "Memory is off" in host.command("status", run(ana))
     assert "Memory is on" in host.command("on", run(ana))
     earlier = line | {"text": "Long before.", "at": "2026-01-01T09:00:00Z"}
     (tmp_path / "chat.jsonl").write_text(f"{json.dumps(earlier)}\n{json.dumps(line)}")
