@@ -141,7 +141,7 @@ def _memories(record: Record) -> dict[str, list[Weighed]]:
     names = list(dict.fromkeys(name for each in detail.candidates for name in each.signals))
     signals = {each.id: _signals(each.signals, names) for each in detail.candidates}
     left_out = [each for each in detail.candidates if each.cut]
-    later = {each.overtaken_by for each in [*left_out, *record.recalled]}
+    later = {each.overtaken_by for each in left_out} | {each.overtaken_by for each in record.recalled}
     stored = Observation.objects.in_bulk({*detail.read_with, *(each.id for each in left_out), *filter(None, later)})
     given = {each.observation_id: each.words for each in record.recalled if each.lane in INJECTED}
     opened = {each.observation_id for each in record.recalled if each.lane == Lane.FETCHED} - {None}

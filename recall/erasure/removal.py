@@ -91,7 +91,10 @@ class Removal:
         if self.sources:  # With the words gone, nothing could tell whether a reply that is still to come repeats them.
             given = Recalled.objects.given().filter(turn__in=turn_ids, turn__reply=None, observation__in=gone)
             awaited = given.values_list("turn__session__key", "turn__person", "turn__key")
-            mark(self.agent, (ErasureMark.by_key(*who, message_key("assistant", key)) for *who, key in awaited))
+            mark(
+                self.agent,
+                (ErasureMark.by_key(where, who, message_key("assistant", key)) for where, who, key in awaited),
+            )
         records.scrub(turn_ids, set(gone))
 
 

@@ -44,6 +44,7 @@ class Detail(BaseModel):
     identities: int | None = None  # Tells "why not?" whether links have changed since.
     history_length: int | None = None
     history: list[int] = []  # The messages that were left out because the model still had them.
+    in_view: bool = False  # Whether the gateway also gave the text of its conversation, which is not kept.
     read_with: list[int] = []  # The messages that a follow-up leaned on.
     candidates: list[Candidate] = []
     threshold: float | None = None

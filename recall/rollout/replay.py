@@ -16,7 +16,7 @@ from policies.policy import Policy
 from recall.audit import reviews
 from recall.models import Lane, Observation, Outcome, Review, Turn
 from recall.store.caller import Caller, identify
-from recall.store.past import Weighed
+from recall.store.past import Past, Weighed
 from recall.store.scope import pool_of
 from recall.turn.flow import take_turn
 from recall.turn.record import Message, Record
@@ -64,14 +64,12 @@ def replay(agent: Agent, draft: Policy, turn_ids: list[int], *, use_model: bool 
             yield Replayed(old, None)
             continue
         if caller.verdict.reason is None:
-            caller.holdings = replace(
-                caller.reach,
-                as_of=turn.recorded_at,
-                denied=_within_reach(caller, denied),
-                edited_since=_edited(old, edit_times),
-            )
-        message = Message(text or "", turn.key, turn.at, turn.detail.history_length)
-        yield Replayed(old, take_turn(caller, message, dry_run=True, before_id=turn.message_id, use_model=use_model))
+            caller.holdings = replace(caller.reach, denied=_within_reach(caller, denied))
+        message = Message(text or "", turn.key, turn.at, turn.detail.history_length, in_view=_in_view(turn))
+        past = Past(turn.recorded_at, _edited(old, edit_times))
+        yield Replayed(
+            old, take_turn(caller, message, dry_run=True, before_id=turn.message_id, past=past, use_model=use_model)
+        )
 
 
 def _denied(agent: Agent, draft: Policy) -> dict[str, list[int]] | None:
@@ -95,11 +93,18 @@ def _caller(agent: Agent, turn: Turn, draft: Policy) -> Caller:
     """The chat under the draft, paused only if it was then. The global switch is taken to be on."""
     chat = turn.chat.resolved
     provider, _, sender = turn.person.partition(":")  # In a group, the profile is that of who spoke.
-    who = {"provider": provider, "sender_id": sender} if sender else {}
-    address = Address.model_construct(agent=agent.name, session_key=turn.session.key, origin=turn.origin, **who)
+    address = Address.model_construct(
+        agent=agent.name, session_key=turn.session.key, origin=turn.origin, provider=provider, sender_id=sender or None
+    )
     paused = Reason.PAUSED in turn.detail.failures
     verdict = decide(draft, chat, agent=agent.name, paused=paused, origin=turn.origin)
     return replace(identify(address, policy=draft, chat=chat), verdict=verdict)
+
+
+def _in_view(turn: Turn) -> str:
+    """The stored messages of the model's history stand in for the conversation that the gateway gave."""
+    history = Observation.objects.filter(pk__in=turn.detail.history) if turn.detail.in_view else []
+    return "\n".join(memory.text_at(turn.recorded_at) for memory in history)
 
 
 def _edit_times(turns: list[Turn]) -> dict[int, datetime]:

@@ -11,7 +11,8 @@ _put_off: list[Callable[[], None]] | None = None
 @contextmanager
 def running() -> Iterator[None]:
     global _put_off
-    _put_off = writes = []
+    writes: list[Callable[[], None]] = []
+    _put_off = writes
     try:
         yield
     finally:

@@ -14,9 +14,9 @@ from django.utils import timezone
 
 from policies.gate import Reason
 from policies.models import Chat
-from policies.prepared import Prepared, given
+from policies.prepared import Prepared, given, insert
 from recall.models import INJECTED, Lane, Observation, Outcome, Recalled, Turn
-from recall.store import aliases, bulk, capture
+from recall.store import aliases, capture
 from recall.store.caller import Caller
 from recall.turn import context
 from recall.turn.lines import Line
@@ -117,6 +117,7 @@ def build(trace: Trace, message: Message) -> Record:
         detail=trace.detail(),
         ms=round((time.monotonic() - trace.started) * 1000, 2),
     )
+    turn.detail.in_view = bool(message.in_view)
     consulted = [Line.of(Lane.CONSULTED, hit) for hit in trace.deep.consulted] if trace.deep else []
     recalled = [
         Recalled.of(line.memory, line.lane, line.text, line.start, score=line.score, overtaken_by=line.overtaken_by)
@@ -152,12 +153,12 @@ def save(
         record = _unless_erased(record)
         turn.agent, turn.chat, turn.session = caller.agent, session.chat, session
         turn.policy_version = caller.agent.version
-        bulk.insert(Turn, [turn])
+        insert([turn])
         if not turn.message:
             aliases.meet(session.chat, caller.person, caller.address.sender_name or "", turn.recorded_at)
         for each in record.recalled:
             each.turn = turn
-        bulk.insert(Recalled, record.recalled)
+        insert(record.recalled)
         if then:
             then(turn.message)
         if turn.recorded_at - session.chat.last_seen > timedelta(seconds=10):

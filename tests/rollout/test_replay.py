@@ -3,11 +3,16 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from memoryconsole.pages.rollout import replay as replay_page
+from policies.chats import Address
 from policies.models import Agent
 from recall.audit import reviews
 from recall.models import Observation, Turn
 from recall.rollout.replay import replay
 from recall.store import capture
+from recall.store.caller import identify
+from recall.turn import profile
+from recall.turn.flow import take_turn
+from recall.turn.record import Message
 from tests.console import chat, group
 from tests.rollout.conftest import words
 
@@ -43,6 +48,38 @@ def test_a_memory_reads_as_it_did_before_an_edit(recalled):
 def test_a_memory_is_found_by_the_words_that_it_had_then(recalled):
     capture.revise(Observation.objects.get(content=FACT), content="Lunch is at noon")
     assert "backups" in replayed(recalled).new.rendered
+
+
+def test_a_follow_up_is_read_with_the_exchange_of_that_moment(api, embed):
+    api.tell(FACT)
+    later = chat(session="s2")
+    api.turn("I am comparing Coolify with other hosts", later, turn_id="t")
+    api.reply("Coolify is easy to set up.", "t", later)
+    embed()
+    turn = api.turn("Why did we reject it?", later)
+    api.turn("Something else: my cat is ill", later)
+    result = replayed(turn)
+    assert result.new.turn.detail.read_with == result.old.turn.detail.read_with != []
+    assert not result.differs
+
+
+@pytest.mark.parametrize("where", [chat(), group()])
+def test_the_profile_is_that_of_who_spoke_as_it_stood(api, where):
+    api.policy(allowed_chat_types=["direct", "group"])
+    note = api.save("Call me Sam", where, pinned=True)
+    turn = api.turn("Good morning", where)
+    capture.revise(Observation.objects.get(pk=note), content="Call me Samantha")
+    api.save("Answer in French", where, pinned=True)
+    result = replayed(turn)
+    assert [line.text for line in result.new.lines if line.lane == "profile"] == ["Call me Sam"]
+    assert not result.differs and replayed(turn, profile=False).differs
+
+
+def test_what_the_gateways_conversation_held_stays_out(api):
+    profile.relabel(Observation.objects.get(pk=api.tell("Call me Sam.")), "Call me Sam.", "pinned")
+    message = Message("Good morning", history_length=1, in_view="Call me Sam.")
+    answered = take_turn(identify(Address(**chat())), message)
+    assert "Sam" not in answered.context and not replayed({"id": answered.turn.pk}).differs
 
 
 def test_the_history_pause_and_origin_of_that_moment_hold(api):

@@ -31,7 +31,7 @@ def match(question: Question) -> list[Hit]:
         for pk, phrases in _phrases(scope)
         if (score := max((_phrase_score(line, text, words) for line in phrases.splitlines()), default=0)) > 0.5
     }
-    for note in map(scope.rewound, scope.among(matched).values()):
+    for note in map(question.past.rewound, scope.among(matched).values()):
         relevance = len(words.intersection(_WORD.findall(f"{note.triggers} {note.content}".casefold()))) / len(words)
         signals = {"Trigger phrase": 0.8 * matched[note.pk], "Keywords": 0.2 * relevance}
         if (score := sum(signals.values())) >= STRONG:
