@@ -184,9 +184,7 @@ def model_is_missing(folder, model_files):
 
 
 def cached_model():
-    from huggingface_hub import try_to_load_from_cache
+    """The light model's files, which need no converting."""
+    from recall.search.embedding.files import LIGHT, ONNX, Files
 
-    from memoryconsole.environment import Environment
-
-    names = {"tokenizer.json": "tokenizer.json", "model.onnx": "onnx/model_quantized.onnx"}
-    return {name: try_to_load_from_cache(Environment().EMBEDDING_MODEL, path) for name, path in names.items()}
+    return {"tokenizer.json": Files(LIGHT).need("tokenizer.json"), "model.onnx": Files(LIGHT).need(*ONNX)}
