@@ -7,6 +7,7 @@ from recall.text import lexicon, words
 from recall.text.sentences import spans
 
 _NAME_OR_CODE = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я]\w+|(?<!\w)(?=\w{3})[^\W\d]{0,40}\d\w*")
+_QUESTION = re.compile(r"(?i)(?:wh(?:ats?|en|ere|ich|o|y)|how|can|could|should|do|does|did|is|are) ")
 _EMPTY = frozenset(words.keywords(sorted(lexicon.PLEASANTRIES | lexicon.COMMON | {"redacted"})))
 _LONGEST = 20_000  # Characters that are compared.
 _BRIEF = 500
@@ -31,7 +32,7 @@ def sentences(text: str, *, marked: bool = False) -> list[Sentence]:
             if marked and len(text) <= _BRIEF:
                 # A short statement ends on its news: "My diagnosis is lupus".
                 marks = _terms(" ".join(_NAME_OR_CODE.findall(sentence))) + (said[-1:] if len(said) <= 3 else [])
-            asks = sentence.endswith(("?", "？")) or words.split(sentence)[0] in lexicon.ASKING
+            asks = sentence.endswith(("?", "？")) or bool(_QUESTION.match(sentence))
             found.append(Sentence(frozenset(said), frozenset(marks), asks))
     return found
 
