@@ -15,7 +15,7 @@ from recall.erasure.removal import Removal, paced
 from recall.erasure.subjects import Subject, subject_of
 from recall.models import Erasure, Observation, Requested, Session
 from recall.search import caches
-from recall.store import capture
+from recall.store import capture, compaction
 
 State, Kind = Erasure.State, Erasure.Kind
 
@@ -97,6 +97,7 @@ def forget(memory: Observation, *, by: str) -> None:
 
 def resume() -> None:
     """Finish whatever is confirmed, and clear the files once for all of it. A running server calls this by itself."""
+    compaction.catch_up()  # Reads that are not yet on record show where the words went.
     with _one_at_a_time:
         for erasure in list(Erasure.objects.filter(state=State.ERASING).exclude(kind=Kind.EXPIRED)):
             _erase(erasure)

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from policies.prepared import insert
 from recall.models import Lane, Observation, Outcome, Read, Recalled, Turn
 from recall.search import search
 from recall.search.results import Cut, Hit
@@ -88,8 +89,8 @@ def _keep(caller: Caller, rows: list[Recalled]) -> None:
 
 
 def _save(caller: Caller, rows: list[Recalled], at: datetime, turn: int | None) -> None:
+    session = caller.open_session()
     with transaction.atomic():
-        session = caller.open_session()
         capture.lock(session)
         # A memory that has just been erased must not live on here.
         stored = Observation.objects.filter(pk__in=[row.observation_id for row in rows])
@@ -97,8 +98,8 @@ def _save(caller: Caller, rows: list[Recalled], at: datetime, turn: int | None) 
         read = Read.objects.create(agent=caller.agent, session=session, person=caller.person, at=at)
         aliases.meet(session.chat, caller.person, caller.address.sender_name or "", at)
         for row in rows:
-            row.read, row.turn_id = read, turn
-        Recalled.objects.bulk_create(row for row in rows if row.observation_id in held)
+            row.pk, row.read, row.turn_id = None, read, turn
+        insert([row for row in rows if row.observation_id in held])
 
 
 def _running(caller: Caller) -> int | None:

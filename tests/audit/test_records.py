@@ -4,12 +4,13 @@ import random
 from datetime import timedelta
 
 import pytest
-from django.db import connection
+from django.db import OperationalError, connection
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
 from policies.agents import agent_named
+from recall import erasure
 from recall.audit import corrections
 from recall.erasure import retention
 from recall.models import Candidate, Detail, Lane, Observation, Outcome, Read, Recalled, Turn
@@ -172,6 +173,18 @@ def test_while_the_file_is_rewritten_a_search_answers_and_is_recorded_afterwards
     with compaction.running():
         assert api.search("quokkagym")
         assert not Read.objects.exists()
+    assert fact.recalls.get().lane == "searched"
+
+
+def test_on_a_full_disk_a_search_answers_and_is_recorded_once_there_is_room(api, fact):
+    def full(execute, sql, *rest):
+        if sql.startswith("INSERT"):
+            raise OperationalError("database or disk is full")
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(full):
+        assert api.search("quokkagym")
+    erasure.resume()
     assert fact.recalls.get().lane == "searched"
 
 
