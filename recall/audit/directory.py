@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
@@ -39,7 +40,8 @@ def people(text: str = "", *, agent: Agent | None = None, limit: int = 50) -> li
         if len(found) == limit:
             break
         found.setdefault((owner, person), name)
-    names, seen = {}, {}
+    names: dict[tuple[str, str], str] = {}
+    seen = {}
     theirs = Alias.objects.filter(person__in={person for _, person in found}).order_by("last_seen", "pk")
     for owner, person, name, last in theirs.values_list("chat__agent__name", "person", "name", "last_seen"):
         names[owner, person], seen[owner, person] = name or names.get((owner, person), ""), last
@@ -92,5 +94,5 @@ def name_in_chat() -> Subquery:
     return Subquery(theirs.exclude(person="").exclude(name="").order_by("-last_seen", "-pk").values("name")[:1])
 
 
-def _with_id(text: str) -> QuerySet[ChatName, int]:
+def _with_id(text: str) -> QuerySet[ChatName, Any]:
     return ChatName.objects.filter(name=text.lower()).values_list("chat", flat=True)

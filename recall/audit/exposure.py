@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
@@ -51,13 +52,13 @@ def at_risk(person: Subject) -> QuerySet[Observation, int]:
 
 def beyond(person: Subject, ids: Collection[int]) -> list[Reach]:
     """Who else got the words of these memories of theirs, newest first."""
-    source_of, found = echoes.of(ids), []
+    source_of, found = echoes.of(ids), list[Reach]()
     for some in batches(list(source_of)):
         # The replies to the person are memories of their own.
         replies = Observation.objects.filter(pk__in=some, realm="").exclude(person__in=person.people)
-        said = replies.values_list("pk", "person", "session__chat", "at")
+        said: Any = replies.values_list("pk", "person", "session__chat", "at")
         found += [Reach(source_of[pk], pk, reader, chat, at) for pk, reader, chat, at in said]
-    for some in batches([*ids, *(each.reply for each in found)]):
+    for some in batches([*ids, *(each.reply for each in found if each.reply)]):
         rows = _given_to_others(person).filter(observation__in=some).values_list("observation", "reader", "reader_chat")
         occasions = Count(Coalesce("turn", -F("read")), distinct=True)
         for pk, *rest in rows.annotate(
@@ -67,6 +68,6 @@ def beyond(person: Subject, ids: Collection[int]) -> list[Reach]:
     return sorted(found, key=lambda each: each.last, reverse=True)
 
 
-def _given_to_others(person: Subject) -> QuerySet[Recalled]:
+def _given_to_others(person: Subject) -> QuerySet[Any]:
     at_home = Q(reader_chat__in=[chat.pk for chat in person.chats]) | Q(reader_chat=F("observation__session__chat"))
-    return Recalled.objects.given().filter(reader_realm="").exclude(Q(reader__in=person.people) & at_home)
+    return Recalled.objects.given().filter(Q(reader_realm=""), ~Q(at_home, reader__in=person.people))

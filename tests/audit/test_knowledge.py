@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from memoryconsole.models import Activity
@@ -50,3 +52,50 @@ def test_a_sentence_that_was_edited_away_cannot_be_pinned(api, operator):
     operator.post(f"/memories/{pk}/edit/", {"content": "The garage door is fine."})
     page = operator.post(f"/memories/{pk}/label/", {"sentence": sentence_key(PLAIN), "label": "pinned"}, follow=True)
     assert "no longer holds that sentence" in page.text and Observation.objects.get(pk=pk).labels is None
+
+
+def test_the_page_opens_with_what_is_known_by_kind_with_each_group_apart(api, embed, support, known):
+    api.policy(allowed_chat_types=["direct", "group"])
+    old = api.tell("I live in Porto.", at="2026-01-01T00:00:00Z")
+    told = api.tell("I'm allergic to peanuts. Can you suggest a cake?")
+    api.tell("I moved, I live in Lisbon now, not in Porto any more.", chat(session="s2"))
+    api.tell("I'm vegetarian.", group())
+    api.tell("I'm allergic to shellfish.", group(person="tom"))
+    embed()
+    private, public = known().values()
+    assert "I'm allergic to peanuts." in private and "I live in Porto." not in private and public == ["I'm vegetarian."]
+    text = support.get(ANA).text.partition("Latest memories")[0]
+    assert re.search(rf"Health, diet and access.*?allergic to peanuts.*?/memories/{told}/", text, re.DOTALL)
+    assert re.search(rf"Lisbon.*?Replaced.*?I live in Porto.*?/memories/{old}/", text, re.DOTALL)
+    assert "<form" not in text.partition('class="card known"')[2].rpartition("</section>")[0]
+
+
+@pytest.mark.parametrize(("text", "label"), [(PLAIN, "pinned"), ("I'm allergic to peanuts.", "removed")])
+def test_a_pin_or_a_removal_changes_every_turn_until_it_is_undone(api, embed, operator, text, label):
+    url = f"/memories/{api.tell(f'Thank you so much! {text}')}/label/?{ANA.partition('?')[2]}"
+
+    def in_profile():
+        embed()
+        return (
+            text
+            in api.turn("Good morning", chat(session="s2"), dry_run=True)["context"].partition("</memory_profile>")[0]
+        )
+
+    before = in_profile()
+    assert before == (label == "removed")
+    for _ in range(2):
+        page = operator.post(url, {"sentence": sentence_key(text), "label": label}, follow=True)
+    assert in_profile() != before and ("Unpin" if label == "pinned" else "Put back") in page.text
+    operator.post(url, {"sentence": sentence_key(text), "label": ""})
+    assert in_profile() == before
+    assert [text not in each.detail for each in Activity.objects.all()] == [True, True]
+
+
+def test_an_added_line_reaches_their_turns_and_can_be_removed_and_put_back(api, embed, operator, known):
+    line = "She is hard of hearing. Never suggest a phone call."
+    operator.post(ADD, {"chat": chat_of(api.tell("hi")), "text": line})
+    assert line in api.turn("Good morning", chat(session="s2"))["context"]
+    note = Observation.objects.get(pinned=True).pk
+    for label, lines in [("removed", []), ("", [line])]:
+        operator.post(f"/memories/{note}/label/", {"sentence": sentence_key(line), "label": label})
+        assert known() == {"ana": lines}

@@ -6,18 +6,21 @@ import pytest
 from policies import people
 from policies.agents import agent_named
 from policies.chats import Address
-from recall import erasure
+from recall import erasure, search
 from recall.audit import corrections
 from recall.erasure import own
 from recall.models import Observation
-from recall.search import ranker
 from recall.store import capture
 from recall.store.caller import identify
+from recall.store.passages import sentence_key
 from recall.turn.lanes import deep
 from recall.turn.lanes.findings import Deep
-from tests.audit.desk import FACT, QUESTION
+from recall.turn.record import Record
 from tests.console import chat, group
 
+FACT = "We rejected Coolify because its backups kept failing"  # No line of a profile.
+QUESTION = "What did I say about why we rejected Coolify?"
+ALLERGY, ASKED = "I have a severe peanut allergy", "What did I tell you about my peanut allergy?"
 CAKE = "I'm allergic to peanuts. Can you suggest a cake?"
 HOBBY = "We looked at the harbour hotel in Lisbon for the spring conference"
 
@@ -43,7 +46,7 @@ def memory(pk):
 def test_it_was_recalled_after_all(api, ask, why):
     fact = api.tell(FACT)
     turn = ask(QUESTION)
-    assert why(turn, fact)[0] == why(turn, "allergy")[0] == "injected"
+    assert why(turn, fact)[0] == why(turn, "Coolify")[0] == "injected"
 
 
 def test_one_cause_about_this_person_and_not_a_stranger(api, ask, why):
@@ -64,16 +67,16 @@ def test_they_said_it_in_a_group_or_to_another_agent(api, ask, why, told, rule):
     api.policy(allowed_chat_types=["direct", "group"])
     api.turn(CAKE, told)
     api.tell("I have a shellfish allergy.", chat("tom"))
-    cause, text = why(ask(QUESTION), "allergy")
+    cause, text = why(ask(ASKED), "allergy")
     answer = text.partition("<details")[0]
     assert cause == "out_of_scope" and rule in answer and "allergic to peanuts" in answer
 
 
 @pytest.mark.parametrize("complaint", ["You forgot my allergy", "Why don't you remember my allergy?"])
 def test_a_later_complaint_does_not_pass_for_what_was_said_in_a_pause(api, ask, why, complaint):
-    for text in ("/active-memory off", FACT, "/active-memory on", complaint):
+    for text in ("/active-memory off", ALLERGY, "/active-memory on", complaint):
         last = ask(text, chat())
-    for turn in (last, ask(QUESTION)):
+    for turn in (last, ask(ASKED)):
         cause, text = why(turn, "allergy")
         assert cause == "never_captured" and "paused" in text
 
@@ -109,9 +112,9 @@ def test_forgotten_on_request_even_if_that_was_declined_since(api, ask, why):
     fact = api.tell(FACT)
     request = own.withhold(identify(Address(**chat())), [fact])
     turn = ask(QUESTION)
-    assert why(turn, "allergy")[0] == "forgotten"
+    assert why(turn, "Coolify")[0] == "forgotten"
     erasure.decline(request, by="op")
-    assert (why(turn, "allergy")[0], why(ask(QUESTION), "allergy")[0]) == ("forgotten", "injected")
+    assert (why(turn, "Coolify")[0], why(ask(QUESTION), "Coolify")[0]) == ("forgotten", "injected")
 
 
 def test_shadow(api, ask, why):
@@ -123,9 +126,9 @@ def test_shadow(api, ask, why):
 def test_never_captured_because_the_session_was_paused(api, ask, why):
     api.turn("/active-memory off")
     api.turn(FACT)
-    ask("What is my allergy?", chat(session="s2"), turn_id="t")
-    api.reply("I know of no allergy.", "t", chat(session="s2"))
-    cause, text = why(ask(QUESTION), "allergy")
+    ask("What is Coolify?", chat(session="s2"), turn_id="t")
+    api.reply("I have no record of Coolify.", "t", chat(session="s2"))
+    cause, text = why(ask(QUESTION), "Coolify")
     assert cause == "never_captured" and "paused" in text
 
 
@@ -133,47 +136,47 @@ def test_never_captured_because_storing_was_off(api, ask, why):
     api.policy(capture=False)
     api.turn(FACT)
     api.policy(capture=True)
-    cause, text = why(ask(QUESTION), "allergy")
+    cause, text = why(ask(QUESTION), "Coolify")
     assert cause == "never_captured" and "Store messages" in text
 
 
 def test_never_captured_because_it_was_private(api, ask, why):
     api.turn(f"Between us: <private>{FACT}</private>")
-    cause, text = why(ask(QUESTION), "allergy")
+    cause, text = why(ask(QUESTION), "Coolify")
     assert cause == "never_captured" and "private spans" in text
 
 
 def test_never_captured_and_no_trace(api, ask, why):
     api.turn(FACT, chat(session_key="agent:main:incognito-1"))
-    cause, text = why(ask(QUESTION), "allergy")
-    assert cause == "never_captured" and "incognito" in text
+    cause, text = why(ask(QUESTION), "Coolify")
+    assert cause == "not_found" and "incognito" in text
 
 
-def test_what_they_said_in_other_words_comes_before_a_strangers_words(api, ask, why, embed, monkeypatch):
-    monkeypatch.setattr(ranker, "THRESHOLD", 0.999)
+def test_what_they_said_in_other_words_comes_before_a_strangers_words(api, ask, why, embed):
     api.tell("I cannot eat peanuts, they make my throat swell up.")
     api.tell("I have a shellfish allergy.", chat("tom"))
     embed()
-    cause, text = why(ask("Write a haiku on the sea"), "allergy")
-    assert cause not in ("never_captured", "out_of_scope")
-    assert re.search("closest in meaning.*peanuts.*mean something else.*shellfish", text, re.DOTALL)
+    turn = ask("Write a haiku on the sea")
+    cause, text = why(turn, "allergy")
+    assert cause not in ("never_captured", "out_of_scope") and re.search("peanuts.*shellfish", text, re.DOTALL)
+    assert "closest in meaning" in why(turn, "peanuts make her throat swell")[1]
 
 
 def test_erased(ask, erase, why):
     erase(memory_id=ask(FACT).message_id)
-    assert why(ask(QUESTION), "allergy")[0] == "erased"
+    assert why(ask(QUESTION), "Coolify")[0] == "erased"
 
 
 def test_the_person_was_erased(ask, erase, why):
     ask(FACT)
     erase(person="telegram:ana")
-    assert "This person was erased" in why(ask(QUESTION), "allergy")[1]
+    assert "This person was erased" in why(ask(QUESTION), "Coolify")[1]
 
 
 def test_not_stored_yet(api, ask, why):
     turn = ask(QUESTION)
     fact = api.tell(FACT, at="2020-01-01T00:00:00Z")
-    assert why(turn, fact)[0] == why(turn, "severe")[0] == "not_stored_yet"
+    assert why(turn, fact)[0] == why(turn, "backups")[0] == "not_stored_yet"
 
 
 def test_the_words_were_edited_away_or_came_with_a_later_edit(api, ask, why):
@@ -217,27 +220,27 @@ def test_out_of_scope_names_the_rule_of_that_moment(api, ask, why, told, asked, 
 def test_words_find_what_was_said_under_another_identity_that_was_linked_later(api, ask, why):
     api.tell(FACT, chat("ana2"))
     turn = ask(QUESTION)
-    other = re.search(r"why=%23(\d+)\+allergy", why(turn, "allergy")[1])[1]
-    assert "link them" in why(turn, f"#{other} allergy")[1]
+    other = re.search(r"why=%23(\d+)\+Coolify", why(turn, "Coolify")[1])[1]
+    assert "link them" in why(turn, f"#{other} Coolify")[1]
     people.link(agent_named("main"), "telegram:ana", "telegram:ana2")
-    assert "only after this turn" in why(turn, "allergy")[1]
+    assert "only after this turn" in why(turn, "Coolify")[1]
 
 
 def test_muted_then_even_if_not_now(api, ask, why):
     fact = api.tell(FACT)
     corrections.correct(memory(fact), by="op", muted=True)
     turn = ask(QUESTION)
-    assert why(turn, "allergy")[0] == "muted"
+    assert why(turn, "Coolify")[0] == "muted"
     corrections.correct(memory(fact), by="op", muted=False)
     assert why(turn, fact)[0] == "muted"
 
 
 def test_a_reply_was_kept_from_recall_with_the_memory_that_it_repeats(api, ask, why, operator):
-    fact, told = api.tell(FACT), ask(QUESTION, chat(session="s2"), turn_id="t")
+    fact, told = api.tell(ALLERGY), ask(ASKED, chat(session="s2"), turn_id="t")
     echo = api.reply("You have a severe peanut allergy.", told.key, chat(session="s2"))
     before = ask("Write a haiku on the sea")
     operator.post(f"/memories/{fact}/mute/")
-    cause, text = why(ask(QUESTION), echo)
+    cause, text = why(ask(ASKED), echo)
     assert cause == "muted" and f"#{fact}</a>" in text
     assert why(before, echo)[0] != "muted"
 
@@ -260,8 +263,11 @@ def test_deep_recall_was_off(api, ask, why):
 
 
 def test_a_trigger_note_answered_first(api, ask, why):
+    api.policy(pointers=False)
     fact = api.tell(FACT)
-    capture.shared_note(agent_named("main"), type="note", content="Be careful", trusted=True, triggers="peanut allergy")
+    capture.shared_note(
+        agent_named("main"), type="note", content="Be careful", trusted=True, triggers="rejected Coolify"
+    )
     assert why(ask(QUESTION), fact)[0] == "trigger_first"
 
 
@@ -288,13 +294,13 @@ def test_small_talk(api, ask, why):
 
 def test_no_room(api, ask, why):
     api.policy(max_memories=1)
-    both = {api.tell(FACT), api.tell("The doctor tested my peanut allergy in March", chat(session="s2"))}
+    both = {api.tell(FACT), api.tell("We rejected Coolify again in March, for its price", chat(session="s2"))}
     turn = ask(QUESTION)
     assert why(turn, (both - {turn.recalled.get().observation_id}).pop())[0] == "no_room"
 
 
 def test_ranked_too_low_gives_the_score_and_the_cut(api, ask, why, monkeypatch):
-    monkeypatch.setattr(ranker, "THRESHOLD", 0.99)  # So that the test outlives a refit of the ranker.
+    monkeypatch.setattr(search, "THRESHOLD", 0.99)  # So that the test outlives a refit of the ranker.
     api.tell("We chose the harbour hotel in Lisbon for the spring conference")
     weak = api.tell("My cousin once worked nights at a hotel and hated it", chat(session="s2"))
     cause, text = why(ask("Which harbour hotel in Lisbon did we choose for the spring conference?"), weak)
@@ -307,3 +313,32 @@ def test_the_search_missed_it_then(api, ask, why):
     turn = ask(QUESTION)
     Observation.objects.filter(pk=fact).update(muted=False)
     assert why(turn, fact)[0] == "not_found_then"
+
+
+def test_a_line_of_the_profile_was_given_or_says_why_not(api, ask, why, embed, operator):
+    told = api.tell(ALLERGY)
+    embed()
+    cause, text = why(ask("Good morning"), "allergy")
+    assert cause == "injected" and "in their profile" in text
+    api.policy(profile=False, pointers=False)
+    off = ask("Good morning")
+    api.policy(profile=True)
+    line = {"sentence": sentence_key(ALLERGY)}
+    operator.post(f"/memories/{told}/label/", line | {"label": "removed"})
+    removed = ask("Good morning")
+    operator.post(f"/memories/{told}/label/", line)
+    embed()
+    assert (why(off, "allergy")[0], why(removed, "allergy")[0]) == ("profile_off", "removed")
+
+
+def test_the_profile_was_full(api, ask, why, embed):
+    api.policy(pointers=False)
+    rules = {f"zone{n}": f"Deliveries for zone{n} must always be confirmed twice and in writing." for n in range(12)}
+    for rule in rules.values():
+        api.save(rule, pinned=True)
+    embed()
+    turn = ask("Good morning")
+    given = Record.of(turn).context
+    causes = {word: why(turn, word)[0] for word in list(rules)[2:10]}
+    assert causes == {word: "injected" if rules[word] in given else "profile_full" for word in causes}
+    assert "profile_full" in causes.values()

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, Max, Q
+from django.db.models import Count, F, Max, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -90,7 +90,7 @@ def memories(request: Request) -> HttpResponse:
 def memory(request: Request, pk: int) -> HttpResponse:
     shown = get_object_or_404(Observation.objects.select_related("agent", "session__chat"), pk=pk)
     reached = shown.recalls.filter(unindexed(~Q(lane=Lane.CONSULTED), turn__realm="")).order_by("-pk")
-    reads = shown.recalls.given().filter(turn=None, reader_realm="").values("reader")
+    reads = shown.recalls.filter(turn=None, read__session__chat__realm="").values(reader=F("read__person"))
     page = paginate(request, reached.values_list("turn", flat=True), SHOWN)
     page.rows = loaded(list(dict.fromkeys(page.rows)), turn_rows(Turn.objects.all()))
     rule, pool = exposure.widest_rule(shown), "this person’s private chats" if shown.private else "its own group"
@@ -99,7 +99,7 @@ def memory(request: Request, pk: int) -> HttpResponse:
         "audience": AUDIENCES.get(rule, rule.why).format(pool=pool),
         "forget_request": shown.muted and corrections.request_hiding(shown, timezone.now()),
         "page": page,
-        "reads": reads.annotate(times=Count("read", distinct=True), last=Max("given_at")).order_by("-last")[:SHOWN],
+        "reads": reads.annotate(times=Count("read", distinct=True), last=Max("read__at")).order_by("-last")[:SHOWN],
         "revisions": shown.revisions.order_by("-pk")[: None if "revisions" in request.GET else SHOWN + 1],
         "correction": shown.corrections.last(),
         "earlier": first(SHOWN, shown.earlier.order_by("-pk"), memory_rows),

@@ -7,18 +7,16 @@ from functools import cached_property
 from django.db.models import Q, QuerySet
 
 from policies.people import identities
-from recall.audit.why_not import gaps
+from recall.audit.why_not import gaps, lanes
 from recall.audit.why_not.causes import Answer, Cause, day
 from recall.audit.why_not.mentions import Mention, Words
 from recall.audit.why_not.scene import Scene
 from recall.models import SHARED, Observation, Turn
-from recall.search import search
 from recall.store.planner import unindexed
 from recall.store.scope import Scope
 
-OTHERS = 3
+OTHERS = 5
 PLACES = 4  # Of those out of the turn's reach in which the person spoke, so many are searched by meaning.
-CLOSE, PLAUSIBLE = 0.5, 0.3  # See `Words.closest`.
 OTHER_WORDS = "They did not use these words. This comes closest in meaning."
 NOT_THEIRS = "They did not say this themselves."
 
@@ -34,9 +32,13 @@ def about_memory(turn: Turn, memory: Observation, words: str = "") -> Answer:
 def about_words(turn: Turn, words: str) -> Answer:
     inquiry = _Inquiry(turn, words)
     answer = next(inquiry.answers())
-    others = [*inquiry.own, *inquiry.foreign]
-    others = [each for each in others if each.tells and each.memory != answer.memory]
-    return replace(answer, others=others[:OTHERS])
+    guessed = answer.memory is None or answer.doubt
+    near = [*inquiry.own, *(inquiry.like[:3] if guessed else ()), *inquiry.foreign]
+    others: dict[Observation, Mention] = {}
+    for each in sorted(near, key=lambda each: not each.tells):
+        if each.memory.pk != turn.message_id and each.memory != answer.memory and (each.tells or guessed):
+            others.setdefault(each.memory, each)
+    return replace(answer, others=list(others.values())[:OTHERS])
 
 
 class _Inquiry:
@@ -50,19 +52,19 @@ class _Inquiry:
         turn, told = self.turn, [each for each in self.own if each.tells]
         yield from self._best([each for each in told if each.memory.role == "user"])
         for found, until in self.words.edited_away(self.holders, turn.recorded_at):
-            if found.tells and not self.words.mention(found.memory, found.memory.text_at(turn.recorded_at)):
+            if found.tells and not self.words.as_they_stood([found.memory], turn.recorded_at):
                 why = f"This text was replaced on {day(until)}, and earlier texts are not searched."
                 yield Answer(Cause.EDITED, why, memory=found.memory, quote=found.text)
-        later = [found for each in self.holders if (found := self.words.mention(each, each.content)) and found.tells]
-        later = [each for each in reversed(later) if each.memory.role == "user"]
+        now = filter(None, (self.words.mention(each, each.content) for each in reversed(self.holders)))
+        later = [each for each in now if each.tells and each.memory.role == "user"]
         yield from (self._too_late(each) for each in later if each.memory.at < turn.at)
         reachable = self.scene.scope.among(each.memory.pk for each in self.foreign)
         visible = [each for each in self.foreign if each.tells and each.memory.pk in reachable]
         yield from self._best([each for each in visible if each.memory.pool == SHARED])
-        yield from self._closest(CLOSE)
+        if alike := self.words.closest(self.like):
+            yield replace(self.scene.explain(alike, Words(alike.text)), doubt=OTHER_WORDS)
         if gap := gaps.on_record(turn, self.people):
             yield gap
-        yield from self._closest(PLAUSIBLE)
         yield from map(self._too_late, later)
         yield from self._best(visible or told, NOT_THEIRS)
         yield gaps.without_trace(turn, self.theirs.filter(unindexed(agent=turn.agent_id)))
@@ -120,22 +122,16 @@ class _Inquiry:
             return Answer(Cause.NOT_STORED_YET, why, memory=found.memory, quote=found.text)
         return self.scene.explain(found, self.words)
 
-    def _closest(self, least: float) -> Iterator[Answer]:
-        for score, found in self._like:
-            if score >= least and found.tells:
-                yield replace(self.scene.explain(found, Words(found.text)), doubt=OTHER_WORDS)
-
     @cached_property
-    def _like(self) -> list[tuple[float, Mention]]:
-        """Their own sentences by meaning, wherever they were said, the closest first."""
+    def like(self) -> list[Mention]:
+        """Their own sentences that a search for the words finds, within the turn's reach first."""
         turn, scope = self.turn, self.scene.scope
         elsewhere = self.theirs.exclude(Q(pool__in=["", SHARED]) | Q(agent=turn.agent_id, pool__in=scope.pools))
         places = elsewhere.values_list("agent", "pool").distinct()[:PLACES]
         found = []
         for each in (scope, *(Scope(agent, turn.realm, pools=(pool,)) for agent, pool in places)):
-            before = replace(each, before_id=turn.message_id, as_of=turn.recorded_at)
-            for hit in search(before, self.words.text, at=turn.at, zone=self.scene.policy.zone, limit=6).hits:
-                memory = hit.observation
-                if memory.role == "user" and self._is_theirs(memory) and self.scene.was_stored(memory):
-                    found.append((memory, hit.snippet))
-        return self.words.closest(found)
+            hits = lanes.search_as_then(turn, self.scene.policy, each, self.words.text)
+            theirs = [Mention(hit.observation, hit.snippet) for hit in hits if self._is_theirs(hit.observation)]
+            said = [one for one in theirs if one.memory.role == "user" and self.scene.was_stored(one.memory)]
+            found += [one for one in said if one.tells][:2]
+        return found

@@ -15,6 +15,7 @@ class Cause(TextChoices):
     CUT_OFF = "cut_off", "These words were left out"
     SHADOW = "shadow", "The chat was in shadow"
     NEVER_CAPTURED = "never_captured", "Never stored"
+    NOT_FOUND = "not_found", "Not found in these words"
     ERASED = "erased", "Erased or expired"
     NOT_STORED_YET = "not_stored_yet", "Not stored yet"
     EDITED = "edited", "Edited away"

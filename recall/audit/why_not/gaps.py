@@ -11,7 +11,8 @@ from recall.models import Erasure, Observation, Outcome, Turn
 from recall.store.planner import unindexed
 from recall.text.redaction import REDACTED
 
-NO_STATEMENT = "Nothing that is stored of theirs tells this."
+_ERASED = (Erasure.State.PURGING, Erasure.State.DONE)
+NO_STATEMENT = "No stored statement of theirs holds these words."
 
 
 def on_record(turn: Turn, people: list[str]) -> Answer | None:
@@ -27,8 +28,9 @@ def on_record(turn: Turn, people: list[str]) -> Answer | None:
     if not found:
         prints = [Erasure.fingerprint_of(person) for person in people]
         done = turn.agent.erasures.filter(fingerprint__in=prints, state__in=_ERASED, requested_at__lt=turn.recorded_at)
-        last = done.last()
-        return last and Answer(Cause.ERASED, f"This person was erased, as asked on {day(last.requested_at)}.")
+        if last := done.last():
+            return Answer(Cause.ERASED, f"This person was erased, as asked on {day(last.requested_at)}.")
+        return None
     (erased, reason, count, *_), rest = found[0], sum(row[2] for row in found[1:])
     some = f"{count:,} earlier messages of theirs were" if count > 1 else "One earlier message of theirs was"
     link: dict[str, object] = {"agent": turn.agent.name} | (
@@ -63,7 +65,4 @@ def without_trace(turn: Turn, theirs: QuerySet[Observation]) -> Answer:
         )
     where = "They may have said it in other words, under another id, in incognito, or before the gateway was connected."
     why = f"{NO_STATEMENT} Every earlier message of theirs on record was stored. {where}"
-    return Answer(Cause.NEVER_CAPTURED, why, "Try one word, or read their sessions.")
-
-
-_ERASED = (Erasure.State.PURGING, Erasure.State.DONE)
+    return Answer(Cause.NOT_FOUND, why, "Try another word, or read their sessions.")

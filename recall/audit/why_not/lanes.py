@@ -9,22 +9,38 @@ from recall.audit.why_not.mentions import Mention
 from recall.models import Lane, Outcome, Turn
 from recall.models.details import Candidate
 from recall.search import search
-from recall.search.results import Cut
+from recall.search.results import Cut, Hit
 from recall.store.passages import sentence_key
+from recall.store.past import Past
 from recall.store.scope import Scope
-from recall.turn import profile
+from recall.turn import context, profile
+from recall.turn.lines import Line
+from recall.turn.record import Record
 
 SEARCH_DEPTH = 200
+NEARLY_FULL = profile.MAX_CHARS - 100  # The budget counts each date with a time, whether or not it is shown.
+_COUNTED = (Lane.TRIGGER, Lane.DEEP, Lane.POINTER)  # Towards `max_memories`.
 PIN = "To have it in every turn of theirs, pin the sentence on its memory’s page."
 AS_NOTE = "To have it come up for sure, make it a trusted note with a trigger phrase."
+IN_HISTORY = Answer(
+    Cause.IN_HISTORY,
+    "It was among the newest messages of this conversation, which the model is taken to have still.",
+    "If the model had lost it, the gateway should send a lower history_length.",
+)
+REMOVED = Answer(Cause.REMOVED, "An operator had removed this line.", "It can be put back on their page.")
+
+
+def search_as_then(turn: Turn, policy: Policy, scope: Scope, text: str, limit: int = 10) -> list[Hit]:
+    before = replace(scope, before_id=turn.message_id)
+    return search(before, text, at=turn.at, zone=policy.zone, limit=limit, past=Past(turn.recorded_at)).hits
 
 
 def left_out(turn: Turn, policy: Policy, scope: Scope, meant: Mention) -> Answer:
-    memory = meant.memory
-    scope = replace(scope, before_id=turn.message_id, as_of=turn.recorded_at)
-    if answer := _by_profile(turn, policy, scope, meant):
+    memory, detail = meant.memory, turn.detail
+    if answer := by_profile(turn, policy, scope, meant):
         return answer
-    answer = _without_search(turn) if turn.detail.threshold is None else _by_search(turn, policy, scope, meant)
+    used_ranking = detail.threshold is not None and (policy.pointers or detail.failure == "")
+    answer = _by_search(turn, policy, scope, meant) if used_ranking else _without_pointers(turn)
     if memory.trusted and memory.triggers:
         private = "trigger" in turn.detail.paths
         first = "None of its trigger phrases matched." if private else "Trigger phrases do not apply in this chat."
@@ -34,19 +50,18 @@ def left_out(turn: Turn, policy: Policy, scope: Scope, meant: Mention) -> Answer
     return replace(answer, remedy=PIN) if own and answer.remedy == AS_NOTE else answer
 
 
-def _by_profile(turn: Turn, policy: Policy, scope: Scope, meant: Mention) -> Answer | None:
+def by_profile(turn: Turn, policy: Policy, scope: Scope, meant: Mention) -> Answer | None:
     """For words that would have needed no search."""
     memory = meant.memory
     if not turn.person or turn.detail.paths == ["trigger"]:
         return None
     if (memory.labels or {}).get(sentence_key(meant.text)) == "removed":
-        why = "An operator had removed this line from their profile, and no search brought it up."
-        return Answer(Cause.REMOVED, why, "It can be put back on their page.")
+        return REMOVED
 
     def is_meant(line: profile.Statement) -> bool:
         return line.memory.pk == memory.pk and (line.text in meant.text or meant.text in line.text)
 
-    for line in profile.statements(scope, identities(turn.agent, turn.person)):
+    for line in profile.statements(replace(scope, before_id=turn.message_id), identities(turn.agent, turn.person)):
         if line.memory.stored_at > turn.recorded_at:
             continue
         if any(map(is_meant, line.replaced)):
@@ -56,17 +71,17 @@ def _by_profile(turn: Turn, policy: Policy, scope: Scope, meant: Mention) -> Ans
             if not policy.profile:
                 why = "It belongs in their profile, which the policy had switched off, and no search brought it up."
                 return Answer(Cause.PROFILE_OFF, why, "Switch the profile on in the policy.")
-            rows = turn.recalled.filter(lane=Lane.PROFILE).select_related("observation")
-            if rows and sum(len(row.words) for row in rows) + len(line.text) > 350:
+            given = [each for each in Record.of(turn).lines if each.lane == Lane.PROFILE]
+            if len(context.render([*given, Line(Lane.PROFILE, line.text, memory)], policy.zone)) > NEARLY_FULL:
                 why = "It belongs in their profile, but other lines took the room, and no search brought it up."
                 return Answer(Cause.PROFILE_FULL, why, "Pin it on their page, or remove lines that no longer matter.")
     return None
 
 
-def _without_search(turn: Turn) -> Answer:
+def _without_pointers(turn: Turn) -> Answer:
     if turn.outcome == Outcome.TRIGGER_HIT:
-        why = "Another note’s trigger phrase matched, and after a trigger hit nothing more is searched."
-        return Answer(Cause.TRIGGER_FIRST, why, "With deep recall set to “always”, the search goes on.")
+        why = "Another note’s trigger phrase matched, and after a trigger hit deep recall does not run."
+        return Answer(Cause.TRIGGER_FIRST, why, "Switch pointers on, or set deep recall to “always”.")
     if turn.outcome == Outcome.NO_INTENT:
         why = "The message did not seem to ask about the past, so deep recall did not run."
         return Answer(Cause.NO_INTENT, why, "Switch pointers on, or add its wording to the recall phrases.")
@@ -94,30 +109,41 @@ def _by_search(turn: Turn, policy: Policy, scope: Scope, meant: Mention) -> Answ
             return Answer(Cause.NEAR_COPY, f"{Cut(entry.cut).label}, and the two count as one.", other_id=entry.copy_of)
         case Cut.OVERTAKEN:
             return Answer(Cause.OVERTAKEN, "The later one is given in its place.", other_id=entry.overtaken_by)
+        case Cut.IN_HISTORY:
+            return IN_HISTORY
+        case Cut.REMOVED:
+            return REMOVED
         case Cut.QUIET:
             return Answer(Cause.QUIET, "It read as small talk or a general question, so nothing was added.", AS_NOTE)
         case str(cut) if cut != Cut.NO_ROOM:
             return Answer(Cause.SMALL_TALK, f"{Cut(cut).label}. Such a message is stored, but not injected.")
-    if sum(each.lane not in (None, Lane.PROFILE) for each in detail.candidates) >= policy.max_memories:
-        why = f"{score} But better memories took all the turn’s places, of which there are {policy.max_memories}."
-        return Answer(Cause.NO_ROOM, why, "Raise “Memories per turn” in the policy.")
     if not recorded:
+        why = "Better memories took all the places among the turn’s candidates."
+        if len(detail.candidates) >= policy.max_memories and entry.score <= min(
+            each.score for each in detail.candidates
+        ):
+            return Answer(Cause.NO_ROOM, f"{score} {why}", AS_NOTE)
         since = "The store has changed since" if detail.semantic else "Only keywords were searched then"
         return Answer(Cause.NOT_FOUND_THEN, f"{score} But it was not among the turn’s candidates. {since}.")
-    if turn.pointers or turn.context_chars + len(meant.text) > policy.max_context_chars:
-        why = f"{score} But better memories filled the context, which holds {policy.max_context_chars:,} characters."
-        return Answer(Cause.NO_ROOM, why, "Allow a longer context in the policy.")
-    first = _without_search(turn)
-    return replace(first, why=f"{score} {first.why}")
+    if len({each.observation_id for each in turn.recalled.all() if each.lane in _COUNTED}) >= policy.max_memories:
+        why = f"{score} But better memories took all the turn’s places, of which there are {policy.max_memories}."
+        return Answer(Cause.NO_ROOM, why, "Raise “Memories per turn” in the policy.")
+    if entry.overtaken_by:
+        why = "An old fact is never given without the later one, which was left out too."
+        return Answer(Cause.OVERTAKEN, why, other_id=entry.overtaken_by)
+    if not policy.pointers or (turn.outcome == Outcome.NONE and detail.steps and not turn.pointers):
+        return Answer(Cause.PASSED_OVER, f"{score} Deep recall saw no answer in it.", AS_NOTE)
+    why = f"{score} But the context had no room for it within its {policy.max_context_chars:,} characters."
+    return Answer(Cause.NO_ROOM, why, "Allow a longer context in the policy.")
 
 
 def _searched_again(turn: Turn, policy: Policy, scope: Scope, memory_id: int) -> Candidate | None:
     """A record holds only the best candidates."""
-    scope, deep = replace(scope, without=frozenset(turn.detail.history)), turn.detail.summary is not None
-    for hit in search(scope, turn.text or "", at=turn.at, zone=policy.zone, limit=SEARCH_DEPTH, deep=deep).hits:
+    for hit in search_as_then(turn, policy, scope, turn.text or "", SEARCH_DEPTH):
         if hit.observation.pk == memory_id:
-            others = {"copy_of": hit.copy_of, "overtaken_by": hit.overtaken_by}
-            return Candidate(id=memory_id, score=hit.score, cut=hit.cut, **others)
+            return Candidate(
+                id=memory_id, score=hit.score, cut=hit.cut, copy_of=hit.copy_of, overtaken_by=hit.overtaken_by
+            )
     return None
 
 

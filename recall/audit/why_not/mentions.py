@@ -9,12 +9,16 @@ import numpy as np
 from django.db.models import Q, QuerySet
 
 from recall.models import Observation
-from recall.search import embedding
+from recall.search import embedding, fitted, wants
+from recall.search.classifier import SENTENCES, grams, unit
+from recall.search.labels import KINDS
 from recall.store import index
 from recall.text.sentences import spans
 from recall.text.words import keywords, split, terms
 
 NEWEST = 40  # Of the memories that hold the words, so many are read.
+DOUBT, SURE = 0.35, 0.8  # Chances, by the wording of a sentence.
+CLOSE = 0.45  # The cosine, or the weighted share of the words, from which a sentence says the same.
 PART = 0.8  # What holding all of the words would count for, beside a cosine.
 STEM, ENDING = 5, 3  # Terms are alike if they share a stem this long, and one has an ending of at most that.
 
@@ -27,7 +31,15 @@ class Mention:
     @cached_property
     def tells(self) -> bool:
         """A question about something, or a complaint that it was forgotten, holds the words but not the fact."""
-        return not self.memory.is_message or not self.text.endswith(("?", "？", "؟"))
+        if not self.memory.is_message:
+            return True
+        if self.text.endswith(("?", "？", "؟")):
+            kinds = SENTENCES.chances([grams(self.text)], None)
+            return bool(sum(kinds[name][0] for name in KINDS) > SURE)
+        asked = wants.of(self.text, None)
+        if self.memory.role == "assistant":
+            return asked.unknown < DOUBT
+        return asked.past + asked.forget_figure + asked.forget_last + asked.forget_topic < DOUBT
 
 
 class Words:
@@ -51,14 +63,13 @@ class Words:
         best = [Mention(memory, sentence) for sentence, share in shares.items() if share == most][:NEWEST]
         return next((each for each in best if each.tells), best[0])
 
-    def closest(self, memories: Iterable[tuple[Observation, str]]) -> list[tuple[float, Mention]]:
-        """The sentences of these texts, each with how near it comes from 0 to 1, by meaning or by some of the words."""
-        found = [Mention(memory, text[start:stop]) for memory, text in memories for start, stop in spans(text)[:4]]
+    def closest(self, found: list[Mention]) -> Mention | None:
+        """The sentence that says this in other words, if one clearly does. A search's scores cannot tell."""
         near = np.array([self.share_in(each.text) * PART for each in found])
-        if found and embedding.understands(self.text):
-            wanted, *theirs = embedding.embed([self.text, *(each.text for each in found)])
-            near = np.maximum(near, np.array(theirs) @ wanted)
-        return sorted(zip(near.tolist(), found, strict=True), key=lambda each: -each[0])
+        if found and embedding.understands(self.text) and (centre := fitted.meaning().get("centre")) is not None:
+            vectors = unit(embedding.embed([self.text, *(each.text for each in found)]) - centre)
+            near = np.maximum(near, vectors[1:] @ vectors[0])
+        return found[near.argmax()] if found and near.max() >= CLOSE else None
 
     def as_they_stood(self, memories: Iterable[Observation], moment: datetime) -> list[Mention]:
         return list(filter(None, (self.mention(memory, memory.text_at(moment)) for memory in memories)))

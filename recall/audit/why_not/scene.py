@@ -80,9 +80,11 @@ class Scene:
             return Answer(
                 Cause.INJECTED, why, "If the reply ignored them, look at the model or its prompt.", quote=quote
             )
-        if (rows := self._rows(meant.memory)) and not self.turn.shadow:
+        if self._rows(meant.memory) and not self.turn.shadow:
             why = "Other words of this memory were recalled, but these did not reach the model."
-            return Answer(Cause.CUT_OFF, why, lanes.PIN if meant.memory.person else lanes.AS_NOTE)
+            cut = Answer(Cause.CUT_OFF, why, lanes.PIN if meant.memory.person == self.turn.person else lanes.AS_NOTE)
+            then = corrections.as_it_stood(meant.memory, self.turn.recorded_at)
+            return lanes.by_profile(self.turn, self.policy, self.scope, Mention(then, meant.text)) or cut
         return None
 
     def _beyond_reach(self, memory: Observation) -> Answer | None:
@@ -98,9 +100,7 @@ class Scene:
             why = f"{gate.cause(turn.reason, turn.chat.resolved)}. Nothing at all was recalled."
             return Answer(Cause.SKIPPED, why)
         if memory.pk in turn.detail.history:
-            why = "It was among the newest messages of this conversation, which the model is taken to have still."
-            remedy = "If the model had lost it, the gateway should send a lower history_length."
-            return Answer(Cause.IN_HISTORY, why, remedy)
+            return lanes.IN_HISTORY
         return None if memory.pk in self._known else self._out_of_scope(memory)
 
     def _out_of_scope(self, memory: Observation) -> Answer | None:
