@@ -111,6 +111,12 @@ def may_have_sources(agent_id: int, pool: str) -> bool:
     return bool(_POOL_WITHDRAWN.rows(agent=agent_id, pool=pool, limit=1))
 
 
+def direction(vector: np.ndarray, model: int) -> np.ndarray:
+    """The unit vector of what sets this one apart."""
+    apart = vector - (vector @ common[model]) * common[model]
+    return apart / np.linalg.norm(apart)
+
+
 class _Reply:
     def __init__(self, memory: Observation) -> None:
         self.memory = memory
@@ -225,12 +231,8 @@ def _likeness(memory: Observation, other: Observation) -> float:
     return max((float(one @ two) for (model, one), (same, two) in pairs if model == same), default=0.0)
 
 
-def _directions(passages: list[tuple]) -> Iterator[tuple[int, np.ndarray]]:
-    for model, _, stored in passages:
-        if (shared := common.get(model)) is not None:
-            vector = np.frombuffer(stored, np.int8).astype(np.float32)
-            vector -= (vector @ shared) * shared
-            yield model, vector / np.linalg.norm(vector)
+def _directions(passages: list[tuple]) -> list[tuple[int, np.ndarray]]:
+    return [(model, direction(np.frombuffer(kept, np.int8), model)) for model, _, kept in passages if model in common]
 
 
 def _read(pk: int) -> _Reply | None:

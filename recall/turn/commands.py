@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from django.db import transaction
-from django.utils import timezone
 
 from policies import gate, pauses
 from policies.gate import Reason
@@ -55,11 +54,6 @@ def obey(trace: Trace, text: str, at: datetime, *, dry_run: bool) -> bool:
     trace.outcome, trace.listed = Outcome.COMMAND, desk.listed
     trace.command_reply = f"{reply}\n{_IGNORED}" if more else reply
     return True
-
-
-def answer(caller: Caller, text: str, *, dry_run: bool) -> str | None:
-    trace = Trace(caller)
-    return trace.command_reply if obey(trace, text, timezone.now(), dry_run=dry_run) else None
 
 
 @dataclass

@@ -11,7 +11,7 @@ from recall.search.query import Asker
 from recall.store import capture, history
 from recall.store.caller import Caller
 from recall.store.past import NOW, Past
-from recall.turn import budget, commands, profile, record
+from recall.turn import budget, commands, forgetting, profile, record
 from recall.turn.lanes import deep, intent, triggers
 from recall.turn.lanes.findings import Deep, Question, Step
 from recall.turn.lines import Line
@@ -33,11 +33,14 @@ def take_turn(
 ) -> Record:
     if not dry_run and (first := record.first_answer(caller, message)):
         return first
-    past = past if past.as_of else Past(caller.reach.as_of, caller.reach.edited_since)
     trace = Trace(caller, history_length=message.history_length)
     message = replace(message, text=capture.heard(caller, message.text))
-    if not commands.obey(trace, message.text, message.at, dry_run=dry_run) and caller.verdict.reason is None:
+    commanded = commands.obey(trace, message.text, message.at, dry_run=dry_run)
+    request = None if commanded else forgetting.hear(caller, message.text, message.at)
+    if not commanded and caller.verdict.reason is None:
         scope = replace(caller.reach, before_id=before_id)
+        if request:
+            scope, trace.lines = replace(scope, without=request.hidden), [request.notice]
         trace.history = history.newest(caller, message.history_length, message.at, before_id=before_id)
         asker = Asker(
             profile.people(caller),
@@ -65,7 +68,7 @@ def take_turn(
             trace.outcome = Outcome.TRIGGER_HIT if trace.notes else Outcome.UNAVAILABLE
         trace.lines = budget.lines(trace, standing, message.in_view)
     result = record.build(trace, message)
-    return result if dry_run else record.save(result, caller, message)
+    return result if dry_run else record.save(result, caller, message, request and request.carry_out)
 
 
 def _recall(question: Question, trace: Trace) -> list[Line]:

@@ -1,0 +1,72 @@
+"""Reading a request to forget: whether a message is one, and what it points at."""
+
+import re
+from itertools import filterfalse
+from typing import NamedTuple
+
+from recall.search import wants
+from recall.text import repeats, sentences
+
+HINT, ASKED = 0.1, 0.6  # By wording alone, the chance that is worth an embedding; and the one that is acted on.
+_LONGEST = 4000  # A longer message is read by its ends.
+
+# The words that only ask. A search without them finds the topic far more surely.
+_ASKING = re.compile(
+    r"(?i)\b(?:(?:can|could|would|will) you|i(?: want| need|['’]d like| would like) you to|on second thoughts?"
+    r"|please|pls|kindly|actually|just|forget|erase|delete|remove|wipe|clear|drop|everything|anything|stuff|that|about"
+    r"|(?:do not|don['’]?t|stop|never) (?:keep|remember|store|save|mention)\w*|(?:from|out of|in) (?:your )?memory"
+    r"|(?:what |all )?(?:i|you) (?:ever |have |just )?(?:said|told you|mentioned|know)"
+    r"|vergiss|lösche?|bitte|alles|was ich(?: dir)?|über|gesagt|erzählt|habe?|olv[ií]da\w*|borra|por favor|lo que"
+    r"|dije|conté|sobre|oublie|efface|supprime|ce que|dit|dimentica|cancella|detto|esque[cç]\w+|apag\w+|disse|falei"
+    r"|vergeet|verwijder|забудь\w*|удали\w*|пожалуйста|говорила?|unut|sil|zapomnij|usuń|lupakan|hapus)\b"
+    r"|请|忘[掉记了]|删[掉除]|我说的|关于|忘れて|消して|削除して|ください|のこと|잊어\w*|지워\w*"
+)
+# The opposite wish has nearly the same words and the same vector, and mistaking it would be the worst error.
+_TO_KEEP = re.compile(
+    r"(?i)\b(?:not|don['’]?t|never)(?: ever)? (?:forget|delete|erase)\b|^\W*(?:please )?(?:remember|save|keep in mind)\b"
+    r"(?!.*\b(?:forget|delete|erase)\b)|\bvergiss (?:\w+ ){0,2}nicht\b|\bno (?:lo |te )?olvides|\bn['’]oublie"
+    r"|\bnon dimentic|\bnão (?:se )?esque|\bне забу|别忘|不要忘|忘れないで|잊지 ?마"
+)
+_LOOKS_BACK = re.compile(
+    r"(?i)\b(?:i (?:just )?(?:said|told|sent|wrote)|last|previous|above|eben|gerade|gesagt|acabo|dije|viens|appena)\b"
+    r"|только что|刚才|刚刚|さっき|今の|방금"
+)
+_CLAUSE_END = re.compile(r"[,:;.!?]\s|[，、：。\n]|\s(?:but|[-–—])\s")
+
+
+class Asking(NamedTuple):
+    topic: str  # Its words, less those that only ask.
+    names_topic: bool  # Rather than meaning what was just said.
+    holds_secret: bool  # As in "Don't keep this, but I am leaving".
+
+
+def to_forget(text: str) -> Asking | None:
+    for words in filterfalse(_TO_KEEP.search, _own_ends(text)):
+        if _chance(wants.of(words, None)) > HINT and _chance(chances := wants.read(words)) >= ASKED:
+            topic = " ".join(_ASKING.sub(" ", words).split())
+            return Asking(topic, chances.forget_topic > chances.forget_last, _holds_secret(text, words))
+    return None
+
+
+def _own_ends(text: str) -> list[str]:
+    """The whole message, then the sentence at either end of it, unless that is quoted."""
+    if len(text) > _LONGEST:
+        text = f"{text[: _LONGEST // 2]}\n{text[-_LONGEST // 2 :]}"
+    if len(spans := sentences.spans(text)) < 2:
+        return [text]
+    ends = [spans[0], spans[-1]]
+    return [
+        text,
+        *(text[a:b] for (a, b), quoted in zip(ends, sentences.foreign(text, ends), strict=True) if not quoted),
+    ]
+
+
+def _chance(chances: wants.Wants) -> float:
+    return chances.forget_last + chances.forget_topic
+
+
+def _holds_secret(text: str, asking: str) -> bool:
+    if _LOOKS_BACK.search(asking):
+        return False
+    clauses = [each for each in _CLAUSE_END.split(text[:_LONGEST]) if len(repeats.terms(each)) > 1]
+    return len(text) > _LONGEST or any(wants.read(each).telling > 0.5 for each in clauses[:8] if each != text)

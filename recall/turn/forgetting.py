@@ -1,0 +1,120 @@
+""" "Forget that", in a person's own words. It is a guess, so it only keeps memories from recall and asks an operator."""
+
+import logging
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+from django.db.models import QuerySet
+
+from recall.erasure.own import withhold
+from recall.models import MESSAGE_TYPES, Lane, Observation
+from recall.search import embedding, requests, search, wants
+from recall.search.query import Asker
+from recall.store import echoes
+from recall.store.caller import Caller
+from recall.text import repeats, sentences
+from recall.turn import own
+from recall.turn.lines import Line
+
+log = logging.getLogger(__name__)
+
+FORGOTTEN = "The person asked you to forget something, and it is now out of your memory. Say so without repeating it."
+NOT_FOUND = (
+    "The person asked you to forget something, but no memory clearly matched, so only this message is out of your "
+    "memory. Say so. They can list and erase memories with /active-memory show."
+)
+
+CLEAR, NEARLY = 0.4, 0.85  # The chance that a topic's best match is right, and the share of its score that others need.
+RELATED = 0.2  # The least cosine between a topic and a sentence that has none of its words.
+RECENT = timedelta(hours=12)
+MOST = 30
+
+
+@dataclass
+class Request:
+    caller: Caller
+    ids: list[int]  # What goes besides the request itself.
+    found: bool = True
+
+    @property
+    def hidden(self) -> frozenset[int]:
+        """What the turn that holds the request must not recall."""
+        return frozenset({*self.ids, *echoes.of(self.ids)})
+
+    @property
+    def notice(self) -> Line:
+        return Line(Lane.NOTICE, FORGOTTEN if self.found else NOT_FOUND)
+
+    def carry_out(self, itself: Observation | None) -> None:
+        """Call it in the transaction that stores the request. The reply to it follows as an echo."""
+        if ids := self.ids + ([itself.pk] if itself and not itself.muted else []):
+            withhold(self.caller, ids)
+
+
+def hear(caller: Caller, text: str, at: datetime) -> Request | None:
+    """What a message asks to have forgotten, if anything. Writes nothing."""
+    try:
+        asking = requests.to_forget(text) if caller.verdict.admitted else None
+        return _request(caller, asking, at) if asking else None
+    except Exception:  # Whatever fails, the reply goes on.
+        log.exception("A request to forget could not be read")
+        return None
+
+
+def _request(caller: Caller, asking: requests.Asking, at: datetime) -> Request:
+    theirs = own.everything(caller).filter(at__lte=at, trusted=False).exclude(type=MESSAGE_TYPES["assistant"])
+    last, ids = _last(caller, theirs, at), []
+    if asking.names_topic or not (last or asking.holds_secret):
+        ids = _about(caller, asking.topic, theirs, at)
+        if last and not ids and _related(asking.topic, last.content):
+            ids = [last.pk]
+    elif last and not asking.holds_secret:
+        ids = [last.pk, *_repeated_for(last, theirs)]
+    return Request(caller, ids, found=bool(ids) or asking.holds_secret)
+
+
+def _last(caller: Caller, theirs: QuerySet[Observation], at: datetime) -> Observation | None:
+    """Their latest message here that is more than small talk. None if that has been forgotten already."""
+    if not (session := caller.conversation):
+        return None
+    latest = session.observations.filter(session_key=session.key, agent=caller.agent, at__range=(at - RECENT, at))
+    latest = latest.filter(type=MESSAGE_TYPES["user"]).order_by("-at", "-pk").values_list("pk", flat=True)
+    for message in theirs.filter(pk__in=list(latest[:MOST])).order_by("-at", "-pk")[:3]:
+        if message.muted or wants.read(message.content).chat < 0.7:
+            return None if message.muted else message
+    return None
+
+
+def _repeated_for(question: Observation, theirs: QuerySet[Observation]) -> list[int]:
+    """After "Where do I live?" and its answer, "that" is the memory that the answer came from."""
+    turn = question.asked_in.exclude(reply=None).first()
+    if not turn or wants.read(question.content).past < 0.5:
+        return []
+    drawn = theirs.filter(pk__in=turn.recalled.values("observation"), muted=False).values_list("pk", flat=True)
+    return [pk for pk in drawn if turn.reply_id in echoes.of([pk])]
+
+
+def _about(caller: Caller, topic: str, theirs: QuerySet[Observation], at: datetime) -> list[int]:
+    """Their memories that clearly match a topic."""
+    asker, terms = Asker([caller.person]), repeats.terms(topic)
+    ranking = search(caller.reach, topic, at=at, zone=caller.policy.zone, limit=MOST, asker=asker)
+    ours = set(theirs.filter(pk__in=[hit.observation.pk for hit in ranking.hits]).values_list("pk", flat=True))
+    least = NEARLY * max(hit.score for hit in ranking.hits) if ranking.hits and ranking.answered >= CLEAR else np.inf
+    return [
+        hit.observation.pk
+        for hit in ranking.hits
+        if hit.observation.pk in ours
+        and (hit.score >= least or (terms and terms <= repeats.terms(hit.snippet)))
+        and _related(topic, hit.snippet)
+    ]
+
+
+def _related(topic: str, text: str) -> bool:
+    if not repeats.terms(topic).isdisjoint(repeats.terms(text)):
+        return True
+    if not embedding.understands(topic):
+        return False
+    vectors = embedding.embed([topic, *(text[start:stop] for start, stop in sentences.spans(text[:1000]))])
+    asked, *told = (echoes.direction(vector, embedding.model_code()) for vector in vectors)
+    return any(asked @ each >= RELATED for each in told)

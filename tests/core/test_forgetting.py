@@ -1,0 +1,117 @@
+""" "Forget that", in a person's own words."""
+
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from recall import erasure
+from recall.models import Erasure, Observation
+from recall.turn.forgetting import FORGOTTEN, NOT_FOUND
+from tests.console import chat, group
+
+SECRET = "I owe my brother Dennis 2,400 pounds"
+FIGURES = Path(__file__).parents[1] / "training/data/unseen/figures.txt"
+_turns = count()
+
+pytestmark = pytest.mark.usefixtures("embed")
+
+
+def talk(api, text, answer="Noted.", where=None, **fields):
+    turn_id = f"t{next(_turns)}"
+    turn = api.turn(text, where, turn_id=turn_id, **fields)
+    api.reply(answer, turn_id, where)
+    return turn
+
+
+def hidden():
+    return list(Observation.objects.filter(muted=True).order_by("pk").values_list("content", flat=True))
+
+
+@pytest.mark.parametrize("asking", ["Please forget what I just said.", "Bitte vergiss, was ich gerade gesagt habe"])
+def test_the_last_message_goes_with_the_request_and_both_replies(api, asking):
+    talk(api, "I keep bees", "Lovely.")
+    talk(api, SECRET, "That is a lot.")
+    context = talk(api, asking, "I have forgotten your debt.", history_length=0)["context"]
+    assert FORGOTTEN in context and "Dennis" not in context
+    assert hidden() == [SECRET, "That is a lot.", asking, "I have forgotten your debt."]
+    assert "Dennis" not in api.turn("How much do I owe my brother?", chat(session="s2"))["context"]
+
+
+def test_nothing_is_destroyed_until_an_operator_decides(api):
+    talk(api, SECRET)
+    talk(api, "Please forget what I just said.")
+    erasure.decline(Erasure.objects.get(state="requested"), by="operator")
+    assert hidden() == [] and api.search("Dennis")
+
+
+def test_a_message_may_ask_for_itself_to_be_forgotten(api):
+    api.tell("I keep bees")
+    api.tell(asking := "Don't store this, but I am leaving my job at the bank next month")
+    assert hidden() == [asking]
+
+
+def test_asking_twice_goes_no_further_back(api):
+    for text in ("I keep bees", SECRET, "Please forget what I just said.", "Really, forget what I just told you."):
+        api.tell(text, message_id=text)
+    api.tell("I row on Tuesdays")
+    api.tell("Please forget what I just said.", message_id="Please forget what I just said.")
+    assert SECRET in hidden() and not {"I keep bees", "I row on Tuesdays"} & set(hidden())
+
+
+def test_after_a_question_it_means_the_memory_behind_the_answer(api, embed):
+    api.tell(SECRET, chat(session="old"))
+    embed()
+    talk(api, "How much do I owe my brother?", "You owe Dennis 2,400 pounds.")
+    talk(api, "Please delete that from your memory.")
+    assert SECRET in hidden()
+
+
+def test_a_topic_takes_the_askers_own_clear_matches(api, embed):
+    api.policy(allowed_chat_types=["group"])
+    allergy = ["I have a peanut allergy", "My peanut allergy got worse this year"]
+    for text in (*allergy, "I keep bees", "I row on Tuesdays"):
+        api.tell(text, group())
+    api.tell("I have a peanut allergy too", group(person="tom"))
+    embed()
+    context = api.turn(asking := "Please forget my peanut allergy", group(), history_length=0)["context"]
+    assert hidden() == [*allergy, asking] and FORGOTTEN in context and "worse" not in context
+
+
+def test_the_model_is_told_when_nothing_matched(api, embed):
+    api.tell("I row on Tuesdays")
+    embed()
+    assert NOT_FOUND in api.turn(asking := "Please forget what I told you about the lawsuit")["context"]
+    assert hidden() == [asking]
+
+
+@pytest.mark.parametrize("place", [{"session_key": "agent:main:main"}, group()])
+def test_nobody_can_have_anothers_words_forgotten(api, place):
+    api.policy(allowed_chat_types=["direct", "group"], remember_across="all_private")
+    api.tell(SECRET, chat("ana", **place))
+    for asking in ("Please forget what I just said.", "Forget everything about Dennis"):
+        api.tell(asking, chat("tom", **place | {"sender_id": "tom"}))
+    assert SECRET not in hidden()
+
+
+def test_a_dry_run_forgets_nothing(api):
+    api.tell(SECRET)
+    assert FORGOTTEN in api.turn("Please forget what I just said.", dry_run=True)["context"]
+    assert hidden() == [] and not Erasure.objects.exists()
+
+
+@pytest.mark.parametrize("policy", [{"rollout_percent": 0}, {"shadow": True}, {"capture": False}])
+def test_it_works_before_memory_reaches_the_chat_and_after_capture_ends(api, policy):
+    api.tell(SECRET)
+    api.policy(**policy)
+    api.turn("Please forget what I just said.")
+    assert SECRET in hidden()
+
+
+def test_figures_of_speech_hide_next_to_nothing(api):
+    figures = [line for line in FIGURES.read_text("utf-8").splitlines() if not line.startswith("#")]
+    for number, figure in enumerate(figures):
+        api.tell(SECRET, chat(f"p{number}"))
+        api.tell(figure, chat(f"p{number}"))
+    mistaken = [each for each in hidden() if each != SECRET]
+    assert len(figures) == 200 and len(mistaken) <= 4, mistaken
