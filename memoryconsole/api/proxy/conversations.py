@@ -112,9 +112,8 @@ class Conversation:
 
     def _digest(self, text: str) -> str:
         """Keyed, since an id outlives erasure and is kept for skipped turns, and a short message can be guessed."""
-        return salted_hmac("proxy turn", f"{self.agent}\0{self.call.user}\0{text}", algorithm="sha256").hexdigest()[
-            :PART
-        ]
+        signed = salted_hmac("proxy turn", f"{self.agent}\0{self.call.user}\0{text}", algorithm="sha256")
+        return signed.hexdigest()[:PART]
 
     def _named_key(self) -> str:
         kind, _, name = self.call.ui_chat.partition(":")

@@ -13,6 +13,7 @@ from recall import llm
 
 SILENCE_SECONDS = 600  # As long as OpenAI's own clients wait.
 MAX_ANSWER = 64 * 2**20  # Bytes in an answer that is not streamed, or in one event.
+SHORTEST_SECRET = 8  # A shorter key stands in for none, and may be any word of an error.
 # Any other header may hold the caller's key, their account or who they are.
 _FORWARDED = (b"accept", b"openai-beta", b"anthropic-beta", b"traceparent", b"x-request-id")
 _OF_THE_CONNECTION = {
@@ -57,7 +58,7 @@ class Relay:
         if answer.is_success:
             self._read(content)
             await self._hand_over()
-        elif self.endpoint.key:  # An answer to a wrong key may quote it.
+        elif len(self.endpoint.key) >= SHORTEST_SECRET:  # An answer to a wrong key may quote it.
             content = content.replace(self.endpoint.key.encode(), b"...")
         await self._start(answer, (b"content-length", b"%d" % len(content)))
         await self._write(bytes(content))
