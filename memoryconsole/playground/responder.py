@@ -8,9 +8,10 @@ from recall.turn.lines import Line
 from recall.turn.record import Record
 
 QUOTED = 3
+LIKELY = 0.5  # The score from which a line that answers nothing is still worth saying aloud.
 _ANSWERS = (Lane.TRIGGER, Lane.SUMMARY, Lane.DEEP)
 _WITH_NOTHING = {
-    Outcome.NONE: "I looked, and I remember nothing about that.",
+    Outcome.NONE: "I looked, and found nothing that answers that.",
     Outcome.UNAVAILABLE: "I could not search my memory this time.",
     Outcome.NO_INTENT: "I had no need to look anything up.",
 }
@@ -32,14 +33,19 @@ def respond(record: Record, heard: Collection[int]) -> Response:
         return Response(nothing, [], []) if nothing else WITHOUT_MEMORY
     lines = [line for line in record.lines if line.memory or line.lane == Lane.SUMMARY]
     answers = [line for line in lines if line.lane in _ANSWERS]
-    related = [line for line in lines if line.lane == Lane.POINTER]
-    news = [line for line in lines if line.lane == Lane.PROFILE and line.memory and line.memory.pk not in heard]
+    likely = [each.id for each in record.turn.detail.candidates if each.score >= LIKELY]
+    by_memory = {line.memory.pk: line for line in reversed(lines) if line.memory}
+    related = [by_memory[pk] for pk in likely if pk in by_memory][: QUOTED - 1]
+    # The newest line of the profile shows that it is at work. The others speak up when a message touches them.
+    news = [line for line in lines if line.lane == Lane.PROFILE and line.memory and line.memory.pk not in heard][:1]
     if answers:
         lead, quotes = "Here is what I remember.", answers[:QUOTED]
-    elif record.turn.outcome == Outcome.NONE or not (related or news):
-        lead, quotes = _WITH_NOTHING.get(Outcome(record.turn.outcome), "Nothing in particular comes to mind."), []
-    elif news:
-        lead, quotes = "I am keeping this in mind.", [*news[: QUOTED - bool(related)], *related[:1]]
+    elif record.turn.outcome == Outcome.NONE:
+        lead, quotes = (
+            ("I am not sure, but this comes closest.", related) if related else (_WITH_NOTHING[Outcome.NONE], [])
+        )
+    elif related or news:
+        lead, quotes = "I am keeping this in mind.", news + [line for line in related if line not in news]
     else:
-        lead, quotes = "That may have to do with this.", related[: QUOTED - 1]
+        lead, quotes = _WITH_NOTHING.get(Outcome(record.turn.outcome), "Nothing in particular comes to mind."), []
     return Response(lead, quotes, [line for line in lines if line not in quotes])

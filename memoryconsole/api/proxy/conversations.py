@@ -7,17 +7,15 @@ the turn of its previous message, and thereby to its session; and a repeat leads
 import hashlib
 import json
 import secrets
-from datetime import timedelta
-from functools import reduce
-from operator import or_
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from memoryconsole.api.proxy.call import Call, Exchange
 from policies.chats import NOBODY, Address, sender_of
+from policies.prepared import Prepared, given
 from recall.models import Turn
 from recall.store import capture
 from recall.store.caller import Caller, identify
@@ -27,7 +25,29 @@ from recall.turn.record import Message
 PART = 12  # Hexadecimal digits in each of an id's three parts: the message, what came before, and a random one.
 LOOK_BACK = 3  # Earlier messages to try, since the latest may never have arrived.
 REPEAT_WITHIN, LOOP_WITHIN = timedelta(hours=1), timedelta(days=1)
-_FIELDS = ("pk", "key", "session__key", "message", "reply", "reply__content", "recorded_at", "policy_version")
+
+
+class Known(NamedTuple):
+    """An earlier turn."""
+
+    pk: int
+    key: str
+    session_key: str
+    message: int | None
+    reply: int | None
+    reply_text: str | None
+    recorded_at: datetime
+    policy_version: int
+
+
+_THEIRS = Turn.objects.filter(person=given("person"), agent__name=given("agent"), realm="", origin="user")
+_SINCE = Prepared(_THEIRS.filter(pk__gt=given("turn")).values("pk"))
+_BY_ID = (
+    _THEIRS.filter(key__gte=given("first"), key__lte=given("last"))
+    .order_by("-pk")
+    .values("pk", "key", "session__key", "message", "reply", "reply__content", "recorded_at", "policy_version")
+)
+_ANYWHERE, _IN_SESSION = Prepared(_BY_ID), Prepared(_BY_ID.filter(session__key=given("session")))
 
 
 class Conversation:
@@ -49,33 +69,37 @@ class Conversation:
 
         previous = self._previous()
         history = sum(1 + bool(each.replies) for each in self.earlier if not is_command(each.text)) if previous else 0
-        if (same := self._same()) and (not previous or same.session__key == previous.session__key):
-            caller = identify(self._address(same.session__key))
+        if (same := self._same()) and (not previous or same.session_key == previous.session_key):
+            caller = identify(self._address(same.session_key))
             if previous or self._is_repeat(same, caller):
                 return caller, self._message(same.key, history)
-        key = previous.session__key if previous else self.named or self._key(secrets.token_hex(6))
+        key = previous.session_key if previous else self.named or self._key(secrets.token_hex(6))
         return identify(self._address(key)), self._message("", history)
 
-    def _previous(self) -> Any:
+    def _previous(self) -> Known | None:
         """The turn of the message before this one. Of several with its words, the one that got this reply."""
         if not self.earlier:
             return None
-        if exact := self._with_ids(self._fingerprint(self.earlier)):
+        if exact := self._with_id(self._fingerprint(self.earlier)):
             return next((turn for turn in exact if len(exact) > 1 and _got(turn, self.earlier[-1])), exact[0])
         # The client has trimmed or rewritten its history.
-        recent = {self._digest(each.text): each for each in self.earlier[-LOOK_BACK:]}
-        alike = self._with_ids(*recent)
-        return next((turn for turn in alike if not turn.reply or _got(turn, recent[turn.key[:PART]])), None)
+        for exchange in reversed(self.earlier[-LOOK_BACK:]):
+            for turn in self._with_id(self._digest(exchange.text)):
+                if not turn.reply or _got(turn, exchange):
+                    return turn
+        return None
 
-    def _same(self) -> Any:
+    def _same(self) -> Known | None:
         if is_command(self.asked.text):  # It is carried out each time.
             return None
-        found = self._with_ids(self.fingerprint) or (self.asked.steps and self._with_ids(self.fingerprint[:PART]))
+        found = self._with_id(self.fingerprint)
+        if not found and self.asked.steps:  # A long tool loop may have had its history trimmed.
+            found = self._with_id(self.fingerprint[:PART])
         return found[0] if found else None
 
-    def _is_repeat(self, turn: Any, caller: Caller) -> bool:
+    def _is_repeat(self, turn: Known, caller: Caller) -> bool:
         """With no history to go by, the same words may also be a new question, which must get today's memories."""
-        age = timezone.now() - turn.recorded_at
+        age = timezone.now() - turn.recorded_at.replace(tzinfo=UTC)
         if self.call.ui_chat and caller.chat.private:  # Open WebUI would have sent any history.
             return True
         if self.asked.steps and not turn.reply:
@@ -84,17 +108,15 @@ class Conversation:
             return False
         return self.call.is_retry or not (
             turn.policy_version != caller.agent.version
-            or self._turns().filter(pk__gt=turn.pk).exists()
-            or caller.reach.observations().filter(pk__gt=turn.message).exclude(pk=turn.reply).exists()
+            or _SINCE.rows(person=self.person, agent=self.agent, turn=turn.pk, limit=1)
+            or caller.reach.observations().filter(pk__gt=turn.message).exclude(pk=turn.reply or 0).exists()
         )
 
-    def _turns(self) -> QuerySet[Turn]:
-        return Turn.objects.filter(person=self.person, agent__name=self.agent, realm="", origin="user")
-
-    def _with_ids(self, *starts: str) -> list[Any]:
-        ranges = (Q(key__range=(each.ljust(3 * PART, "0"), each.ljust(3 * PART, "f"))) for each in starts)
-        turns = self._turns().filter(reduce(or_, ranges), Q(session__key=self.named) if self.named else Q())
-        return list(turns.order_by("-pk").values_list(*_FIELDS, named=True)[:20])
+    def _with_id(self, start: str) -> list[Known]:
+        """The newest turns whose id begins so."""
+        within = {"first": start.ljust(3 * PART, "0"), "last": start.ljust(3 * PART, "f"), "session": self.named}
+        turns = _IN_SESSION if self.named else _ANYWHERE
+        return list(map(Known._make, turns.rows(person=self.person, agent=self.agent, limit=20, **within)))
 
     def _message(self, turn_id: str = "", history: int = 0) -> Message:
         return Message(
@@ -134,8 +156,8 @@ class Conversation:
         return Address(agent=self.agent, session_key=key, chat_id=user, sender_id=user, sender_name=self.call.user_name)
 
 
-def _got(turn: Any, exchange: Exchange) -> bool:
-    return bool(exchange.replies) and turn.reply__content == capture.clean(exchange.replies[-1], reply=True)
+def _got(turn: Known, exchange: Exchange) -> bool:
+    return bool(exchange.replies) and turn.reply_text == capture.clean(exchange.replies[-1], reply=True)
 
 
 def _escaped(name: str) -> str:
