@@ -56,17 +56,21 @@ def test_a_sentence_that_was_edited_away_cannot_be_pinned(api, operator):
 
 def test_the_page_opens_with_what_is_known_by_kind_with_each_group_apart(api, embed, support, known):
     api.policy(allowed_chat_types=["direct", "group"])
-    old = api.tell("I live in Porto.", at="2026-01-01T00:00:00Z")
+    old = api.tell("Always answer in French.", at="2026-01-01T00:00:00Z")
     told = api.tell("I'm allergic to peanuts. Can you suggest a cake?")
-    api.tell("I moved, I live in Lisbon now, not in Porto any more.", chat(session="s2"))
+    api.tell("Stop answering in French, always answer in German from now on.", chat(session="s2"))
     api.tell("I'm vegetarian.", group())
     api.tell("I'm allergic to shellfish.", group(person="tom"))
     embed()
     private, public = known().values()
-    assert "I'm allergic to peanuts." in private and "I live in Porto." not in private and public == ["I'm vegetarian."]
+    assert (
+        "I'm allergic to peanuts." in private
+        and "Always answer in French." not in private
+        and public == ["I'm vegetarian."]
+    )
     text = support.get(ANA).text.partition("Latest memories")[0]
     assert re.search(rf"Health, diet and access.*?allergic to peanuts.*?/memories/{told}/", text, re.DOTALL)
-    assert re.search(rf"Lisbon.*?Replaced.*?I live in Porto.*?/memories/{old}/", text, re.DOTALL)
+    assert re.search(rf"German.*?Replaced.*?Always answer in French.*?/memories/{old}/", text, re.DOTALL)
     assert "<form" not in text.partition('class="card known"')[2].rpartition("</section>")[0]
 
 

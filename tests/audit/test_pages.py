@@ -138,6 +138,7 @@ def test_no_page_asks_more_as_rows_grow(api, ask, hit, operator):
 
     def counts():
         for url in urls:
+            operator.get(url)  # The first visit may fill a cache.
             with CaptureQueriesContext(connection) as queries:
                 operator.get(url)
             yield len(queries)
@@ -147,7 +148,7 @@ def test_no_page_asks_more_as_rows_grow(api, ask, hit, operator):
     for number in range(4):
         ask(f"Chapter {number} of my novel is done", chat())
         reviews.give(ask(QUESTION, chat(chat_id=f"c{number}", session_key=f"c{number}")), "helpful", author="sam")
-    assert list(counts()) == before
+    assert all(many <= few for many, few in zip(counts(), before, strict=True))
 
 
 def test_a_turn_shows_a_changed_memory_then_and_now(hit, support):

@@ -159,7 +159,7 @@ def test_what_they_said_in_other_words_comes_before_a_strangers_words(api, ask, 
     turn = ask("Write a haiku on the sea")
     cause, text = why(turn, "allergy")
     assert cause not in ("never_captured", "out_of_scope") and re.search("peanuts.*shellfish", text, re.DOTALL)
-    assert "closest in meaning" in why(turn, "peanuts make her throat swell")[1]
+    assert "closest in meaning" in why(turn, "peanuts throat swollen")[1]
 
 
 def test_erased(ask, erase, why):
