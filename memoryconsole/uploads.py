@@ -55,15 +55,21 @@ class Upload:
         upload.folder.mkdir(mode=0o700)
         atexit.register(upload.abandon)
         (upload.folder / "files").mkdir()
-        names, size = [], 0
+        names, digests, size = [], [], 0
         for number, file in enumerate(files):
             name = Path(file.name or "file").name.encode()[-200:].decode(errors="ignore")
             # Side by side, so that a database finds its WAL and a transcript its list of sessions.
             names.append(f"{number}-{name}" if name in names else name)
-            with (upload.folder / "files" / names[-1]).open("wb") as copy:
+            with (upload.folder / "files" / names[-1]).open("w+b") as copy:
                 copy.writelines(file.chunks())
+                copy.seek(0)
+                digests.append(hashlib.file_digest(copy, "sha256").hexdigest())
             size += file.size
-        upload._save({"user": user, "names": names, "bytes": size, "phase": CHECKED})
+        # An earlier upload of the same files would go on asking to be imported.
+        for earlier, state in of_user(user):
+            if state["phase"] in (CHECKING, CHECKED) and set(state["digests"]) <= set(digests):
+                earlier.discard()
+        upload._save({"user": user, "names": names, "digests": digests, "bytes": size, "phase": CHECKED})
         return upload
 
     def state(self) -> dict[str, Any] | None:
@@ -143,7 +149,8 @@ class Upload:
         """Keep only the counts."""
         shutil.rmtree(self.folder / "files", ignore_errors=True)
         report = state.get("report", {}) if state["phase"] == IMPORTING else {}
-        state = state | {"phase": DONE, "report": report and report | {"sample": []}}
+        state = state | {"imported": state["phase"] == IMPORTING, "digests": []}
+        state |= {"phase": DONE, "report": report and report | {"sample": []}}
         self._save(state)
         return state
 
@@ -152,6 +159,10 @@ class Upload:
             draft = self.folder / f"state-{os.getpid()}-{threading.get_ident()}"
             draft.write_bytes(orjson.dumps(state | {"saved": time.time()}))
             draft.replace(self.folder / "state")
+
+
+def of_user(user: str) -> list[tuple[Upload, dict[str, Any]]]:
+    return [(each, state) for each in existing() if (state := each.state()) and state["user"] == user]
 
 
 def existing() -> list[Upload]:
@@ -181,6 +192,8 @@ def _shown(run: Import) -> dict[str, Any]:
         "agents": sorted(report.agents),
         "left_out": report.left_out.total(),
         "changes": report.messages + report.notes + report.moved + report.updated + report.settings,
+        "revised": report.moved + report.updated,
+        "warnings": list(map(_in_the_pages_words, report.warnings)),
         "remarks": list(map(_in_the_pages_words, report.remarks)),
         "problems": [(place, _in_the_pages_words(cause)) for place, cause in report.problems],
         "sample": sample,

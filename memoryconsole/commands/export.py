@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from memoryconsole.cli import Refusal
+from memoryconsole.commands import Refusal
 from memoryconsole.models import Activity, ApiKey
 from policies.models import Agent
 from recall.transfer import export

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from memoryconsole.cli import Refusal
+from memoryconsole.commands import Refusal
 from memoryconsole.models import Activity, ApiKey
 from recall.search import backlog, embedding
 from recall.transfer.importers.records import Options

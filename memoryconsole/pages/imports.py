@@ -24,17 +24,19 @@ from policies.people import identities
 from recall.transfer import export
 from recall.transfer.importers.records import Options
 
+_GONE = "That upload is gone: it was discarded, uploaded again, or left for half an hour."
+
 
 class OptionsForm(forms.Form):
     field_order = ["agent", "session_key"]
     agent = forms.CharField(
         required=False,
-        help_text="Where a file names none. A new name makes one.",
+        help_text="Needed for other products’ files. A new name makes one.",
         widget=forms.TextInput({"list": "agents", "autocomplete": "off"}),
     )
     person = forms.CharField(
         required=False,
-        help_text="Owns notes, and private messages that name no sender.",
+        help_text="Owns notes, and chats that name no sender, such as ChatGPT’s.",
         widget=forms.TextInput({"placeholder": "Such as telegram:777"}),
     )
     shared = forms.BooleanField(
@@ -65,8 +67,7 @@ def start(request: Request) -> HttpResponse:
             url = reverse("upload", args=[upload.token])
             return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
         form.add_error(None, "Choose a file first.")
-    mine = [(each.token, state) for each in uploads.existing() if (state := _state(request, each))]
-    unfinished = [(token, state) for token, state in mine if state["phase"] != uploads.DONE]
+    unfinished = [(each.token, state) for each, state in uploads.of_user(request.user.username) if _waits(state)]
     context = {"form": form, "agents": _agents(), "unfinished": unfinished, "limit": settings.MAX_UPLOAD_MB}
     return render(request, "imports/start.html", context)
 
@@ -75,11 +76,13 @@ def start(request: Request) -> HttpResponse:
 def review(request: Request, token: str) -> HttpResponse:
     upload = Upload(token)
     if not (state := _state(request, upload)):
-        messages.warning(request, "That upload is gone. Files are kept for half an hour; upload them again.")
+        messages.warning(request, _GONE)
         return HttpResponseClientRedirect(reverse("imports")) if request.htmx else redirect("imports")
     working = state["phase"] in (uploads.CHECKING, uploads.IMPORTING)
     if request.htmx and not working:
         return HttpResponseClientRefresh()
+    if request.method == "POST" and state["phase"] != uploads.CHECKED:  # A second click, or a page from before Back.
+        return redirect("upload", token)
     form = OptionsForm(request.POST if request.method == "POST" else None, initial=state.get("options"))
     if form.is_valid():
         # What is imported is what was previewed, so changed options get a preview of their own first.
@@ -98,12 +101,14 @@ def review(request: Request, token: str) -> HttpResponse:
 @require_POST
 def cancel(request: Request, token: str) -> HttpResponse:
     upload = Upload(token)
-    if state := _state(request, upload):
-        if state["phase"] in (uploads.IMPORTING, uploads.DONE):
-            upload.stop()
-            return redirect("upload", token)
-        upload.discard()
-    messages.success(request, "The upload is deleted. Nothing was imported.")
+    if not (state := _state(request, upload)):
+        messages.info(request, _GONE)
+        return redirect("imports")
+    if state["phase"] in (uploads.IMPORTING, uploads.DONE):
+        upload.stop()
+        return redirect("upload", token)
+    upload.discard()
+    messages.success(request, "The upload is deleted. Nothing was imported from it.")
     return redirect("imports")
 
 
@@ -126,6 +131,13 @@ async def _streamed(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
     """Django would read a plain iterator to its end before sending any of it."""
     while (chunk := await sync_to_async(lambda: next(chunks, None))()) is not None:
         yield chunk
+
+
+def _waits(state: dict[str, Any]) -> bool:
+    """Whether anything is left to do. A preview that found nothing new and no problem is not worth a reminder."""
+    if state["phase"] == uploads.CHECKED:
+        return any(state.get("report", {}).get(count) for count in ("changes", "bad"))
+    return state["phase"] != uploads.DONE
 
 
 def _state(request: Request, upload: Upload) -> dict[str, Any] | None:

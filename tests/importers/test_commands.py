@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console import COMMAND, Console, chat, wait_for
-from tests.importers import samples
+from tests.importers import products, samples
 from tests.importers.samples import jsonl, line
 
 
@@ -91,3 +91,23 @@ def test_an_upload_is_previewed_mended_imported_and_downloaded(console, page):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     assert download.value.path().read_text().count('"kind":"observation"') == 603
+
+
+def test_a_mistake_keeps_the_chosen_zip_and_no_click_reload_or_back_imports_it_twice(console, page):
+    page.goto("/import/")
+    packed = products.zipped(**{"conversations.json": products.chatgpt()})
+    page.set_input_files("[type=file]", [{"name": "chatgpt.zip", "mimeType": "", "buffer": packed}])
+    page.get_by_label("Agent", exact=True).fill("zipped")
+    page.get_by_label("Person").fill("Ana")
+    page.get_by_role("button", name="Upload and preview").click()
+    expect(page.get_by_role("alert")).to_contain_text("such as telegram:777")
+    page.get_by_label("Person").fill("telegram:ana")
+    page.get_by_role("button", name="Upload and preview").dblclick()
+    expect(page.get_by_text("ChatGPT export")).to_be_visible()
+    page.get_by_role("button", name="Import", exact=True).dblclick()
+    expect(page.get_by_role("heading", name="Imported")).to_be_visible()
+    page.reload()
+    page.go_back()
+    page.goto("/import/")
+    expect(page.get_by_text("has a preview waiting")).to_have_count(0)
+    assert console.run("export", "--agent", "zipped").stdout.count(products.ASKED) == 1

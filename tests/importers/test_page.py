@@ -9,7 +9,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from memoryconsole import uploads
 from memoryconsole.access.roles import Role
 from memoryconsole.models import Activity
-from tests.importers.samples import jsonl, line
+from tests.importers.samples import bare, jsonl, line
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -70,3 +70,38 @@ def test_bad_input_gets_a_message(operator):
     assert "such as telegram:777" in operator.post("/import/", {"person": "Ana"}).text
     assert "Null characters" in operator.post("/import/", {"agent": "\x00"}).text
     assert operator.get("/export/?agent=%00x").status_code == 404
+
+
+def upload(client, content, **options):
+    return client.post("/import/", {"files": SimpleUploadedFile("a.jsonl", content.encode()), **options}).url
+
+
+def test_only_an_upload_with_something_left_to_do_is_said_to_wait(operator):
+    content = jsonl(line("Hello"))
+    first, second = upload(operator, content), upload(operator, content)
+    assert operator.get("/import/").text.count("has a preview waiting") == 1
+    assert "uploaded again" in operator.get(first, follow=True).text
+    operator.post(second, {"confirm": ""})
+    assert "nothing new" in operator.get(upload(operator, content)).text
+    assert "has a preview waiting" not in operator.get("/import/").text
+
+
+def test_a_preview_from_before_back_changes_nothing_and_claims_nothing_false(operator, url, stored):
+    operator.post(url, {"confirm": ""})
+    for target, form in ((url, {"confirm": "", "person": "telegram:tom"}), (f"{url}cancel/", {})):
+        page = operator.post(target, form, follow=True).text
+        assert "The uploaded files are deleted" in page and "othing is imported" not in page
+    assert stored("person") == ["telegram:ana"]
+
+
+def test_activity_credits_each_agent_with_its_own_part(operator):
+    lines = [bare("One", "s"), bare("Two", "s"), bare("Three", "s", agent="shop")]
+    operator.post(upload(operator, jsonl(*lines)), {"confirm": ""})
+    logged = dict(Activity.objects.filter(action="Imported").values_list("agent", "detail"))
+    assert (logged["main"][:10], logged["shop"][:10]) == ("2 messages", "1 message ")
+
+
+def test_the_preview_warns_when_several_speakers_go_to_one_person(operator):
+    content = jsonl(bare("Hi", speaker="Ana"), bare("Hey", speaker=MARKUP))
+    page = operator.get(upload(operator, content, person="telegram:ana")).text
+    assert "several speakers (Ana, &lt;img" in page and "leave out “Person”" in page

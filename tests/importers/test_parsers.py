@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recall.transfer.importers import streams, values
+from recall.transfer.importers import engram, streams, values
 from recall.transfer.importers.files import Source
 from recall.transfer.importers.records import Message, Options, Problem, Unreadable
 from tests.importers import products, samples
@@ -122,16 +122,16 @@ def test_an_engram_file_of_empty_rows_is_given_up_early(load, tmp_path, table):
     assert report.bad == 10_001 and "the rest is not read" in report.problems[-1][1] and megabytes < 50
 
 
-@pytest.mark.parametrize("around", ['{"x":[%s]}', '{"observations":[{"x":[%s]}]}'])
+@pytest.mark.parametrize("around", ['{"x":[%s]}', '{"prompts":[],"results":[%s]}', '{"observations":[{"x":[%s]}]}'])
 def test_one_record_of_very_many_values_is_refused(read, monkeypatch, around):
     monkeypatch.setattr(values, "AT_ONCE", 20)
     monkeypatch.setattr(streams, "MOST_VALUES", 100)
-    text = around % ",".join(["{}"] * 100)
+    text = around % ",".join(["{}"] * 101)
     with pytest.raises(Unreadable, match="one record holds more"):
         read(text)
     monkeypatch.setattr(values, "CHUNK", 8)
     with pytest.raises(Unreadable, match="one record holds more"):
-        whole(values.document(io.BytesIO(text.encode())))
+        list(engram.read(values.document(io.BytesIO(text.encode()))))
 
 
 def test_a_long_line_that_is_bad_costs_only_itself(read, monkeypatch):

@@ -10,8 +10,8 @@ import ijson
 from recall.transfer.importers.records import NOT_UTF8, Unreadable
 
 CHUNK = 2**17
-MOST_VALUES, MOST_BYTES = 1_000_000, 64 * 2**20  # In one record. They bound the memory that it takes.
-_TOO_LARGE = f"one record holds more than {MOST_VALUES:,} values or {MOST_BYTES // 2**20} MB"
+MOST_VALUES, MOST_BYTES = 400_000, 64 * 2**20  # In one record. They bound the memory that it takes.
+MOST_IN_AN_ITEM = 2_000_000  # Values in an item of a file that is one list, which may be a whole conversation.
 _LONG_LISTS = {"sessions", "observations", "prompts", "results", "memories", "conversations", "list"}
 _LONG_OBJECTS = {"chats", "left_chats"}
 
@@ -36,19 +36,19 @@ class Stream:
 
     def __init__(self, chunks: Iterator[bytes], line: int = 1) -> None:
         self._chunks, self._line, self._values, self._bytes = chunks, line, 0, 0
-        self._events = self._parsed()
+        self._skipping, self._events = 0, self._parsed()
 
     def __iter__(self) -> Iterator[Any]:
         for event, plain in self._events:
             self._values = self._bytes = 0
             yield (value := self._lazily(event, plain))
-            _skip(value)
+            self._skip(value)
 
     def read(self, size: int) -> bytes:
         chunk = next(self._chunks, b"") if size else b""
         self._line, self._bytes = self._line + chunk.count(b"\n"), self._bytes + len(chunk)
         if self._bytes > MOST_BYTES:
-            raise Unreadable(_TOO_LARGE)
+            raise Unreadable(f"one record holds more than {MOST_BYTES // 2**20} MB")
         return chunk
 
     def _parsed(self) -> Iterator[tuple[str, Any]]:
@@ -75,13 +75,15 @@ class Stream:
         return dict(value)
 
     def _items(self, name: str) -> Iterator[Any]:
+        most = MOST_VALUES if name else MOST_IN_AN_ITEM
         for event, plain in self._events:
             if event == "end_array":
                 return
-            self._values = self._bytes = 0
+            if not self._skipping:
+                self._values = self._bytes = 0
             is_chat = name == "list" and event == "start_map"
-            yield (item := self._lazily(event, plain, "chat") if is_chat else self._built(event, plain))
-            _skip(item)
+            yield (item := self._lazily(event, plain, "chat") if is_chat else self._built(event, plain, most))
+            self._skip(item)
 
     def _fields(self, head: dict[str, Any], within: str) -> Iterator[tuple[str, Any]]:
         for event, name in self._events:
@@ -91,10 +93,10 @@ class Stream:
             # Only a Telegram chat says whose its messages are before it lists them.
             listed = {"type", "id"} <= head.keys() if name == "messages" else name in _LONG_LISTS and within != "chat"
             long = listed if event == "start_array" else event == "start_map" and name in _LONG_OBJECTS and not within
-            yield name, (field := self._lazily(event, plain, name) if long else self._built(event, plain))
-            _skip(field)
+            yield name, (field := self._lazily(event, plain, name) if long else self._built(event, plain, MOST_VALUES))
+            self._skip(field)
 
-    def _built(self, event: str, value: Any) -> Any:
+    def _built(self, event: str, value: Any, most: int) -> Any:
         """One whole value. ijson's own builders cannot be told when to give up."""
         top: list[Any] = []
         around: list[Any] = []
@@ -106,8 +108,8 @@ class Stream:
             elif event in ("end_map", "end_array"):
                 into = around.pop()
             else:
-                if (count := count + 1) > MOST_VALUES:
-                    raise Unreadable(_TOO_LARGE)
+                if (count := count + 1) > most:
+                    raise Unreadable(f"one record holds more than {most:,} values")
                 if opens := event in ("start_map", "start_array"):
                     value = {} if event == "start_map" else []
                 elif type(value) is Decimal:
@@ -124,7 +126,8 @@ class Stream:
                 return top[0]
             event, value = next(events)
 
-
-def _skip(value: Any) -> None:
-    """Pass over whatever its reader has left of it."""
-    deque(value.rest if isinstance(value, Unfinished) else value if isinstance(value, Iterator) else (), 0)
+    def _skip(self, value: Any) -> None:
+        """Pass over whatever its reader has left of it. All of that counts as one record."""
+        self._skipping += 1
+        deque(value.rest if isinstance(value, Unfinished) else value if isinstance(value, Iterator) else (), 0)
+        self._skipping -= 1

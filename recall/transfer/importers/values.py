@@ -97,16 +97,6 @@ def _pieces(whole: Any) -> Iterator[Any]:
     return (whole[start : start + CHUNK] for start in range(0, len(whole), CHUNK))
 
 
-def parse(raw: bytes) -> Any:
-    """One value, read as tolerantly as a file's. Raises ValueError."""
-    try:
-        return orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        if isinstance(value := _leniently(raw.decode("utf-8-sig", "surrogateescape")), Problem):
-            raise ValueError(value.cause) from None
-        return value
-
-
 def _leniently(line: str) -> Any:
     if RAW_BYTE.search(line):
         return Problem(NOT_UTF8)
