@@ -210,3 +210,8 @@ SLACK_DAY = [{"type": "message", "user": "U1", "text": "Hello", "ts": "178000000
 def test_a_format_that_is_not_read_is_refused_by_name(load, stored, content, name):
     [(_, cause)] = load(content, **ANA).problems
     assert name in cause and "which cannot be imported" in cause and stored() == []
+
+
+def test_a_bad_first_record_is_not_blamed_for_a_field_of_another_format(load):
+    report = load([{"role": "user"}, *products.openai()], **ANA)
+    assert report.messages == 2 and "OpenAI-style" in report.problems[0][1]

@@ -23,6 +23,10 @@ SAVED = {
     "roles as senders": "\n".join(["thread,date,from,name,body", *ROWS]).replace("assistant", "Bot"),
     "day first": TABLE.replace("2026-05-13", "13/05/2026").replace("2026-06-02", "02/06/2026"),
     "month first": TABLE.replace("2026-05-13 13:56:00", "5/13/26 1:56 PM").replace("2026-06-02 09", "6/2/26 9"),
+    "dates as numbers": TABLE.replace("2026-05-13 13:56:00", "46155.5805555556").replace(
+        "2026-06-02 09:00:00", "46175.375"
+    ),
+    "pasted from a chat": f"```csv\n{TABLE}```\n",
     "a column for the time": TABLE.replace(",at,", ",Date,Time,").replace("13 13", "13,13").replace("02 09", "02,09"),
 }
 
@@ -63,6 +67,12 @@ def test_people_stay_apart_a_reply_goes_to_its_asker_and_a_group_stays_a_group(l
     table = "\n".join(["provider,chat_id,sender_id,role,text", *(f"slack,{row}" for row in rows)])
     load(table, agent="main", person="slack:9")
     assert stored("pool") == ["person/slack:5", "person/slack:5", "person/slack:6", *["group/slack:ops"] * 2]
+
+
+def test_two_tables_that_number_their_rows_alike_both_come_in(load, stored):
+    for text in ("January", "February", "January"):
+        load(f"id,text\n1,{text}\n", agent="main")
+    assert stored("content", "external_id") == [("January", "1"), ("February", "1")]
 
 
 def test_columns_that_are_not_read_are_named(load):

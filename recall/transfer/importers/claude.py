@@ -40,9 +40,10 @@ class _Said(Fields):
     @property
     def words(self) -> str:
         """`text` may hold only the first block, or the reasoning."""
-        if not self.content:
-            return _THINKING.sub("", self.text)
-        return _THINKING.sub("", "\n\n".join(block.text.strip() for block in self.content if block.type == "text"))
+        texts = [block.text.strip() for block in self.content if block.type == "text"]
+        if not texts and (self.sender == "human" or not self.content):
+            texts = [self.text]
+        return _THINKING.sub("", "\n\n".join(texts))
 
 
 class _Account(Fields):

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from recall.transfer.importers import lines
-from recall.transfer.importers.places import foreign_key
+from recall.transfer.importers.places import FOREIGN, foreign_key
 from recall.transfer.importers.records import LeftOut, Message, Options
 
 # Where a file has two names for one field, the earlier wins.
@@ -66,4 +66,6 @@ def message(row: dict[str, Any], options: Options, product: str) -> Message | Le
     }
     if row.get("group_id"):
         fields |= {"chat_id": row["group_id"], "type": "group"}
-    return lines.read(fields, options)
+    if isinstance(read := lines.read(fields, options), Message):
+        read.numbered = read.where.session_key.startswith(FOREIGN) and read.id.isdecimal()
+    return read

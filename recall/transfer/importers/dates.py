@@ -1,7 +1,7 @@
 """Times as files spell them. A spelling that could mean two times is refused."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from dateutil import parser
@@ -43,6 +43,14 @@ def year_first(text: str, *, day_first: bool) -> str:
     day, month = (found[1], found[3]) if day_first else (found[3], found[1])
     year = found[4] if len(found[4]) == 4 else f"{19 if found[4] > '68' else 20}{found[4]}"  # As POSIX reads them.
     return f"{year}-{month:0>2}-{day:0>2}{text[found.end() :]}" if int(month) <= 12 else text
+
+
+def from_serial(cell: str) -> str:
+    """A spreadsheet's cell that has lost its date format holds the days since the end of 1899."""
+    if not re.fullmatch(r"[3-6]\d{4}(?:[.,]\d+)?", cell):
+        return cell
+    at = datetime(1899, 12, 30, tzinfo=UTC) + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))
+    return f"{at:%Y-%m-%d %H:%M:%S}"
 
 
 def _spelled_otherwise(text: str) -> datetime:

@@ -36,7 +36,7 @@ class Documents:
         unknown: list[tuple[str, Problem]] = []  # Held back until something shows that the file is one of ours.
         for place, record in chain.from_iterable(self._value(*each) for each in values):
             if self.format:
-                yield from unknown
+                yield from ((where, self._reworded(problem)) for where, problem in unknown)
                 unknown.clear()
                 yield place, record
             elif len(unknown) < _GIVE_UP_AFTER:
@@ -64,7 +64,7 @@ class Documents:
                 raise ValueError(value.cause if isinstance(value, Problem) else "it is not a JSON object")
         except ValueError as error:
             self._openclaw.lose()
-            yield place, Problem.of(error)
+            yield place, self._reworded(Problem.of(error))
 
     def _list(self, place: str, items: Any, depth: int) -> Records:
         first = list(islice(rest := iter(items), 1))
@@ -117,10 +117,14 @@ class Documents:
         elif self.format != "JSON Lines" and _is_openai(value):
             self.format = _OPENAI
             yield place, self._openai.message(value)
-        elif self.format in ("", "JSON Lines"):
-            yield place, lines.read(value, self.options)  # It says which field is missing.
         else:
-            raise ValueError(f"it does not have the fields of the other records in this file ({self.format})")
+            yield place, lines.read(value, self.options)  # It says which field is missing.
+
+    def _reworded(self, problem: Problem) -> Problem:
+        """A record of no known format is read as one of our own lines, which this file may not be made of."""
+        if problem.cause == "session_key is missing" and self.format not in ("", "JSON Lines"):
+            return Problem(f"it lacks a field that the other records have ({self.format})")
+        return problem
 
 
 def _is_openai(value: Any) -> bool:

@@ -122,7 +122,7 @@ class Source:
         else:
             if not markdown:
                 unread.check_text(head)
-            if "\0" in head or not (markdown or _MARKDOWN.search(head)):
+            if not (markdown or ("\0" not in head and _MARKDOWN.search(head))):
                 raise Unreadable(unread.UNKNOWN)
             content = values.whole(text, notes.MAX_SIZE)
             self._format = "Daily notes" if notes.day_of(name, content) else "Markdown notes"

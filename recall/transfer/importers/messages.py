@@ -41,7 +41,8 @@ class Messages:
         self._remember(place, text)
         fields = {"type": MESSAGE_TYPES[role], "speaker": message.speaker, "content": text, "at": message.at}
         entry = Entry.of(place, fields | {"external_id": message.entry_id or message.id}, source)
-        entry.draft.key = capture.message_key(role, message.id or self._name(message, entry))
+        name = f"{message.id}#{digest(text)}" if message.numbered else message.id or self._name(message, entry)
+        entry.draft.key = capture.message_key(role, name)
         if asked and asked != message.id:
             entry.alias = capture.message_key(role, asked)
         if message.entry_id and message.at:

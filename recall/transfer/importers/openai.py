@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from recall.text.redaction import redact
+from recall.text.cleaning import clean
 from recall.transfer.importers import columns, lines
 from recall.transfer.importers.entries import digest
 from recall.transfer.importers.records import LeftOut, Message, Options, Problem, Records
@@ -96,4 +96,4 @@ def _text(part: Any) -> Any:
 
 
 def _next_id(before: str, row: dict[str, Any]) -> str:
-    return digest(before, columns.role_of(row), redact(row["text"]).strip())
+    return digest(before, columns.role_of(row), clean(row["text"]))

@@ -102,6 +102,7 @@ class Message:
     entry_id: str = ""  # OpenClaw's name for it, which is the same in each of its formats. A gateway knows only `id`.
     chat_name: str = ""
     is_command: bool = False
+    numbered: bool = False  # Whether `id` may be a row's number, which another file gives to another message.
     maybe_captured: bool = False  # Whether a gateway may have sent it, under an id that the file does not know.
 
 

@@ -53,6 +53,8 @@ def read(text: TextIO, header: Header, options: Options) -> Records:
             orders.add(dates.day_comes_first(row["at"]))
             if row.get("sender_id") and columns.role_of(row) == "user":
                 members[row.get("chat_id", "")].add(row["sender_id"])
+    if not orders:
+        yield "", Notice("The table holds no messages.")
     orders.discard(None)
     people = set().union(*members.values())
     if unread := [
@@ -95,7 +97,8 @@ def _rows(text: TextIO, header: Header) -> Iterator[tuple[str, Row | Problem]]:
             here, line = line, header.line + reader.line_num + 1
             if any(map(RAW_BYTE.search, cells)):
                 raise Unreadable(f"line {here}: it is not UTF-8; save the table as “CSV UTF-8”")
-            if any(cells := [cell.strip() for cell in cells]) and [cells[0].lstrip("\ufeff"), *cells[1:]] != names:
+            cells = [cell.strip().lstrip("\ufeff") for cell in cells]
+            if any(cells) and cells != names and cells != ["```"]:
                 yield f"line {here}", _row(cells, header)
     except csv.Error:
         # What follows could be other people's rows, taken for part of one message.
@@ -118,6 +121,6 @@ def _row(cells: list[str], header: Header) -> Row | Problem:
             )
         elif number := _FORMATTED.fullmatch(cell):
             row[field] = number[1].replace(number[2] or " ", "")
-    day, time = row.get("at", ""), row.get("time", "")
+    day, time = (dates.from_serial(row.get(field, "")) for field in ("at", "time"))
     day = _MIDNIGHT.sub("", day) if time else day
     return row | {"at": day if ":" in day else f"{day} {time}".strip()}

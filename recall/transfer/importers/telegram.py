@@ -46,7 +46,7 @@ class _Row(Fields):
     name: Label = Field("", alias="from")
     from_id: Id = ""
     forwarded_from: Label = ""
-    text: Text | list[Text | _Piece]
+    text: Text | list[Text | _Piece] = ""
 
     @property
     def sender(self) -> str:
