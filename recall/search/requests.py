@@ -7,7 +7,7 @@ from typing import NamedTuple
 from recall.search import wants
 from recall.text import repeats, sentences
 
-HINT, ASKED = 0.1, 0.6  # By wording alone, the chance that is worth an embedding; and the one that is acted on.
+HINT, ASKED = 0.05, 0.6  # By wording alone, the chance that is worth an embedding; and the one that is acted on.
 _LONGEST = 4000  # A longer message is read by its ends.
 
 # The words that only ask. A search without them finds the topic far more surely.
@@ -23,14 +23,20 @@ _ASKING = re.compile(
 )
 # The opposite wish has nearly the same words and the same vector, and mistaking it would be the worst error.
 _TO_KEEP = re.compile(
-    r"(?i)\b(?:not|don['’]?t|never)(?: ever)? (?:forget|delete|erase)\b|^\W*(?:please )?(?:remember|save|keep in mind)\b"
-    r"(?!.*\b(?:forget|delete|erase)\b)|\bvergiss (?:\w+ ){0,2}nicht\b|\bno (?:lo |te )?olvides|\bn['’]oublie"
+    r"(?i)\b(?:not|don['’]?t|never)(?: ever)? (?:forget|delete|erase)\b|\bvergiss (?:\w+ ){0,2}nicht\b|\bn['’]oublie"
+    r"|^\W*(?:please )?(?:remember|save|keep in mind)\b(?!.*\b(?:forget|delete|erase)\b)|\bno (?:lo |te )?olvides"
     r"|\bnon dimentic|\bnão (?:se )?esque|\bне забу|别忘|不要忘|忘れないで|잊지 ?마"
 )
-_LOOKS_BACK = re.compile(
-    r"(?i)\b(?:i (?:just )?(?:said|told|sent|wrote)|last|previous|above|eben|gerade|gesagt|acabo|dije|viens|appena)\b"
-    r"|только что|刚才|刚刚|さっき|今の|방금"
+# The wordings that the docs promise, whatever the classifier makes of them.
+_PLAIN = re.compile(
+    r"(?i)(?:\w+,? )?(?:please )?(?:forget|(?:do not|don['’]?t) (?:remember|store)) th(?:at|is)(?:,? please)?[.!]*"
 )
+_ABOUT = re.compile(r"(?i)\babout (?:my|our|the) ")
+_LOOKS_BACK = re.compile(
+    r"(?i)\b(?:i just (?:said|told|sent|wrote)|that was|have (?:said|told|sent)|wrong chat|(?:last|previous) message"
+    r"|eben|gerade|acabo de|viens de|appena)\b|только что|刚才|刚刚|さっき|今の|방금"
+)
+_THIS_BUT = re.compile(r"(?i)\b(?:this|das nicht|esto|ça|isso|это)(?::|,? (?:but|aber|pero|mais|mas|но))\s")
 _CLAUSE_END = re.compile(r"[,:;.!?]\s|[，、：。\n]|\s(?:but|[-–—])\s")
 
 
@@ -42,9 +48,12 @@ class Asking(NamedTuple):
 
 def to_forget(text: str) -> Asking | None:
     for words in filterfalse(_TO_KEEP.search, _own_ends(text)):
+        if _PLAIN.fullmatch(words):
+            return Asking("", False, _holds_secret(text))
         if _chance(wants.of(words, None)) > HINT and _chance(chances := wants.read(words)) >= ASKED:
             topic = " ".join(_ASKING.sub(" ", words).split())
-            return Asking(topic, chances.forget_topic > chances.forget_last, _holds_secret(text, words))
+            named = chances.forget_topic > chances.forget_last or _ABOUT.search(words)
+            return Asking(topic, bool(named and repeats.terms(topic)), _holds_secret(text))
     return None
 
 
@@ -65,8 +74,12 @@ def _chance(chances: wants.Wants) -> float:
     return chances.forget_last + chances.forget_topic
 
 
-def _holds_secret(text: str, asking: str) -> bool:
-    if _LOOKS_BACK.search(asking):
+def _holds_secret(text: str) -> bool:
+    """What is told before the request is the secret. What follows it in a new sentence is mostly the reason."""
+    if len(text) > _LONGEST or _THIS_BUT.search(text):
+        return True
+    if _LOOKS_BACK.search(text):
         return False
-    clauses = [each for each in _CLAUSE_END.split(text[:_LONGEST]) if len(repeats.terms(each)) > 1]
-    return len(text) > _LONGEST or any(wants.read(each).telling > 0.5 for each in clauses[:8] if each != text)
+    first, *rest = (text[start:stop] for start, stop in sentences.spans(text))
+    clauses = [each for piece in (first, *rest[:-1]) for each in _CLAUSE_END.split(piece) if repeats.terms(each)]
+    return any(wants.read(each).telling > 0.4 for each in clauses[:8] if each != text)

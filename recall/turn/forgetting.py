@@ -1,4 +1,4 @@
-""" "Forget that", in a person's own words. It is a guess, so it only keeps memories from recall and asks an operator."""
+"""Forgetting in a person's own words. It is a guess, so it only keeps memories from recall and asks an operator."""
 
 import logging
 from dataclasses import dataclass
@@ -25,7 +25,10 @@ NOT_FOUND = (
     "memory. Say so. They can list and erase memories with /active-memory show."
 )
 
-CLEAR, NEARLY = 0.4, 0.85  # The chance that a topic's best match is right, and the share of its score that others need.
+CLEAR, NEARLY = (
+    0.35,
+    0.85,
+)  # The chance that a topic's best match is right, and the share of its score that others need.
 RELATED = 0.2  # The least cosine between a topic and a sentence that has none of its words.
 RECENT = timedelta(hours=12)
 MOST = 30

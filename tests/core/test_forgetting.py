@@ -1,4 +1,4 @@
-""" "Forget that", in a person's own words."""
+"""Forgetting in a person's own words."""
 
 from itertools import count
 from pathlib import Path
@@ -28,7 +28,7 @@ def hidden():
     return list(Observation.objects.filter(muted=True).order_by("pk").values_list("content", flat=True))
 
 
-@pytest.mark.parametrize("asking", ["Please forget what I just said.", "Bitte vergiss, was ich gerade gesagt habe"])
+@pytest.mark.parametrize("asking", ["Forget that", "Please forget what I just said.", "Bitte vergiss, was ich gerade gesagt habe"])
 def test_the_last_message_goes_with_the_request_and_both_replies(api, asking):
     talk(api, "I keep bees", "Lovely.")
     talk(api, SECRET, "That is a lot.")
