@@ -29,7 +29,8 @@ _TO_KEEP = re.compile(
 )
 # The wordings that the docs promise, whatever the classifier makes of them.
 _PLAIN = re.compile(
-    r"(?i)(?:\w+,? )?(?:please )?(?:forget|(?:do not|don['’]?t) (?:remember|store)) th(?:at|is)(?:,? please)?[.!]*"
+    r"(?i)(?:(?:actually|oops|wait|sorry|please),? )*"
+    r"(?:forget|(?:do not|don['’]?t) (?:remember|store)) th(?:at|is)(?:,? please)?[.!]*"
 )
 _ABOUT = re.compile(r"(?i)\babout (?:my|our|the) ")
 _LOOKS_BACK = re.compile(
