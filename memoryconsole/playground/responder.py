@@ -1,6 +1,7 @@
 """The built-in responder. It is no language model: it reads the best of the hidden context back to the user."""
 
 from collections.abc import Collection
+from datetime import timedelta
 from typing import NamedTuple
 
 from recall.models import Lane, Outcome
@@ -8,7 +9,8 @@ from recall.turn.lines import Line
 from recall.turn.record import Record
 
 QUOTED = 3
-LIKELY = 0.5  # The score from which a line that answers nothing is still worth saying aloud.
+LIKELY = 0.75  # The score from which a line that answers nothing is still worth saying aloud.
+NEW_FOR = timedelta(hours=12)
 _ANSWERS = (Lane.TRIGGER, Lane.SUMMARY, Lane.DEEP)
 _WITH_NOTHING = {
     Outcome.NONE: "I looked, and found nothing that answers that.",
@@ -36,8 +38,12 @@ def respond(record: Record, heard: Collection[int]) -> Response:
     likely = [each.id for each in record.turn.detail.candidates if each.score >= LIKELY]
     by_memory = {line.memory.pk: line for line in reversed(lines) if line.memory}
     related = [by_memory[pk] for pk in likely if pk in by_memory][: QUOTED - 1]
-    # The newest line of the profile shows that it is at work. The others speak up when a message touches them.
-    news = [line for line in lines if line.lane == Lane.PROFILE and line.memory and line.memory.pk not in heard][:1]
+    # A line that has just joined the profile shows that it is at work. The others speak up when a message touches them.
+    fresh = {pk for pk, line in by_memory.items() if line.memory and record.turn.at - line.memory.at < NEW_FOR}
+    news = [
+        line for line in lines if line.lane == Lane.PROFILE and line.memory and line.memory.pk in fresh - set(heard)
+    ]
+    del news[1:]
     if answers:
         lead, quotes = "Here is what I remember.", answers[:QUOTED]
     elif record.turn.outcome == Outcome.NONE:
