@@ -13,24 +13,29 @@ ERASED = "[erased]"
 NO_WORDS = {"text": "", "start": 0, "stop": 0, "stood": None}
 
 _SEEN_BY_SUBAGENT = {Lane.DEEP, Lane.CONSULTED}
+_QUOTED = {*_SEEN_BY_SUBAGENT, Lane.LISTED}  # The lanes whose words a detail may hold.
 
 
 def scrub(turn_ids: Collection[int], gone: Collection[int] = (), *, whole: bool = False) -> None:
     """Drop the lines of the memories in `gone`; or, if `whole`, everybody's words and who spoke."""
     turns = Turn.objects.filter(pk__in=turn_ids)
-    locked = list(turns.select_for_update().only("message", "detail").order_by("pk"))
+    messages = dict(turns.select_for_update().order_by("pk").values_list("pk", "message"))
     recalled = Recalled.objects.filter(turn__in=turn_ids)
     dropped = recalled if whole else recalled.filter(observation__in=gone)
     lanes = defaultdict(set)
     for turn_id, lane in dropped.values_list("turn_id", "lane"):
         lanes[turn_id].add(lane)
-    for turn in locked:
-        detail = _without(turn.detail, lanes[turn.pk], message=whole or turn.message_id in gone, whole=whole)
-        # An old turn has its context as one text. Without that, it shows the lines that are left.
-        if whole or lanes[turn.pk] or detail.summary != turn.detail.summary:
-            Turn.objects.filter(pk=turn.pk).update(detail=detail, old_context="")
-        elif detail != turn.detail:
-            Turn.objects.filter(pk=turn.pk).update(detail=detail)
+    asked = {pk for pk, message in messages.items() if whole or message in gone}
+    reworded = set(asked if whole else lanes)
+    for pk, detail in turns.filter(pk__in=asked | {pk for pk in lanes if lanes[pk] & _QUOTED}).values_list(
+        "pk", "detail"
+    ):
+        if (scrubbed := _without(detail, lanes[pk], message=pk in asked, whole=whole)) != detail:
+            Turn.objects.filter(pk=pk).update(detail=scrubbed)
+        if scrubbed.summary != detail.summary:
+            reworded.add(pk)
+    # An old turn has its context as one text. Without that, it shows the lines that are left.
+    turns.filter(pk__in=reworded).update(old_context="")
     # A gateway may have made the turn's id from its text or its chat.
     no_key = Concat(Value(NO_KEY), Cast("pk", TextField()), output_field=TextField())
     if whole:

@@ -11,9 +11,11 @@ from pydantic import BaseModel
 # What most records say, so that none has to. It is part of the store's format: a change makes them unreadable.
 _USUAL = (
     b'"command_reply":"identities":"history_length":"read_with":["summary":"","failure":"","steps":[{"kind":"search",'
-    b'"copy_of":[null,"overtaken_by":[null,"near_copy","small_talk","overtaken","echo","quiet","no_room","low_score",'
-    b'"Meaning":["Keywords":["Neighbours":["Speaker":["Date":["Recency":["Statement":["Trigger phrase":['
-    b'"remarks":[[12,"notice","No deep recall: this message does not ask about the past."]],"intent":"It asks '
+    b'"copy_of":[null,"overtaken_by":[null,"near_copy","small_talk","overtaken","echo","quiet","in_history","no_room",'
+    b'"low_score","Trigger phrase":["Title":["Follow-up":["Date":["Recency":["Meaning":["Keywords":["Neighbours":['
+    b'"Speaker":["Statement":["Wording":["intent":"It reads like a question about the past (9% sure).",'
+    b'"remarks":[[12,"notice","No deep recall: this message does not ask about the past."]],'
+    b'"intent":"It reads like a message that asks nothing about the past (9% sure).",'
     b'"threshold":0.,"semantic":true,"keywords":["columns":{"id":[,"score":[0.,"lane":["profile","deep","pointer",'
     b'"pointer",null,null],"cut":[null,null,"]},"signals":{"'
     b'{"failures":[null,null,null,null,null,null,null,null],"paths":["trigger","advanced","remember"],'

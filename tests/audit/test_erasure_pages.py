@@ -91,7 +91,7 @@ def test_what_still_holds_the_words_or_the_name_is_listed(api, erase, operator):
 
 @pytest.mark.parametrize("decision", ["decline", "confirm"])
 def test_a_forget_request_waits_for_an_operator(api, operator, decision):
-    fact, request = api.tell(FACT), api.tell("Please strike my last message")
+    fact, request = api.tell(FACT), api.tell("A request in some words")
     row = own.withhold(identify(Address(**chat())), [fact, request])
     assert api.search("quokkagym") == []
     assert "Forget request of" in operator.get("/erasures/").text

@@ -10,8 +10,7 @@ from recall.models import Observation, Turn
 from recall.rollout.replay import replay
 from recall.store import capture
 from recall.store.caller import identify
-from recall.turn import profile
-from recall.turn.flow import take_turn
+from recall.turn import flow, profile
 from recall.turn.record import Message
 from tests.console import chat, group
 from tests.rollout.conftest import words
@@ -50,17 +49,17 @@ def test_a_memory_is_found_by_the_words_that_it_had_then(recalled):
     assert "backups" in replayed(recalled).new.rendered
 
 
-def test_a_follow_up_is_read_with_the_exchange_of_that_moment(api, embed):
-    api.tell(FACT)
-    later = chat(session="s2")
-    api.turn("I am comparing Coolify with other hosts", later, turn_id="t")
-    api.reply("Coolify is easy to set up.", "t", later)
-    embed()
-    turn = api.turn("Why did we reject it?", later)
-    api.turn("Something else: my cat is ill", later)
-    result = replayed(turn)
-    assert result.new.turn.detail.read_with == result.old.turn.detail.read_with != []
-    assert not result.differs
+def test_a_follow_up_is_read_with_the_exchange_of_that_moment(api, monkeypatch):
+    asked, answer = "I am comparing Coolify with other hosts", "Coolify is easy to set up."
+    api.turn(asked, turn_id="t")
+    reply = api.reply(answer, "t")
+    turn = api.turn("Why did we reject it?")
+    api.turn("Something else: my cat is ill")
+    capture.revise(Observation.objects.get(pk=reply), by="olga", content="Edited since")
+    exchanges, asker = [], flow.Asker
+    monkeypatch.setattr(flow, "Asker", lambda *given: exchanges.append(given[1]) or asker(*given))
+    replayed(turn)
+    assert [{memory.content for memory in exchange} for exchange in exchanges] == [{asked, answer}]
 
 
 @pytest.mark.parametrize("where", [chat(), group()])
@@ -78,7 +77,7 @@ def test_the_profile_is_that_of_who_spoke_as_it_stood(api, where):
 def test_what_the_gateways_conversation_held_stays_out(api):
     profile.relabel(Observation.objects.get(pk=api.tell("Call me Sam.")), "Call me Sam.", "pinned")
     message = Message("Good morning", history_length=1, in_view="Call me Sam.")
-    answered = take_turn(identify(Address(**chat())), message)
+    answered = flow.take_turn(identify(Address(**chat())), message)
     assert "Sam" not in answered.context and not replayed({"id": answered.turn.pk}).differs
 
 
