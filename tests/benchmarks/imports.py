@@ -4,12 +4,10 @@ import argparse
 import itertools
 import os
 import random
-import re
 import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -42,21 +40,14 @@ def write(path, *, megabytes, words, sessions, at_once):
 
 
 def measure(console, *arguments, meanwhile=lambda: time.sleep(0.05)):
-    """Seconds, CPU seconds and peak megabytes of one command and its second process, start-up included."""
-    started, peaks = time.monotonic(), {}
+    """Seconds, CPU seconds and peak megabytes of one command, start-up included."""
+    started = time.monotonic()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen([COMMAND, *map(str, arguments)], env=console.env, **quiet)
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        with suppress(OSError, TypeError):  # It has just ended, or this is not Linux and there is no second process.
-            for pid in [process.pid, *Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]:
-                peaks[pid] = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
         meanwhile()
     assert ended[1] == 0, f"{arguments} failed"
-    return (
-        time.monotonic() - started,
-        ended[2].ru_utime + ended[2].ru_stime,
-        max(sum(peaks.values()), ended[2].ru_maxrss) / 1024,
-    )
+    return time.monotonic() - started, ended[2].ru_utime + ended[2].ru_stime, ended[2].ru_maxrss / 1024
 
 
 def turns_during(console, *arguments):

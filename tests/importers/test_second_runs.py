@@ -121,3 +121,12 @@ def test_a_removed_note_stays_and_is_reported_and_another_workspaces_file_change
     assert "no longer holds 1 note" in load("- Ana likes tea\n- Jazz on Fridays\n", "MEMORY.md", **SHARED).notices[0]
     report = load("- Tom likes tea\n- The shop opens at nine\n- Invoices go out monthly\n", "MEMORY.md", **SHARED)
     assert (report.notes, report.updated, len(stored())) == (3, 0, 6)
+
+
+def test_a_note_of_an_earlier_release_follows_edits_after_one_more_import(load, stored):
+    text = "- The desk is on floor {}\n".format
+    load(text(2), "MEMORY.md", **SHARED)
+    Observation.objects.update(extra=None)
+    for floor in (2, 5):
+        load(text(floor), "MEMORY.md", **SHARED)
+    assert stored() == ["The desk is on floor 5"]

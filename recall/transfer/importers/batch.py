@@ -27,6 +27,7 @@ class Batch:
         self.repeats: list[Entry] = []
         self.left_out: Counter[LeftOut] = Counter()
         self._vacated: set[int] = set()
+        self._sources: dict[int, Entry] = {}
 
     def store(self) -> "Batch":
         # Everything is looked up under the lock, so that a denial or an erasure made meanwhile is obeyed.
@@ -75,8 +76,10 @@ class Batch:
             return LeftOut.ID_TAKEN
         if row and (entry.replaces == row.pk or (entry.updates and not unchanged and _is_older(row, entry.draft))):
             self.updates[row.pk] = entry
-        else:
-            self.repeats.append(entry)
+            return None
+        if row and entry.owners_key and row.extra is None:
+            self._sources[row.pk] = entry  # It was imported before notes knew their files.
+        self.repeats.append(entry)
         return None
 
     def _misplaced(self, entry: Entry) -> Row | None:
@@ -115,9 +118,11 @@ class Batch:
         Revision.objects.bulk_create(Revision(observation=e.draft, **old) for e in self.new for old in e.revisions)
         if self.moves:
             capture.move({pk: entry.draft for pk, entry in self.moves.items()})
-            stamped = [Observation(pk=pk, extra=e.draft.extra) for pk, e in self.moves.items() if e.place.chosen]
-            Observation.objects.bulk_update(stamped, ["extra"])
             close_empty(self._vacated)
+        sources = {pk: entry for pk, entry in (self._sources | self.moves).items() if entry.place.chosen}
+        Observation.objects.bulk_update(
+            [Observation(pk=pk, extra=e.draft.extra) for pk, e in sources.items()], ["extra"]
+        )
         for pk, entry in self.updates.items():
             names = ["type", "title", "content", "at"]
             names += ["key", "triggers", "trusted", "project", "extra"] if entry.replaces else []

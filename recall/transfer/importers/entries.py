@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from policies.chats import ResolvedChat
 from recall.models import SHARED, Observation
-from recall.store.capture.writes import storable
+from recall.store.capture import storable
 from recall.store.scope import pool_of
 
 SOURCE = "source"  # In `extra`: a digest of the file, for a memory whose owner was chosen at its import.
