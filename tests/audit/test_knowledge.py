@@ -58,7 +58,7 @@ def test_the_page_opens_with_what_is_known_by_kind_with_each_group_apart(api, em
     api.policy(allowed_chat_types=["direct", "group"])
     old = api.tell("Always answer in French.", at="2026-01-01T00:00:00Z")
     told = api.tell("I'm allergic to peanuts. Can you suggest a cake?")
-    api.tell("Stop answering in French, always answer in German from now on.", chat(session="s2"))
+    api.tell("You can stop answering in French now.", chat(session="s2"))
     api.tell("I'm vegetarian.", group())
     api.tell("I'm allergic to shellfish.", group(person="tom"))
     embed()
@@ -70,7 +70,7 @@ def test_the_page_opens_with_what_is_known_by_kind_with_each_group_apart(api, em
     )
     text = support.get(ANA).text.partition("Latest memories")[0]
     assert re.search(rf"Health, diet and access.*?allergic to peanuts.*?/memories/{told}/", text, re.DOTALL)
-    assert re.search(rf"German.*?Replaced.*?Always answer in French.*?/memories/{old}/", text, re.DOTALL)
+    assert re.search(rf"stop answering.*?Replaced.*?Always answer in French.*?/memories/{old}/", text, re.DOTALL)
     assert "<form" not in text.partition('class="card known"')[2].rpartition("</section>")[0]
 
 

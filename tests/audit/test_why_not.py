@@ -58,6 +58,14 @@ def test_one_cause_about_this_person_and_not_a_stranger(api, ask, why):
     assert "shellfish" not in answer and "link" not in text
 
 
+def test_words_out_of_reach_that_came_through_a_shared_note_were_recalled(api, ask, why):
+    api.policy(allowed_chat_types=["direct", "group"])
+    api.tell(FACT, group())
+    note = capture.shared_note(agent_named("main"), type="note", content=FACT)
+    cause, text = why(ask(QUESTION), "Coolify")
+    assert cause == "injected" and f"#{note.pk}</a>" in text.partition("<details")[0]
+
+
 def test_it_was_in_the_turns_own_message(ask, why):
     assert why(ask(CAKE), "allergy")[0] == "in_message"
 

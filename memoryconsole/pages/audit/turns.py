@@ -13,6 +13,7 @@ from memoryconsole.pages.audit.reviews import ReviewForm
 from memoryconsole.pages.audit.rows import page_of, turn_rows
 from memoryconsole.pages.inspector import inspect
 from recall.audit import why_not
+from recall.audit.why_not.mentions import joined
 from recall.models import Lane, Observation, Turn
 from recall.turn.record import Record
 
@@ -43,7 +44,7 @@ def turn(request: Request, pk: int) -> HttpResponse:
     around = Turn.objects.filter(chat=shown.chat_id).values_list("pk", flat=True)
     context |= {
         "inspector": inspect(record),
-        "sources": [(memory, then, " … ".join(dict.fromkeys(words))) for memory, (then, words) in sources.items()],
+        "sources": [(memory, then, joined(words)) for memory, (then, words) in sources.items()],
         "review": ReviewForm(shown, request.user.username),
         "earlier": around.filter(pk__lt=pk).order_by("pk").last(),
         "later": around.filter(pk__gt=pk).order_by("pk").first(),

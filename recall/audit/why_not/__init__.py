@@ -50,7 +50,13 @@ class _Inquiry:
     def answers(self) -> Iterator[Answer]:
         """From the surest reading of the words to the weakest. Whatever is theirs comes before anybody else's."""
         turn, told = self.turn, [each for each in self.own if each.tells]
-        yield from self._best([each for each in told if each.memory.role == "user"])
+        reachable = self.scene.scope.among(each.memory.pk for each in self.foreign)
+        visible = [each for each in self.foreign if each.tells and each.memory.pk in reachable]
+        shared = [each for each in visible if each.memory.pool == SHARED]
+        said = [each for each in told if each.memory.role == "user"]
+        # The model may have got their words from a reply or a shared note, though not from their own message.
+        retold = [each for each in (*shared, *told) if said and self.scene.given(each, self.words)]
+        yield from self._best(said + retold)
         for found, until in self.words.edited_away(self.holders, turn.recorded_at):
             if found.tells and not self.words.as_they_stood([found.memory], turn.recorded_at):
                 why = f"This text was replaced on {day(until)}, and earlier texts are not searched."
@@ -58,9 +64,7 @@ class _Inquiry:
         now = filter(None, (self.words.mention(each, each.content) for each in reversed(self.holders)))
         later = [each for each in now if each.tells and each.memory.role == "user"]
         yield from (self._too_late(each) for each in later if each.memory.at < turn.at)
-        reachable = self.scene.scope.among(each.memory.pk for each in self.foreign)
-        visible = [each for each in self.foreign if each.tells and each.memory.pk in reachable]
-        yield from self._best([each for each in visible if each.memory.pool == SHARED])
+        yield from self._best(shared)
         if alike := self.words.closest(self.like):
             yield replace(self.scene.explain(alike, Words(alike.text)), doubt=OTHER_WORDS)
         if gap := gaps.on_record(turn, self.people):

@@ -91,6 +91,12 @@ class Words:
                     yield found, revision.replaced_at
 
 
+def joined(texts: list[str]) -> str:
+    """Spans of one memory as one quotation, less those that another holds."""
+    unique = list(dict.fromkeys(texts))
+    return " … ".join(text for text in unique if sum(text in other for other in unique) == 1)
+
+
 def _alike(first: str, second: str) -> bool:
     short, long = sorted((first, second), key=len)
     return short == long or (len(short) >= STEM and len(long) - len(short) <= ENDING and long.startswith(short))

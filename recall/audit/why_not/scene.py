@@ -8,12 +8,13 @@ from policies import gate, lists
 from recall.audit import corrections
 from recall.audit.why_not import lanes
 from recall.audit.why_not.causes import Answer, Cause, day
-from recall.audit.why_not.mentions import Mention, Words
+from recall.audit.why_not.mentions import Mention, Words, joined
 from recall.models import INJECTED, Erasure, Lane, Observation, Outcome, Recalled, Turn
 from recall.store.scope import pool_of, scope_of
 from recall.store.scope_rules import Rule
 from recall.turn.record import Record
 
+_IGNORED = "If the reply ignored them, look at the model or its prompt."
 _HOW = {
     Lane.PROFILE: "The model got these words in their profile.",
     Lane.POINTER: "The model got these words, as a memory that may be related.",
@@ -69,7 +70,7 @@ class Scene:
 
     def _recalled(self, meant: Mention, words: Words | None) -> Answer | None:
         if rows := self.given(meant, words):
-            quote = " … ".join(dict.fromkeys(row.words for row in rows))
+            quote = joined([row.words for row in rows])
             if self.turn.shadow:
                 return replace(_in_shadow("Recall chose it."), quote=quote)
             why = _HOW.get(Lane(rows[0].lane), "The model got these words in the hidden context.")
@@ -77,9 +78,11 @@ class Scene:
                 why += " It did not get the rest of the memory."
             if later := rows[0].overtaken_by:
                 return Answer(Cause.OVERTAKEN, f"{why} They were marked as changed since.", quote=quote, other_id=later)
-            return Answer(
-                Cause.INJECTED, why, "If the reply ignored them, look at the model or its prompt.", quote=quote
-            )
+            return Answer(Cause.INJECTED, why, _IGNORED, quote=quote)
+        read = any(row.observation_id == meant.memory.pk for row in self.record.recalled)
+        for summary in (line.text for line in self.record.lines if line.lane == Lane.SUMMARY):
+            if read and words and words.share_in(summary) == 1 and not self.turn.shadow:
+                return Answer(Cause.INJECTED, "The model got it in deep recall’s summary.", _IGNORED, quote=summary)
         if self._rows(meant.memory) and not self.turn.shadow:
             why = "Other words of this memory were recalled, but these did not reach the model."
             cut = Answer(Cause.CUT_OFF, why, lanes.PIN if meant.memory.person == self.turn.person else lanes.AS_NOTE)
