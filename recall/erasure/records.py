@@ -27,13 +27,12 @@ def scrub(turn_ids: Collection[int], gone: Collection[int] = (), *, whole: bool 
         lanes[turn_id].add(lane)
     asked = {pk for pk, message in messages.items() if whole or message in gone}
     reworded = set(asked if whole else lanes)
-    for pk, detail in turns.filter(pk__in=asked | {pk for pk in lanes if lanes[pk] & _QUOTED}).values_list(
-        "pk", "detail"
-    ):
-        if (scrubbed := _without(detail, lanes[pk], message=pk in asked, whole=whole)) != detail:
-            Turn.objects.filter(pk=pk).update(detail=scrubbed)
-        if scrubbed.summary != detail.summary:
-            reworded.add(pk)
+    for turn in turns.filter(pk__in=asked | {pk for pk in lanes if lanes[pk] & _QUOTED}).only("detail"):
+        detail = _without(turn.detail, lanes[turn.pk], message=turn.pk in asked, whole=whole)
+        if detail != turn.detail:
+            Turn.objects.filter(pk=turn.pk).update(detail=detail)
+        if detail.summary != turn.detail.summary:
+            reworded.add(turn.pk)
     # An old turn has its context as one text. Without that, it shows the lines that are left.
     turns.filter(pk__in=reworded).update(old_context="")
     # A gateway may have made the turn's id from its text or its chat.
