@@ -55,13 +55,11 @@ class ApiKey(models.Model):
     @classmethod
     def accept(cls, token: str) -> "ApiKey | None":
         key, now = _LIVE_KEY.first(digest=digest_of(token)), timezone.now()
-        if key and (key.last_used_at is None or (now - key.last_used_at).total_seconds() > 60):
-            compaction.now_or_after(key._note_use)
+        stale = key and (key.last_used_at is None or (now - key.last_used_at).total_seconds() > 60)
+        if key and stale and not compaction.is_running():
+            with suppress(OperationalError):  # Reads go on while nothing can be written.
+                cls.objects.filter(pk=key.pk).update(last_used_at=now)
         return key
-
-    def _note_use(self) -> None:
-        with suppress(OperationalError):  # On a full disk, reads go on.
-            ApiKey.objects.filter(pk=self.pk).update(last_used_at=timezone.now())
 
 
 _LIVE_KEY = Prepared(ApiKey.objects.filter(digest=given("digest"), revoked_at=None))
