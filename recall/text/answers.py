@@ -7,7 +7,8 @@ from recall.text.passphrases import is_remark
 from recall.text.redaction import KEY, PASSWORD, REDACTED
 from recall.text.sentences import spans
 
-_SHORT = 200
+ENDING = 400  # So much of the message before is read.
+_SHORT, _BARE = 200, 40
 _SECRET = re.compile(
     rf"(?i)(?P<phrase>{PASSWORD})|{KEY}|\b(?:token|pin|cvv|cvc|ssn|social security|security code|card number)\b"
 )
@@ -31,7 +32,7 @@ _SET_OFF = re.compile(r'(?<=`)[^`\s][^`\n]{3,100}(?=`)|(?<=["“])[^"”\s][^"�
 
 
 def without_asked_secret(text: str, before: str, *, reply: bool) -> str:
-    if reply and len(before) <= _SHORT and REDACTED in before and len(text) <= _SHORT * 2:
+    if reply and len(text) <= 2 * _SHORT and _gave_password(before):
         # The secret is no longer known, so whatever looks like it in a short acknowledgement goes.
         for pattern in (_SET_OFF, _CODE_LIKE):
             text = pattern.sub(lambda found: found[0] if found[0] in before else REDACTED, text)
@@ -48,9 +49,14 @@ def without_asked_secret(text: str, before: str, *, reply: bool) -> str:
     return text[: answer.start()] + REDACTED + text[answer.end() :]
 
 
+def _gave_password(message: str) -> bool:
+    named = len(message) <= _SHORT and (name := _SECRET.search(message)) and name["phrase"]
+    return REDACTED in message and bool(named or len(message) <= _BARE)
+
+
 def _asked_for(question: str) -> re.Match[str] | None:
     """The name of the secret that a message ends by asking for."""
-    if not _SECRET.search(ending := question[-_SHORT * 2 :]):
+    if not _SECRET.search(ending := question[-ENDING:]):
         return None
     for sentence in (ending[start:stop] for start, stop in spans(ending)[-2:]):
         if (name := _SECRET.search(sentence)) and not _ABOUT_SECRETS.search(sentence):

@@ -8,6 +8,7 @@ import pytest
 from recall.models import Observation
 from recall.store import capture, echoes
 from tests.console import chat, group
+from tests.core.test_cost import steps
 
 FACT = "My dentist appointment is on 3 March with Dr Okafor"
 _turns = count()
@@ -170,3 +171,17 @@ def test_a_repeat_in_other_words_is_an_echo(api, embed, embedded_first):
     change(source, muted=True)
     embed()
     assert muted() == {source, echo}
+
+
+@pytest.mark.sqlite_only
+def test_following_echoes_does_not_read_a_persons_every_message(api):
+    def talk_and_mute():
+        source = api.tell(FACT, message_id=(turn_id := f"t{next(_turns)}"))
+        api.reply("Noted.", turn_id)
+        change(source, muted=True)
+        change(source, muted=False)
+
+    before, many = steps(talk_and_mute), 6000
+    said = {"session": Observation.objects.first().session, "person": "telegram:ana", "type": "conversation"}
+    capture.store([capture.draft(key=str(n), content=f"Parcel {n}", **said) for n in range(many)])
+    assert steps(talk_and_mute) - before < 2 * many

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db import transaction
+from django.db.models.functions import Right
 from django.utils import timezone
 
 from policies.chats import sender_of
@@ -14,7 +15,7 @@ from recall.models import MESSAGE_TYPES, ErasureMark, Observation, Session, Turn
 from recall.models.memories import message_key
 from recall.store.caller import Caller, identify
 from recall.store.capture.writes import draft, lock, revise, store
-from recall.text import commands
+from recall.text import answers, commands
 from recall.text.cleaning import Cleaned
 
 _STORED = Prepared(Observation.objects.filter(session=given("session"), key=given("key"), person=given("person")))
@@ -33,7 +34,7 @@ _MARK = Prepared(ErasureMark.objects.filter(agent=given("agent"), digest__in=[gi
 _LATEST = Prepared(
     Observation.objects.filter(session_key=given("key"), agent=given("agent"), type__in=MESSAGE_TYPES.values())
     .order_by("-at", "-pk")
-    .values("session", "content")
+    .values_list("session", Right("content", answers.ENDING))
 )
 _LOOK_BACK = 20  # Messages under a session key, which other chats may share.
 
