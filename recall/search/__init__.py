@@ -50,7 +50,7 @@ def search(
     if reader.size and words.WORD.search(text) and (found := candidates.gather(reader, asked, asker, sample, breadth)):
         ranking.semantic = found.vectors is not None
         ranking.read_with = [each.pk for each in asker.exchange] if ranker.blend(asked)[-1] else []
-        ranking.hits, ranking.answered = _hits(load, found, limit)
+        _fill(ranking, load, found, limit)
     if asked.wants.resume > BROWSE:
         _put_first(ranking, browsing.last_conversation(load, reader, asker, asked.at))
     elif asked.wants.overview > BROWSE:
@@ -66,7 +66,7 @@ def _put_first(ranking: Ranking, hits: list[Hit]) -> None:
         ranking.hits, ranking.answered = [hit for hit in merged if first[hit.observation.pk] is hit], 1
 
 
-def _hits(load: Load, found: Candidates, limit: int) -> tuple[list[Hit], float]:
+def _fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
     measured = signals.measure(found)
     ranked = ranker.rank(found, measured)
     memories = (
@@ -82,7 +82,9 @@ def _hits(load: Load, found: Candidates, limit: int) -> tuple[list[Hit], float]:
     leaders = _leaders(found, ranked.logits - 3 * np.array(list(map(bool, cuts))), limit + limit // 2 + 2)
     said = choosing.as_sentences(found)
     checked = np.array([number for number in leaders if not cuts[number]][:CHECKED], int)
-    chances = changes.overtaking(said.some(checked), said)
+    # What changes an answer tends to bear on the question too.
+    behind = np.clip(ranked.logits - ranked.logits[checked, None], -6, 0)
+    chances = changes.overtaking(said.some(checked), said, 1 + 0.35 * behind)
     overtaking: dict[tuple[int, int], float] = {}
     numbers = {int(facts["observation"][number]): number for number in leaders}
     for row, later in zip(*np.nonzero(chances >= changes.POSSIBLE), strict=True):
@@ -103,9 +105,8 @@ def _hits(load: Load, found: Candidates, limit: int) -> tuple[list[Hit], float]:
     choosing.cut_copies(choices)
     choosing.cut_echoes(found, choices)
     best = next((each.number for each in choices if each.cut in (None, Cut.ECHO)), None)
-    choices = choosing.order(choices, overtaking, THRESHOLD)
+    choices = choosing.order(choices, overtaking)
 
-    hits: list[Hit] = []
     by_place, usable = dict(zip(found.own.tolist(), scores, strict=True)), 0
     for choice, parts in zip(choices, ranked.explain([each.number for each in choices]), strict=True):
         if usable < limit:
@@ -113,8 +114,9 @@ def _hits(load: Load, found: Candidates, limit: int) -> tuple[list[Hit], float]:
             hit.signals = parts | ({"Title": titles[choice.number]} if titles[choice.number] else {})
             usable += hit.cut is None
             hit.cut = hit.cut or (Cut.LOW_SCORE if hit.score < THRESHOLD else None)
-            hits.append(hit)
-    return hits, 0 if best is None else ranker.answered(found, measured, ranked, best)
+            ranking.hits.append(hit)
+    ranking.bearing = dict(zip(facts[["observation", "start"]].tolist(), scores, strict=True))
+    ranking.answered = 0 if best is None else ranker.answered(found, measured, ranked, best)
 
 
 def _leaders(found: Candidates, logits: np.ndarray, count: int) -> list[int]:

@@ -11,6 +11,7 @@ from recall.search.classifier import unit
 from recall.search.labels import Label
 from recall.search.matching import Keywords, Meaning
 from recall.search.query import Asker, Query
+from recall.store.passages import Trait
 
 DAY = 86_400
 REACH = 4  # How many passages on each side are read.
@@ -37,6 +38,13 @@ class Candidates:
     @property
     def facts(self) -> np.ndarray:
         return self.known[self.own]
+
+    @property
+    def foreign(self) -> np.ndarray:
+        """The chance that each is pasted or invented, in a person's message."""
+        facts = self.facts
+        chance = np.maximum(labels.chance(facts, Label.FOREIGN), labels.framed(facts, self.known[self.window[:, :REACH]]))
+        return chance * (facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0)
 
 
 def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, breadth: int) -> Candidates | None:
@@ -70,9 +78,10 @@ def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, bread
         leaders.append(by_words(keywords, breadth // 2, (said_at >= span.start) & (said_at < span.stop + 7 * DAY)))
     # An answer often shares no word with the question, but follows a message that does. So does a correction.
     beside = reader.neighbours(np.concatenate([each[: breadth // 4] for each in leaders]), REACH)[:, REACH - 2 :]
-    # A change may be told in words that have nothing in common with the question.
+    # A change, a limit or a rule may be told in words that have nothing in common with the question.
     changes = reader.labelled(Label.CHANGE | Label.WITHDRAWAL, asker.codes, breadth // 2)
-    ids = distinct(np.concatenate([*leaders, beside.ravel(), changes]))
+    standing = reader.labelled(Label.CONSTRAINT | Label.INSTRUCTION, asker.codes, breadth // 2)
+    ids = distinct(np.concatenate([*leaders, beside.ravel(), changes, standing]))
     if not len(ids := ids[ids >= 0]):
         return None
 

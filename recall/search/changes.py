@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from recall.search import fitted, labels
-from recall.search.classifier import chance
+from recall.search.classifier import chance, unit
 from recall.search.labels import Label
 from recall.store.passages import Trait
 
-SURE, LIKELY, POSSIBLE = 0.6, 0.3, 0.08
+SURE, LIKELY, POSSIBLE = 0.55, 0.25, 0.03
 
 
 class Sentences(NamedTuple):
@@ -23,22 +23,23 @@ class Sentences(NamedTuple):
         return Sentences(self.facts[places], [self.terms[place] for place in places], vectors)
 
 
-def overtaking(earlier: Sentences, later: Sentences) -> np.ndarray:
-    """For each of `earlier`, the chance that each of `later` overtakes it."""
+def overtaking(earlier: Sentences, later: Sentences, leaning: np.ndarray | float) -> np.ndarray:
+    """For each of `earlier`, the chance that each of `later` overtakes it. `leaning` is added to the log odds that they are about the same thing."""
     old, new = earlier.facts[:, None], later.facts[None]
     if earlier.vectors is None:
-        *weights, bias = fitted.wording()["keywords change"]
+        weights = fitted.wording()["keywords change"]
     else:
-        *weights, bias = fitted.meaning().get("change", fitted.wording()["any model change"])
-    logits = evidence(earlier, later) @ np.array(weights) + bias
+        weights = fitted.meaning().get("change", fitted.wording()["any model change"])
+    # Two things must hold: both are about the same thing, and the later one does not merely add to the earlier.
+    related, replaces = np.moveaxis(evidence(earlier, later) @ weights[:, :-1].T + weights[:, -1], -1, 0)
     # A correction in the very next message need not say what it corrects.
     next_message = (new["session"] == old["session"]) & (new["at"] - old["at"] < 3600)
     next_message &= new["observation"] - old["observation"] <= 2
-    logits += 2.5 * (next_message & labels.has(new, Label.CORRECTION) & (labels.chance(new, Label.ASKING) < 0.5))
+    corrects = next_message & labels.has(new, Label.CORRECTION) & (labels.chance(new, Label.ASKING) < 0.5)
     after = (new["at"] > old["at"]) | (new["at"] == old["at"]) & (new["observation"] > old["observation"])
     voice = (new["person"] == old["person"]) & (new["speaker"] == old["speaker"])
     voice &= (new["traits"] ^ old["traits"]) & Trait.REPLY == 0
-    return chance(logits) * (after & voice)
+    return chance(related + leaning + 4 * corrects) * chance(replaces + corrects) * (after & voice)
 
 
 def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:
@@ -64,5 +65,7 @@ def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:
     ]
     if earlier.vectors is not None and later.vectors is not None:
         alike = earlier.vectors @ later.vectors.T * 3
-        columns += [alike, alike * changing, np.minimum(alike, 0.9)]
+        bridge = fitted.meaning().get("change bridge")
+        follows = alike if bridge is None else unit(earlier.vectors @ bridge) @ later.vectors.T * 3
+        columns += [alike, follows, follows * changing]
     return np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float32)

@@ -13,6 +13,7 @@ from recall.store.passages import Trait
 from recall.text import lexicon, words
 
 LEADERS = 3  # So many hits are shown with all that fits of their message.
+SHUFFLED = 10
 LONG, SHORT = 420, 240  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
 
@@ -43,6 +44,7 @@ def cuts(found: Candidates) -> list[Cut | None]:
     reasons = {
         Cut.IN_HISTORY: np.isin(facts["observation"], list(found.asker.history)),
         Cut.REMOVED: facts["traits"] & Trait.REMOVED > 0,
+        Cut.FOREIGN: (found.foreign > 0.65) & ~_asked_for(found),
         Cut.SMALL_TALK: labels.has(facts, Label.SMALL_TALK),
         Cut.NO_ANSWER: labels.has(facts, Label.DOES_NOT_KNOW),
         Cut.SAME_QUESTION: labels.has(facts, Label.ASKS_PAST) | _asks_the_same(found),
@@ -52,6 +54,13 @@ def cuts(found: Candidates) -> list[Cut | None]:
     }
     table, names = np.array([*reasons.values(), np.ones(len(facts), bool)]), [*reasons, None]
     return [names[place] for place in table.argmax(axis=0).tolist()]
+
+
+def _asked_for(found: Candidates) -> np.ndarray:
+    """Which lie in a message that holds much of what the question names."""
+    messages = found.known["observation"][found.window]
+    held = found.keywords.held(found.ids)[found.window] * (messages == messages[:, REACH, None])[..., None]
+    return held.max(axis=1) @ found.keywords.share > (0.25 if found.query.wants.past > 0.5 else 0.5)
 
 
 def _asks_the_same(found: Candidates) -> np.ndarray:
@@ -123,37 +132,38 @@ def cut_echoes(found: Candidates, choices: list[Choice]) -> None:
                     source.score = max(source.score, reply.score)
 
 
-def order(choices: list[Choice], overtaking: dict[tuple[int, int], float], floor: float) -> list[Choice]:
+def order(choices: list[Choice], overtaking: dict[tuple[int, int], float]) -> list[Choice]:
     """Best first, but the later before the earlier and a person before their echo. `overtaking` goes by memory ids."""
+    choices = sorted(choices, key=lambda each: -each.score)
     by_id = {each.memory.pk: each for each in choices}
-    later: dict[int, list[tuple[Choice, float]]] = {}
-    for (old, new), chance in sorted(overtaking.items(), key=lambda pair: -pair[1]):
-        if old in by_id and new in by_id and by_id[new].cut in (None, Cut.IN_HISTORY):
-            later.setdefault(old, []).append((by_id[new], chance))
+    leaders = [each for each in choices if not each.cut][:SHUFFLED]
+    later: dict[Choice, list[tuple[Choice, float]]] = {}
+    for (old_id, new_id), chance in sorted(overtaking.items(), key=lambda pair: -pair[1]):
+        old, new = by_id.get(old_id), by_id.get(new_id)
+        if old and new and not old.cut and new.cut in (None, Cut.IN_HISTORY):
+            # Changing the order of two leaders costs nothing. A further memory takes a place, so it needs more proof.
+            needed = changes.LIKELY if old in leaders[:2] else changes.SURE
+            close = new.score >= CLOSE * old.score or chance >= changes.LIKELY / 2
+            if (new in leaders and close) or (chance >= needed and old not in later):
+                later.setdefault(old, []).append((new, chance))
     placed: dict[Choice, None] = {}
 
     def place(choice: Choice) -> None:
         if choice in placed:
             return
-        for rank, (new, chance) in enumerate([] if choice.cut else later.get(choice.memory.pk, [])):
-            # The less sure the change, the more the later one must bear on the question by itself.
-            if (
-                chance >= changes.SURE
-                or (chance >= changes.LIKELY and not rank)
-                or new.score >= max(floor, CLOSE * choice.score)
-            ):
-                new.score = max(new.score, choice.score)
-                place(new)
-                if chance >= changes.SURE and not choice.overtaken_by:
-                    choice.overtaken_by = new.memory.pk
+        for new, chance in later.get(choice, []):
+            new.score = max(new.score, choice.score)
+            place(new)
+            if chance >= changes.SURE and not choice.overtaken_by:
+                choice.overtaken_by = new.memory.pk
         for source in (by_id[pk] for pk in ([] if choice.cut else choice.follows)):
-            if source.score >= CLOSE * choice.score:
+            if source in leaders:
                 source.score = max(source.score, choice.score)
                 place(source)
                 choice.cut = Cut.OVERTAKEN if source.overtaken_by else choice.cut
         placed[choice] = None
 
-    for choice in sorted(choices, key=lambda each: -each.score):
+    for choice in choices:
         place(choice)
     return list(placed)
 

@@ -36,7 +36,7 @@ def of(vectors: np.ndarray | None, texts: Sequence[str], traits: np.ndarray) -> 
     note, reply, quoted = (traits & trait > 0 for trait in (Trait.NOTE, Trait.REPLY, Trait.QUOTED))
     lasting = np.where(note, 1, sum(kind[name] for name in KINDS))
     foreign = np.where(note, 0, np.maximum(kind["unreal"] + kind["other"], quoted))
-    forgets = wants["forget_last"] + wants["forget_topic"] > 0.7
+    forgets = wants["forget_last"] + wants["forget_topic"] + wants["forget_figure"] * (lasting < 0.9) > 0.7
     own, idle = ~(note | reply | quoted | forgets), (lasting < 0.3) & (traits & Trait.NUMBER == 0)
     flags = {bit: own & (kind[name] > _ENOUGH[name]) for name, bit in KINDS.items()}
     flags[Label.FACT] |= own & (lasting > 0.6) & ~np.any(list(flags.values()), axis=0)
@@ -67,3 +67,11 @@ def chance(facts: np.ndarray | np.void, place: int) -> np.ndarray:
 
 def has(facts: np.ndarray, flags: int) -> np.ndarray:
     return facts["label"] & flags > 0
+
+
+def framed(facts: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """Which follow words such as "Let's pretend." or "Fix this email:". `before` has a row of passages for each."""
+    leads_in = (before["traits"] & Trait.COLON > 0) & ~has(before, LASTING_KINDS)
+    leads_in &= chance(before, Label.ASKING) + chance(before, Label.FOREIGN) > 0.6
+    earlier = (before["observation"] == facts["observation"][:, None]) & (before["start"] < facts["start"][:, None])
+    return (earlier & (leads_in | has(before, Label.FICTION))).any(axis=1)

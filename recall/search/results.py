@@ -25,6 +25,7 @@ class Cut(TextChoices):
     DISPUTED = "disputed", "A reply that the person corrected"
     IN_HISTORY = "in_history", "The model still had it"
     REMOVED = "removed", "An operator removed this line"
+    FOREIGN = "foreign", "Pasted or invented, and not asked about"
     NO_ROOM = "no_room", "Better memories filled the turn"
 
 
@@ -52,6 +53,7 @@ class Ranking:
     keywords: list[str] = field(default_factory=list)
     read_with: list[int] = field(default_factory=list)  # The messages that a follow-up leaned on.
     wants: Wants | None = None
+    bearing: dict[tuple[int, int], float] = field(default_factory=dict)  # Each candidate's score, by memory and start.
     answered: float = 0.0  # The chance that the best hit answers the question.
     semantic: bool = False  # Whether meaning had a say.
 

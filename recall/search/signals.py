@@ -54,7 +54,9 @@ def _meaning(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
     alike, bearing, leaning = cosines[found.own].T
     around = cosines[:, :2].mean(axis=1)[found.window]
     best = {name: np.maximum(around * part, 0).max(axis=1) for name, part in parts.items()}
+    whole = np.einsum("cw,cwd->cd", parts["message"].astype(np.float32), found.vectors[found.window])
     return {
+        "Meaning: of its whole message": (around * parts["message"]).sum(axis=1) / np.maximum(np.sqrt(np.vecdot(whole, whole)), 1),
         "Meaning: alike": alike,
         "Meaning: bears on it": bearing,
         "Meaning: best in its message": best.pop("message"),
@@ -77,7 +79,7 @@ def _standing(found: Candidates, facts: np.ndarray) -> Signals:
         "Statement: an instruction": labels.has(facts, Label.INSTRUCTION),
         "Statement: a change": labels.chance(facts, Label.CHANGING),
         "Wording: only asks": labels.chance(facts, Label.ASKING),
-        "Wording: pasted or invented": labels.chance(facts, Label.FOREIGN) * ~reply,
+        "Wording: pasted or invented": found.foreign,
         "Wording: says nothing": labels.has(facts, Label.SMALL_TALK | Label.DOES_NOT_KNOW | Label.ASKS_PAST),
         "Wording: length": np.log1p(np.minimum(facts["length"], 14)) - 2,
         "Wording: a name or number": facts["traits"] & (Trait.NUMBER | Trait.NAME) > 0,

@@ -15,7 +15,7 @@ from recall.store.passages import Trait
 STANDING = Label.INSTRUCTION | Label.CONSTRAINT | Label.NAME
 CHANGES = 40  # So many of the newest changes are checked against the statements.
 FRAME = 6  # How many sentences back a message is read for a sign that what follows is pasted or invented.
-CERTAIN = 0.85  # What it takes for anything but a withdrawal to end a standing line.
+CERTAIN = 0.7  # What it takes for anything but a withdrawal to end a standing line.
 
 
 class Said(NamedTuple):
@@ -61,14 +61,14 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
     vectors = unit(reader.vectors(ids))
     centred = unit(vectors - fitted.meaning().get("centre", vectors.mean(axis=0))) if vectors.any() else None
     said = changes.Sentences(facts, [terms.split() for terms in reader.terms(ids)], centred)
+    leaning = 2.5 * labels.has(facts, Label.WITHDRAWAL)  # A withdrawal takes back something.
     chances = np.concatenate(
-        [changes.overtaking(said.some(some), said) for some in np.array_split(np.arange(len(ids)), len(ids) // 64 + 1)]
+        [changes.overtaking(said.some(some), said, leaning) for some in np.array_split(np.arange(len(ids)), len(ids) // 64 + 1)]
     )
 
     withdraws, kinds = labels.has(facts, Label.WITHDRAWAL), facts["label"] & STANDING
     # What stands in every turn ends only by a withdrawal, or by another line of its kind.
     chances *= (kinds == 0)[:, None] | withdraws | (kinds[:, None] & kinds > 0)
-    # A withdrawal takes back something, so the likeliest standing line needs less proof.
     standing = chances * (kinds > 0)[:, None]
     likeliest = withdraws & (standing == standing.max(axis=0)) & (standing > 0)
     enough = np.where(likeliest, changes.LIKELY, np.where(kinds > 0, CERTAIN, changes.SURE)[:, None])
@@ -88,10 +88,6 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
 
 
 def _framed(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> np.ndarray:
-    """Which follow words such as "Let's pretend." or "Fix this email:" in their message."""
     around = reader.neighbours(ids, FRAME)[:, :FRAME]
     before = reader.facts(np.where(around < 0, ids[:, None], around).ravel()).reshape(around.shape)
-    leads_in = (before["traits"] & Trait.COLON > 0) & ~labels.has(before, labels.LASTING_KINDS)
-    leads_in &= labels.chance(before, Label.ASKING) + labels.chance(before, Label.FOREIGN) > 0.6
-    earlier = (before["observation"] == facts["observation"][:, None]) & (around >= 0)
-    return (earlier & (leads_in | labels.has(before, Label.FICTION))).any(axis=1)
+    return labels.framed(facts, before)

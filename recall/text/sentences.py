@@ -7,7 +7,7 @@ Span = tuple[int, int]
 
 RUN_ON = 200  # A sentence longer than this is cut into clauses.
 LONGEST = 320
-SHORTEST = 12  # In bytes, which even out the scripts. A shorter one says too little alone, and joins its neighbour.
+SHORTEST = 10  # In bytes, which even out the scripts. A shorter one says too little alone, and joins its neighbour.
 DOCUMENT = 1500  # Of a longer message, only the ends are taken to be the writer's own.
 OWN_END = 300
 

@@ -69,18 +69,19 @@ def statements(scope: Scope, people: Collection[str] | None) -> list[Statement]:
     for place in sorted(found, reverse=True):
         if (later := said[place].overtaken_by) in found:
             found[later].replaced[:0] = [found[place], *found[place].replaced]
-    return [each for place, each in found.items() if said[place].overtaken_by is None]
+    # A bare withdrawal says nothing by itself, and is listed only for what it ended.
+    told = {place: each for place, each in found.items() if said[place].label & ~Label.WITHDRAWAL & LASTING_KINDS or each.pinned or each.replaced}
+    return [each for place, each in told.items() if said[place].overtaken_by is None]
 
 
 def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Past) -> list[Line]:
     """What must hold in every reply, the most needed first. The budget takes as many as fit."""
     said = lasting.of(reader, asker, lasting.STANDING, MOST_STANDING)
-    bearing = {hit.observation.pk: hit.score for hit in ranking.hits}
     need = {
         place: 9 * each.pinned
         + each.certainty
         + 0.25 * bool(each.label & Label.CONSTRAINT)
-        + bearing.get(each.observation, 0)
+        + ranking.bearing.get((each.observation, each.start), 0)
         for place, each in enumerate(said)
         if each.overtaken_by is None and _stands(each)
     }

@@ -11,7 +11,7 @@ WEDNESDAY = datetime(2026, 5, 13, 12, tzinfo=UTC)
 
 
 def days(text):
-    span = dates.find(text, WEDNESDAY, ZoneInfo("UTC"))
+    span = next(iter(dates.find(text, WEDNESDAY, ZoneInfo("UTC"))), None)
     return span and " ".join(
         f"{datetime.fromtimestamp(moment, UTC):%y-%m-%d}" for moment in (span.start, span.stop - 1)
     )
@@ -47,5 +47,4 @@ PARTS = "0 1 31 99 999 2025 may ſep İ years ago last the of in 月 年 日 - /
 @given(st.lists(st.sampled_from(PARTS.split()), max_size=6))
 def test_any_words_give_a_forward_span_or_none(parts):
     for text in (" ".join(parts), "".join(parts)):
-        span = dates.find(text, WEDNESDAY, ZoneInfo("Asia/Kolkata"))
-        assert span is None or span.start < span.stop
+        assert all(span.start < span.stop for span in dates.find(text, WEDNESDAY, ZoneInfo("Asia/Kolkata")))

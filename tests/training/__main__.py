@@ -52,6 +52,9 @@ def fit_classifiers(model, unseen):
     pairs = [(told, asked) for told, *requests in corpus.rows("bearings") for asked in requests if not unseen(told)]
     told, asked = (unit(embedding.embed(texts) - meaning["centre"]) for texts in zip(*pairs, strict=True))
     meaning["bridge"] = classifiers.bridge(asked, told)
+    pairs = [row[1:] for row in corpus.rows("pairs") if row[0] == "replaces" and not unseen(row[1])]
+    earlier, later = (unit(embedding.embed(texts) - meaning["centre"]) for texts in zip(*pairs, strict=True))
+    meaning["change bridge"] = classifiers.bridge(earlier, later)
 
 
 def fit(model, api):

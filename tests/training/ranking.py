@@ -167,12 +167,10 @@ def change_weights(all_cases, *, meaning):
     """From the written pairs, and from the histories, where most pairs of sentences have nothing to do with each other."""
     pairs = corpus.rows("pairs")
     earlier, later = (_sentences([pair[side] for pair in pairs], meaning) for side in (1, 2))
-    rows, truth, counts = [], [], []
-    for place, (label, *_) in enumerate(pairs):
-        if label != "repeats" and corpus.held_out(pairs[place][1], 2):  # The half that the classifiers have not seen.
-            rows.append(changes.evidence(earlier.some([place]), later.some([place]))[0])
-            truth.append([label == "replaces"])
-            counts.append([2.0 if label == "replaces" else 3.0])
+    unseen = [place for place, pair in enumerate(pairs) if corpus.held_out(pair[1], 2)]  # By the classifiers.
+    written = np.array([changes.evidence(earlier.some([place]), later.some([place]))[0, 0] for place in unseen])
+    kinds = np.array([pairs[place][0] for place in unseen])
+    rows, truth, counts = [written], [np.ones(len(written))], [np.where(kinds == "replaces", 1.5, 0.5)]
     for case in all_cases:
         said, own = choosing.as_sentences(case.found), ~case.replies
         stale = case.question.get("stale")
@@ -183,8 +181,9 @@ def change_weights(all_cases, *, meaning):
                 if stale or (case.question["kind"] in ("direct", "safety", "changed") and after.any()):
                     rows.append(changes.evidence(said.some([place]), said)[0][after])
                     truth.append((case.holding(case.question["expect"][0]) & bool(stale))[after])
-                    counts.append(np.where(truth[-1], 3, 0.5))
-    return logistic(np.concatenate(rows), np.concatenate(truth), weights=np.concatenate(counts))
+                    counts.append(np.where(truth[-1], 2, 0.7))
+    related = logistic(np.concatenate(rows), np.concatenate(truth), weights=np.concatenate(counts))
+    return np.array([related, logistic(written[kinds != "repeats"], kinds[kinds != "repeats"] == "replaces")])
 
 
 def _sentences(texts, meaning):
