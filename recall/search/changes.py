@@ -37,9 +37,11 @@ def overtaking(earlier: Sentences, later: Sentences, leaning: np.ndarray | float
     next_message &= new["observation"] - old["observation"] <= 2
     corrects = next_message & labels.has(new, Label.CORRECTION) & (labels.chance(new, Label.ASKING) < 0.5)
     after = (new["at"] > old["at"]) | (new["at"] == old["at"]) & (new["observation"] > old["observation"])
-    voice = (new["person"] == old["person"]) & (new["speaker"] == old["speaker"])
-    voice &= (new["traits"] ^ old["traits"]) & Trait.REPLY == 0
-    return chance(related + leaning + 4 * corrects) * chance(replaces + corrects) * (after & voice)
+    after &= (new["traits"] ^ old["traits"]) & Trait.REPLY == 0
+    # Somebody else may change a shared fact, but that is never sure, and nobody changes what another says of themselves.
+    own = (new["person"] == old["person"]) & (new["speaker"] == old["speaker"])
+    voice = np.where(own, 1, LIKELY * ~labels.has(old, labels.LASTING_KINDS & ~Label.FACT))
+    return chance(related + leaning + 4 * corrects) * chance(replaces + corrects) * after * voice
 
 
 def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:

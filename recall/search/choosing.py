@@ -29,6 +29,7 @@ class Choice:
     cut: Cut | None = None
     copy_of: int | None = None
     overtaken_by: int | None = None
+    doubts: list[int] = field(default_factory=list)
     follows: list[int] = field(default_factory=list)
 
     @property
@@ -137,24 +138,24 @@ def order(choices: list[Choice], overtaking: dict[tuple[int, int], float]) -> li
     choices = sorted(choices, key=lambda each: -each.score)
     by_id = {each.memory.pk: each for each in choices}
     leaders = [each for each in choices if not each.cut][:SHUFFLED]
-    later: dict[Choice, list[tuple[Choice, float]]] = {}
+    later: dict[Choice, tuple[Choice, float]] = {}
     for (old_id, new_id), chance in sorted(overtaking.items(), key=lambda pair: -pair[1]):
         old, new = by_id.get(old_id), by_id.get(new_id)
         if old and new and not old.cut and new.cut in (None, Cut.IN_HISTORY):
-            # Changing the order of two leaders costs nothing. A further memory takes a place, so it needs more proof.
-            needed = changes.LIKELY if old in leaders[:2] else changes.SURE
-            close = new.score >= CLOSE * old.score or chance >= changes.LIKELY / 2
-            if (new in leaders and close) or (chance >= needed and old not in later):
-                later.setdefault(old, []).append((new, chance))
+            # Changing the order of two leaders costs little. A further memory takes a place, so it needs more proof.
+            if chance >= (changes.LIKELY if new in leaders or old in leaders[:2] else changes.SURE) and old not in later:
+                later[old] = new, chance
+            old.doubts.append(new_id)
     placed: dict[Choice, None] = {}
 
     def place(choice: Choice) -> None:
         if choice in placed:
             return
-        for new, chance in later.get(choice, []):
+        if choice in later:
+            new, chance = later[choice]
             new.score = max(new.score, choice.score)
             place(new)
-            if chance >= changes.SURE and not choice.overtaken_by:
+            if chance >= changes.SURE:
                 choice.overtaken_by = new.memory.pk
         for source in (by_id[pk] for pk in ([] if choice.cut else choice.follows)):
             if source in leaders:
@@ -186,4 +187,4 @@ def hit_of(found: Candidates, choice: Choice, scores: dict[int, float], *, leade
         if wider[1] - wider[0] <= (LONG if leader else SHORT) and not (between & Trait.REMOVED).any():
             start, stop = wider
     snippet = memory.content[start:stop] or memory.title
-    return Hit(memory, choice.score, snippet, cut=choice.cut, copy_of=choice.copy_of, overtaken_by=choice.overtaken_by)
+    return Hit(memory, choice.score, snippet, cut=choice.cut, copy_of=choice.copy_of, overtaken_by=choice.overtaken_by, doubts=choice.doubts)

@@ -1,5 +1,6 @@
 """What a search gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from django.db.models import TextChoices
@@ -38,6 +39,7 @@ class Hit:
     cut: Cut | None = None
     copy_of: int | None = None
     overtaken_by: int | None = None  # The later memory that changes this one.
+    doubts: Sequence[int] = ()  # Later memories that may do so.
 
     @property
     def span(self) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from recall.models import Lane, Outcome
+from recall.search.results import Cut, Hit
 from recall.text import sentences
 from recall.turn import context, profile
 from recall.turn.lanes import triggers
@@ -47,8 +48,11 @@ class _Room:
                 replace(line, text=sentences.opening(line.text, width - 4 * sum(map(line.text[:width].count, "<>&"))))
             )
 
+    def in_view_has(self, text: str) -> bool:
+        return len(text) > 10 and text in self.in_view
+
     def _has(self, line: Line) -> bool:
-        if line.text in self.in_view and len(line.text) > 10:
+        if self.in_view_has(line.text):
             return True
         return any(each.memory and each.memory == line.memory and line.text in each.text for each in self.lines)
 
@@ -75,9 +79,40 @@ def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:
         room.add(Line.of(Lane.DEEP, hit))
     if policy.pointers and trace.ranking and not deep.declined:
         for hit in trace.ranking.worthy:
+            if room.in_view_has(hit.snippet):
+                hit.cut = Cut.IN_HISTORY
             if hit.observation.pk not in room.drawn:
-                room.add(Line.of(Lane.POINTER, hit))
-    # In the profile, the later stands above the earlier.
-    return sorted(
-        room.lines, key=lambda line: -line.memory.at.timestamp() if line.memory and line.lane == Lane.PROFILE else 0
-    )
+                room.add(_beyond_the_profile(Line.of(Lane.POINTER, hit), room.lines))
+    return _in_order(room.lines, trace.ranking.hits if trace.ranking else [])
+
+
+def _beyond_the_profile(line: Line, others: list[Line]) -> Line:
+    """A pointer without the sentence at either end that the profile already gives."""
+    for given in (each.text for each in others if each.memory == line.memory and each.text != line.text):
+        rest = line.text.removeprefix(given).lstrip()
+        line = replace(line, text=rest.removesuffix(given).rstrip() or given, start=line.start + len(line.text) - len(rest))
+    return line
+
+
+def _in_order(lines: list[Line], hits: list[Hit]) -> list[Line]:
+    """The best answers lead, each after whatever may have changed it. All else runs from the newest to the oldest."""
+    doubts = {hit.observation.pk: hit.doubts for hit in hits}
+    found = [line for line in lines if line.memory and line.lane in (Lane.DEEP, Lane.POINTER)]
+    leading: dict[int, Line] = {}
+
+    def lead(line: Line, lane: str) -> None:
+        assert line.memory
+        for later in _newest_first([each for each in found if each.memory and each.memory.pk in doubts.get(line.memory.pk, ())]):
+            lead(later, lane)
+        leading.setdefault(line.memory.pk, replace(line, lane=Lane(lane)))
+
+    for line in [each for each in found if each.lane == Lane.DEEP] or found[:1]:
+        lead(line, line.lane)
+    rest = [line for line in found if line.memory and line.memory.pk not in leading]
+    standing = [line for line in lines if line.lane == Lane.PROFILE]
+    others = [line for line in lines if line not in found and line not in standing]
+    return [*others, *leading.values(), *_newest_first(rest), *_newest_first(standing)]
+
+
+def _newest_first(lines: list[Line]) -> list[Line]:
+    return sorted(lines, key=lambda line: (line.memory.at, line.memory.pk, -line.start) if line.memory else (), reverse=True)

@@ -58,6 +58,7 @@ def for_sentences():
     for label, text in corpus.rows("messages", 1):
         if label in PAST | {"chat", "general", "leaning", "forget_last", "unknown"}:
             yield text, FLEETING | ({"other"} if label == "unknown" else set())
+    yield from ((text, FLEETING) for text, past in corpus.intent("intent/*.txt") if past and corpus.held_out(text, 3))
     for statement, request, *_ in corpus.rows("bearings"):
         yield statement, LASTING
         yield request, FLEETING
@@ -66,7 +67,6 @@ def for_sentences():
         yield later, LASTING | ({"withdrawal"} if label == "replaces" else set())
     for history in _fitted_histories():
         wanted = {each["expect"][0]: each["kind"] for each in history.questions if each.get("expect")}
-        english = history.name.startswith("en-")
         for message in history.messages:
             for start, stop in sentences.spans(message["text"]):
                 text = message["text"][start:stop]
@@ -76,7 +76,7 @@ def for_sentences():
                         yield text, FLEETING | {"other", "fact"}
                 elif kinds:
                     yield text, {"instruction"} if "standing" in kinds else LASTING
-                elif not any(string in message["text"] for string in wanted) and not _STANDING.search(text) and english:
+                elif not any(string in message["text"] for string in wanted) and not _STANDING.search(text):
                     yield text, FLEETING | {"identity", "fact", "unreal", "other"}
 
 
