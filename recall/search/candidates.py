@@ -43,7 +43,9 @@ class Candidates:
     def foreign(self) -> np.ndarray:
         """The chance that each is pasted or invented, in a person's message."""
         facts = self.facts
-        chance = np.maximum(labels.chance(facts, Label.FOREIGN), labels.framed(facts, self.known[self.window[:, :REACH]]))
+        chance = np.maximum(
+            labels.chance(facts, Label.FOREIGN), labels.framed(facts, self.known[self.window[:, :REACH]])
+        )
         return chance * (facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0)
 
 

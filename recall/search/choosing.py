@@ -143,7 +143,10 @@ def order(choices: list[Choice], overtaking: dict[tuple[int, int], float]) -> li
         old, new = by_id.get(old_id), by_id.get(new_id)
         if old and new and not old.cut and new.cut in (None, Cut.IN_HISTORY):
             # Changing the order of two leaders costs little. A further memory takes a place, so it needs more proof.
-            if chance >= (changes.LIKELY if new in leaders or old in leaders[:2] else changes.SURE) and old not in later:
+            if (
+                chance >= (changes.LIKELY if new in leaders or old in leaders[:2] else changes.SURE)
+                and old not in later
+            ):
                 later[old] = new, chance
             old.doubts.append(new_id)
     placed: dict[Choice, None] = {}
@@ -187,4 +190,12 @@ def hit_of(found: Candidates, choice: Choice, scores: dict[int, float], *, leade
         if wider[1] - wider[0] <= (LONG if leader else SHORT) and not (between & Trait.REMOVED).any():
             start, stop = wider
     snippet = memory.content[start:stop] or memory.title
-    return Hit(memory, choice.score, snippet, cut=choice.cut, copy_of=choice.copy_of, overtaken_by=choice.overtaken_by, doubts=choice.doubts)
+    return Hit(
+        memory,
+        choice.score,
+        snippet,
+        cut=choice.cut,
+        copy_of=choice.copy_of,
+        overtaken_by=choice.overtaken_by,
+        doubts=choice.doubts,
+    )

@@ -56,7 +56,8 @@ def _meaning(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
     best = {name: np.maximum(around * part, 0).max(axis=1) for name, part in parts.items()}
     whole = np.einsum("cw,cwd->cd", parts["message"].astype(np.float32), found.vectors[found.window])
     return {
-        "Meaning: of its whole message": (around * parts["message"]).sum(axis=1) / np.maximum(np.sqrt(np.vecdot(whole, whole)), 1),
+        "Meaning: of its whole message": (around * parts["message"]).sum(axis=1)
+        / np.maximum(np.sqrt(np.vecdot(whole, whole)), 1),
         "Meaning: alike": alike,
         "Meaning: bears on it": bearing,
         "Meaning: best in its message": best.pop("message"),

@@ -63,7 +63,10 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
     said = changes.Sentences(facts, [terms.split() for terms in reader.terms(ids)], centred)
     leaning = 2.5 * labels.has(facts, Label.WITHDRAWAL)  # A withdrawal takes back something.
     chances = np.concatenate(
-        [changes.overtaking(said.some(some), said, leaning) for some in np.array_split(np.arange(len(ids)), len(ids) // 64 + 1)]
+        [
+            changes.overtaking(said.some(some), said, leaning)
+            for some in np.array_split(np.arange(len(ids)), len(ids) // 64 + 1)
+        ]
     )
 
     withdraws, kinds = labels.has(facts, Label.WITHDRAWAL), facts["label"] & STANDING

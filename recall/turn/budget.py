@@ -90,7 +90,9 @@ def _beyond_the_profile(line: Line, others: list[Line]) -> Line:
     """A pointer without the sentence at either end that the profile already gives."""
     for given in (each.text for each in others if each.memory == line.memory and each.text != line.text):
         rest = line.text.removeprefix(given).lstrip()
-        line = replace(line, text=rest.removesuffix(given).rstrip() or given, start=line.start + len(line.text) - len(rest))
+        line = replace(
+            line, text=rest.removesuffix(given).rstrip() or given, start=line.start + len(line.text) - len(rest)
+        )
     return line
 
 
@@ -102,7 +104,9 @@ def _in_order(lines: list[Line], hits: list[Hit]) -> list[Line]:
 
     def lead(line: Line, lane: str) -> None:
         assert line.memory
-        for later in _newest_first([each for each in found if each.memory and each.memory.pk in doubts.get(line.memory.pk, ())]):
+        for later in _newest_first(
+            [each for each in found if each.memory and each.memory.pk in doubts.get(line.memory.pk, ())]
+        ):
             lead(later, lane)
         leading.setdefault(line.memory.pk, replace(line, lane=Lane(lane)))
 
@@ -115,4 +119,6 @@ def _in_order(lines: list[Line], hits: list[Hit]) -> list[Line]:
 
 
 def _newest_first(lines: list[Line]) -> list[Line]:
-    return sorted(lines, key=lambda line: (line.memory.at, line.memory.pk, -line.start) if line.memory else (), reverse=True)
+    return sorted(
+        lines, key=lambda line: (line.memory.at, line.memory.pk, -line.start) if line.memory else (), reverse=True
+    )

@@ -70,7 +70,11 @@ def statements(scope: Scope, people: Collection[str] | None) -> list[Statement]:
         if (later := said[place].overtaken_by) in found:
             found[later].replaced[:0] = [found[place], *found[place].replaced]
     # A bare withdrawal says nothing by itself, and is listed only for what it ended.
-    told = {place: each for place, each in found.items() if said[place].label & ~Label.WITHDRAWAL & LASTING_KINDS or each.pinned or each.replaced}
+    told = {
+        place: each
+        for place, each in found.items()
+        if said[place].label & ~Label.WITHDRAWAL & LASTING_KINDS or each.pinned or each.replaced
+    }
     return [each for place, each in told.items() if said[place].overtaken_by is None]
 
 

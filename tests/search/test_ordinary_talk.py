@@ -136,7 +136,15 @@ def test_no_sentence_is_cut(api, ask):
 
 def test_in_a_group_i_means_the_asker(api, ask):
     api.policy(allowed_chat_types=["direct", "group"])
-    foods = {"Ana": "peanuts", "Bo": "shellfish", "Cy": "kiwi", "Di": "sesame", "Ed": "eggs", "Flo": "soy", "Gus": "celery"}
+    foods = {
+        "Ana": "peanuts",
+        "Bo": "shellfish",
+        "Cy": "kiwi",
+        "Di": "sesame",
+        "Ed": "eggs",
+        "Flo": "soy",
+        "Gus": "celery",
+    }
     for name, food in foods.items():
         api.tell(f"I'm allergic to {food}", group(person=name, sender_name=name))
     for name, food in foods.items():
@@ -186,7 +194,9 @@ def test_a_bare_answer_comes_with_its_question(api, ask):
 
 def test_the_note_that_bears_on_a_request_comes_first(api, ask):
     api.save("Ana prefers aisle seats on long flights", type="preference")
-    api.save("Ana's train to the office is the 7:42, and she books it a week ahead with her railcard", type="preference")
+    api.save(
+        "Ana's train to the office is the 7:42, and she books it a week ahead with her railcard", type="preference"
+    )
     assert "aisle" in ask("Book Ana a flight, with the seat she prefers")[0]
 
 
@@ -206,7 +216,11 @@ def test_always_gives_at_least_what_the_default_mode_gives(api, ask):
 
 
 def test_an_unclear_date_favours_both_readings(api, ask):
-    days = {"2025-03-09": "I repotted the fig tree", "2025-09-03": "I bought a tandem", "2025-06-15": "I sold the piano"}
+    days = {
+        "2025-03-09": "I repotted the fig tree",
+        "2025-09-03": "I bought a tandem",
+        "2025-06-15": "I sold the piano",
+    }
     for day, text in days.items():
         api.tell(text, chat(session=day), at=f"{day}T12:00:00Z")
     assert {row.split()[1] for row in ask("What did I do on 3/9/2025?")[:2]} == {"2025-03-09", "2025-09-03"}
@@ -214,7 +228,9 @@ def test_an_unclear_date_favours_both_readings(api, ask):
 
 @pytest.mark.parametrize("question", ["Where did we leave off?", "Wo waren wir stehen geblieben?"])
 def test_resuming_gets_the_end_of_the_last_conversation(api, ask, question):
-    say(api, ("Help me plan a shed, 8 by 6", "Start with a level base."), "Got to run, let's do the roof felt next time")
+    say(
+        api, ("Help me plan a shed, 8 by 6", "Start with a level base."), "Got to run, let's do the roof felt next time"
+    )
     say(api, "hi", session="hello")
     assert "roof felt" in ask(question)[0]
 
@@ -231,7 +247,9 @@ def test_a_list_is_given_whole(api, ask):
 def test_the_context_keeps_within_its_limit(api, embed, limit):
     api.policy(max_context_chars=limit)
     for number in range(30):
-        api.tell(f"My bike number {number} is a <red> & gold tourer with {number} gears. " * 4, chat(session=f"s{number}"))
+        api.tell(
+            f"My bike number {number} is a <red> & gold tourer with {number} gears. " * 4, chat(session=f"s{number}")
+        )
     api.tell("From now on, answer in short sentences.")
     embed()
     context = api.turn("What did I tell you about my bikes?", LATER)["context"]

@@ -94,12 +94,16 @@ def test_a_second_allergy_does_not_end_the_first(api, standing):
 def test_when_more_qualify_than_fit_the_constraint_stays(api, standing):
     api.tell("I'm allergic to peanuts.", at="2026-01-01T09:00:00Z")
     for number, topic in enumerate("recipes poems emails tables code dates prices maps songs jokes".split()):
-        api.tell(f"From now on, whenever you write {topic} for me, always number every line.", chat(session=f"s{number}"))
+        api.tell(
+            f"From now on, whenever you write {topic} for me, always number every line.", chat(session=f"s{number}")
+        )
     block = standing(text="Give me a recipe for satay")
     assert len(block) <= profile.MAX_CHARS and "peanuts" in block and "recipes" in block
 
 
-@pytest.mark.parametrize("change", [{"profile": False}, {"shadow": True}, {"rollout_percent": 0}, {"remember_across": "off"}])
+@pytest.mark.parametrize(
+    "change", [{"profile": False}, {"shadow": True}, {"rollout_percent": 0}, {"remember_across": "off"}]
+)
 def test_it_obeys_the_policy(api, standing, change):
     api.tell(RULE)
     assert RULE in standing()

@@ -48,7 +48,13 @@ def test_the_only_exact_match_beats_unrelated_messages(api, settle):
     for number, text in enumerate(TOLD):
         api.tell(text, chat(session=f"s{number}"))
     names = ["Zorblatt", "Quillon", "Vexhaven", "Marlpit", "Okonjo"]
-    frames = ["ok the {} thing is done", "{} rang, no message", "ask me about {} later", "what about {}, then", "ugh, {}"]
+    frames = [
+        "ok the {} thing is done",
+        "{} rang, no message",
+        "ask me about {} later",
+        "what about {}, then",
+        "ugh, {}",
+    ]
     told = {name: api.tell(frame.format(name), chat(session=name)) for name, frame in zip(names, frames, strict=True)}
     settle()
     for name, memory in told.items():

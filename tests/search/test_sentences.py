@@ -19,7 +19,9 @@ def test_a_text_is_cut_where_its_sentences_end(parts):
     assert [text[start:stop] for start, stop in sentences.spans(text)] == parts
 
 
-@given(st.lists(st.sampled_from(["word", " ", ". ", ", ", "\n", "。", "?", '"', "Dr. ", "京都", "x" * 90]), max_size=150))
+@given(
+    st.lists(st.sampled_from(["word", " ", ". ", ", ", "\n", "。", "?", '"', "Dr. ", "京都", "x" * 90]), max_size=150)
+)
 def test_the_pieces_are_short_in_order_and_lose_nothing(pieces):
     text = "".join(pieces)
     found = [text[start:stop] for start, stop in sentences.spans(text)]
