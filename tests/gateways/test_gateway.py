@@ -60,7 +60,7 @@ def test_a_fact_told_in_one_session_reaches_the_prompt_in_the_next(gateway, cons
     console.settle()
 
     gateway.say("Do you remember what my sailing boat is called?", "agent:main:telegram:direct:11", "telegram")
-    assert "<active_memory_plugin>" in prompt(model) and "Basalt" in prompt(model)
+    assert "My sailing boat is called Basalt." in prompt(model)
     gateway.say("Do you remember what my sailing boat is called?", "agent:main:telegram:direct:12", "telegram")
     assert "Basalt" not in prompt(model)
 
@@ -84,8 +84,8 @@ def test_a_retry_stores_nothing_twice_and_keeps_its_memory(gateway, console, mod
     assert gateway.say(question, "agent:main:telegram:direct:31", "telegram") == "It is the one by the water."
     assert len(model.requests) == 2 and "plot 47" in prompt(model)
     assert len(wait_for(lambda: stored(console, "by the water", where))) == 1
-    assert len(stored(console, question, where)) == 1
-    assert "Continue the current task" not in console.run("export").stdout
+    own = console.api.call("/memories/list", {"chat": where})
+    assert json.dumps(own).count(question) == 1 and "Continue the current task" not in json.dumps(own)
 
 
 def test_the_tools_speak_for_the_person_whose_turn_it_is(gateway, console, model):
