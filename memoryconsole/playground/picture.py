@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from django.utils import timezone
+
+from memoryconsole.playground.responder import NEW_FOR
 from memoryconsole.playground.setup import Setup
 from memoryconsole.playground.visitor import Visitor
 from policies.models import Chat
@@ -17,6 +20,9 @@ def of(visitor: Visitor, setup: Setup) -> dict[str, Any]:
     learning = is_learning(visitor)  # Asked first, so that nothing is learned unseen between the two.
     caller = visitor.caller(setup.model_copy(update={"origin": "user"}))
     statements = own.statements_in(caller, caller.reach)
+    # What was just said stays on top, and the profile comes before older facts.
+    since = timezone.now() - NEW_FOR
+    statements.sort(key=lambda each: not (each.standing or each.memory.at > since))
     return {
         "name": caller.address.sender_name or "this person",
         "chat": caller.chat,

@@ -5,13 +5,14 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from recall.models import Lane, Outcome
+from recall.turn import forgetting
 from recall.turn.lines import Line
 from recall.turn.record import Record
 
 QUOTED = 3
-LIKELY = 0.75  # The score from which a line that answers nothing is still worth saying aloud.
+LIKELY = 0.8  # The score from which a line that answers nothing is still worth saying aloud.
+NEARLY = 0.75  # The share of the best answer's score that a further one needs.
 NEW_FOR = timedelta(hours=12)
-_ANSWERS = (Lane.TRIGGER, Lane.SUMMARY, Lane.DEEP)
 _WITH_NOTHING = {
     Outcome.NONE: "I looked, and found nothing that answers that.",
     Outcome.UNAVAILABLE: "I could not search my memory this time.",
@@ -30,28 +31,53 @@ WITHOUT_MEMORY = Response("I was given no memories to go on.", [], [])
 
 def respond(record: Record, heard: Collection[int]) -> Response:
     """`heard` are the memories whose profile lines an earlier reply in this session has had."""
+    nothing = _WITH_NOTHING.get(Outcome(record.turn.outcome), "Nothing in particular comes to mind.")
     if not record.context:
-        nothing = not record.turn.shadow and _WITH_NOTHING.get(Outcome(record.turn.outcome))
-        return Response(nothing, [], []) if nothing else WITHOUT_MEMORY
-    lines = [line for line in record.lines if line.memory or line.lane == Lane.SUMMARY]
-    answers = [line for line in lines if line.lane in _ANSWERS]
-    likely = [each.id for each in record.turn.detail.candidates if each.score >= LIKELY]
-    by_memory = {line.memory.pk: line for line in reversed(lines) if line.memory}
-    related = [by_memory[pk] for pk in likely if pk in by_memory][: QUOTED - 1]
-    # A line that has just joined the profile shows that it is at work. The others speak up when a message touches them.
-    fresh = {pk for pk, line in by_memory.items() if line.memory and record.turn.at - line.memory.at < NEW_FOR}
-    news = [
-        line for line in lines if line.lane == Lane.PROFILE and line.memory and line.memory.pk in fresh - set(heard)
-    ]
-    del news[1:]
-    if answers:
-        lead, quotes = "Here is what I remember.", answers[:QUOTED]
-    elif record.turn.outcome == Outcome.NONE:
-        lead, quotes = (
-            ("I am not sure, but this comes closest.", related) if related else (_WITH_NOTHING[Outcome.NONE], [])
+        return (
+            Response(nothing, [], [])
+            if record.turn.outcome in _WITH_NOTHING and not record.turn.shadow
+            else WITHOUT_MEMORY
         )
-    elif related or news:
-        lead, quotes = "I am keeping this in mind.", news + [line for line in related if line not in news]
+    lines = [line for line in record.lines if line.memory or line.lane == Lane.SUMMARY]
+    notices = [line.text for line in record.lines if line.lane == Lane.NOTICE]
+    related = _related(record, lines)
+    if forgetting.FORGOTTEN in notices:
+        lead, quotes = "Done. That is out of my memory.", []
+    elif forgetting.NOT_FOUND in notices:
+        lead, quotes = "I could not tell what you want me to forget, so I have forgotten nothing.", []
+    elif quotes := _answers(lines):
+        lead = "Here is what I remember."
+    elif record.turn.outcome == Outcome.NONE:
+        lead, quotes = "I am not sure, but this comes closest." if related else nothing, related
     else:
-        lead, quotes = _WITH_NOTHING.get(Outcome(record.turn.outcome), "Nothing in particular comes to mind."), []
+        news = _news(record, lines, heard)
+        quotes = news + [line for line in related if line not in news]
+        lead = "I am keeping this in mind." if quotes else nothing
     return Response(lead, quotes, [line for line in lines if line not in quotes])
+
+
+def _answers(lines: list[Line]) -> list[Line]:
+    """A model's summary, or else the best lines, each after whatever has changed it."""
+    if summary := [line for line in lines if line.lane == Lane.SUMMARY]:
+        return summary
+    found = sorted((line for line in lines if line.lane in (Lane.TRIGGER, Lane.DEEP)), key=lambda line: -line.score)
+    best = [line for line in found if line.score >= found[0].score * NEARLY]
+    changes = {line.overtaken_by for line in best}
+    later = [line for line in lines if line.memory and line.memory.pk in changes]
+    return (later + [line for line in best if line not in later])[:QUOTED]
+
+
+def _related(record: Record, lines: list[Line]) -> list[Line]:
+    # Of a memory with two lines, the one in the profile is quoted.
+    by_memory = {
+        line.memory.pk: line for line in sorted(lines, key=lambda line: line.lane == Lane.PROFILE) if line.memory
+    }
+    likely = (each.id for each in record.turn.detail.candidates if each.score >= LIKELY)
+    return [by_memory[pk] for pk in likely if pk in by_memory][: QUOTED - 1]
+
+
+def _news(record: Record, lines: list[Line], heard: Collection[int]) -> list[Line]:
+    """What has just joined the profile shows that it is at work. The rest speaks up when a message touches it."""
+    since = record.turn.at - NEW_FOR
+    standing = (line for line in lines if line.lane == Lane.PROFILE)
+    return [line for line in standing if line.memory and line.memory.at > since and line.memory.pk not in heard][:2]

@@ -54,6 +54,15 @@ def test_the_responder_quotes_the_profile_once_in_a_session(visit, embed):
     assert len(quoted(zoe.page())) == 1
 
 
+def test_a_request_to_forget_is_confirmed_and_leaves_the_picture(visit, embed):
+    zoe = visit()
+    zoe.say(ALLERGY, person="Zoe")
+    embed()
+    assert "out of my memory" in zoe.say("Please forget that.", person="Zoe")
+    assert "peanuts" not in picture(zoe, person="Zoe").text
+    assert "peanuts" not in visit(Role.OPERATOR).client.get("/erasures/").text
+
+
 def test_the_responder_leads_with_a_few_lines_and_has_none_in_shadow(visit, api):
     zoe, question = visit(), "What did I tell you about my bikes?"
     for colour in ("red", "green", "blue", "black", "white"):
