@@ -28,7 +28,7 @@ MAX_CHARS = 8000
 MAX_FRAME = 16 * MAX_CHARS
 MAX_WAITING = 4
 PAINT_SECONDS = 0.04  # A fast model's tokens share a frame.
-BEAT_SECONDS, MAX_BEATS = 0.9, 10
+BEAT_SECONDS, MAX_BEATS = 0.9, 10  # Between a scene's lines, for the audience to follow.
 
 
 class Order(Setup):
@@ -104,9 +104,13 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
 
     async def _carry_out(self, runs: list[Run]) -> None:
         async with self._explaining():
-            await self._play(runs[0])
-            for run in runs[1:]:
-                await _beat(self.visitor)
+            first, *rest = runs
+            if first.exchange.scene:
+                await _learned(first)
+            await self._play(first)
+            for run in rest:
+                await asyncio.sleep(BEAT_SECONDS)
+                await _learned(run)
                 if run.loop.stopped:
                     break
                 await self._show("begun", run.exchange)
@@ -141,12 +145,12 @@ class PlaygroundConsumer(AsyncWebsocketConsumer):
         await self.send(await workers.run(render))
 
 
-async def _beat(visitor: Visitor) -> None:
-    """A pause between a scene's lines, for the audience to follow and for the last line to be learned."""
+async def _learned(run: Run) -> None:
+    """Give the embedding model a while to read what came before a scene's line, as it would between typed ones."""
     for _ in range(MAX_BEATS):
-        await asyncio.sleep(BEAT_SECONDS)
-        if not await workers.run(picture.is_learning, visitor):
+        if run.loop.stopped or not await workers.run(picture.is_learning, run.visitor):
             break
+        await asyncio.sleep(BEAT_SECONDS)
 
 
 def _notice(text: object) -> str:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from recall.models import Lane, Outcome
+from recall.search.results import Cut
 from recall.turn import forgetting
 from recall.turn.lines import Line
 from recall.turn.record import Record
@@ -68,11 +69,14 @@ def _answers(lines: list[Line]) -> list[Line]:
 
 
 def _related(record: Record, lines: list[Line]) -> list[Line]:
+    detail = record.turn.detail
+    if not detail.keywords or any(each.cut == Cut.QUIET for each in detail.candidates):  # It needs no memory.
+        return []
     # Of a memory with two lines, the one in the profile is quoted.
     by_memory = {
         line.memory.pk: line for line in sorted(lines, key=lambda line: line.lane == Lane.PROFILE) if line.memory
     }
-    likely = (each.id for each in record.turn.detail.candidates if each.score >= LIKELY)
+    likely = (each.id for each in detail.candidates if each.score >= LIKELY)
     return [by_memory[pk] for pk in likely if pk in by_memory][: QUOTED - 1]
 
 

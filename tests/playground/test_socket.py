@@ -1,9 +1,11 @@
+import threading
+
 import pytest
 from django.contrib.auth.models import User
 
 from memoryconsole.access.roles import Role, assign
 from memoryconsole.models import Activity
-from memoryconsole.playground import visitor
+from memoryconsole.playground import picture, visitor
 from policies.models import Agent, Chat
 from recall.models import SHARED, Observation, Passage, Session, Turn
 from recall.store import capture
@@ -83,10 +85,11 @@ def test_posing_is_a_logged_dry_run_commands_included(visit, api):
     assert "no chat" in support.say(QUESTION, chat=pretend.pk)
 
 
-def test_the_mode_switch_changes_one_conversation_only(visit, api):
+def test_the_mode_switch_changes_one_conversation_only(visit, api, embed):
     guest = visit()
+    embed()
     assert 'data-outcome="deep_off"' in guest.say("Why did we reject Coolify?", mode="off")
-    assert 'data-outcome="deep_hit"' in guest.say("Why did we reject Coolify?")
+    assert 'data-outcome="deep_hit"' in guest.say("Why did we reject Coolify?", session="two")
     assert api.policy("demo")["mode"] == "escalate"
 
 
@@ -102,8 +105,19 @@ def test_the_controls_reach_the_gate_and_a_skipped_message_is_kept_nowhere(visit
     assert "44-17" not in page
 
 
+def test_a_double_click_plays_a_scene_once(visit, monkeypatch):
+    monkeypatch.setattr(picture, "is_learning", lambda visitor: not clicked.is_set())
+    guest, clicked = visit(), threading.Event()
+    for scene in ("trigger", "trigger", "denied"):
+        guest.send(action="scene", scene=scene)
+    assert "Let this scene end first" in guest.end()
+    clicked.set()
+    assert "database snapshot" in guest.end()
+    assert Turn.objects.count() == 1
+
+
 def test_comparing_shows_both_replies(visit):
-    with_memory, without = visit().say("Why did we reject Coolify?", compare="true").split("Without memory")
+    with_memory, without = visit().say("I’m about to deploy to production.", compare="true").split("Without memory")
     assert "<blockquote>" in with_memory
     assert "<blockquote>" not in without
 
