@@ -51,8 +51,7 @@ def respond(record: Record, heard: Collection[int]) -> Response:
     elif record.turn.outcome == Outcome.NONE:
         lead, quotes = "I am not sure, but this comes closest." if related else nothing, related
     else:
-        news = _news(record, lines, heard)
-        quotes = news + [line for line in related if line not in news]
+        quotes = _unheard(record, lines, related, heard)
         lead = "I am keeping this in mind." if quotes else nothing
     return Response(lead, quotes, [line for line in lines if line not in quotes])
 
@@ -69,19 +68,16 @@ def _answers(lines: list[Line]) -> list[Line]:
 
 
 def _related(record: Record, lines: list[Line]) -> list[Line]:
-    detail = record.turn.detail
-    if not detail.keywords or any(each.cut == Cut.QUIET for each in detail.candidates):  # It needs no memory.
+    candidates = record.turn.detail.candidates
+    if any(each.cut == Cut.QUIET for each in candidates):  # The message needs no memory.
         return []
-    # Of a memory with two lines, the one in the profile is quoted.
-    by_memory = {
-        line.memory.pk: line for line in sorted(lines, key=lambda line: line.lane == Lane.PROFILE) if line.memory
-    }
-    likely = (each.id for each in detail.candidates if each.score >= LIKELY)
-    return [by_memory[pk] for pk in likely if pk in by_memory][: QUOTED - 1]
+    likely = dict.fromkeys(each.id for each in candidates if each.score >= LIKELY)
+    return [line for pk in likely for line in lines if line.memory and line.memory.pk == pk][: QUOTED - 1]
 
 
-def _news(record: Record, lines: list[Line], heard: Collection[int]) -> list[Line]:
-    """What has just joined the profile shows that it is at work. The rest speaks up when a message touches it."""
-    since = record.turn.at - NEW_FOR
-    standing = (line for line in lines if line.lane == Lane.PROFILE)
-    return [line for line in standing if line.memory and line.memory.at > since and line.memory.pk not in heard][:2]
+def _unheard(record: Record, lines: list[Line], related: list[Line], heard: Collection[int]) -> list[Line]:
+    """What has just joined the profile, and what the message touches. No line of the profile is said twice."""
+    since, standing = record.turn.at - NEW_FOR, [line for line in lines if line.lane == Lane.PROFILE]
+    said = [line for line in standing if line.memory and line.memory.pk in heard]
+    news = [line for line in standing if line.memory and line.memory.at > since and line not in related]
+    return [line for line in news + related if line not in said][:QUOTED]

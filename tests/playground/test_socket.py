@@ -88,7 +88,7 @@ def test_posing_is_a_logged_dry_run_commands_included(visit, api):
 def test_the_mode_switch_changes_one_conversation_only(visit, api, embed):
     guest = visit()
     embed()
-    assert 'data-outcome="deep_off"' in guest.say("Why did we reject Coolify?", mode="off")
+    assert 'data-outcome="deep_off"' in guest.say("Which seat do I like on a flight?", mode="off")
     assert 'data-outcome="deep_hit"' in guest.say("Why did we reject Coolify?", session="two")
     assert api.policy("demo")["mode"] == "escalate"
 
