@@ -27,7 +27,7 @@ def test_the_picture_grows_once_a_message_is_read_and_strikes_out_what_changed(v
     zoe.say("I moved to Lisbon last week.", person="Zoe", session="two")
     embed()
     shown = picture(zoe, person="Zoe").text
-    assert "I moved to Lisbon last week.</a>" in shown and "<del>I live in Porto.</del>" in shown
+    assert "I moved to Lisbon last week.</a>" in shown and "<s>I live in Porto.</s>" in shown
 
 
 def test_the_picture_holds_only_what_that_chat_may_see(visit, embed, api):
