@@ -84,3 +84,16 @@ def test_no_scene_hides_its_title_on_a_small_screen_with_a_wide_font(page):
     spilled = "titles => titles.filter(title => title.scrollWidth > title.clientWidth).length"
     assert page.locator(".scene-cards strong").count() == len(demo.SCENES)
     assert page.locator(".scene-cards strong").evaluate_all(spilled) == 0
+
+
+def test_the_picture_follows_a_scene_and_then_the_person_in_the_controls(page, console):
+    picture = page.get_by_role("region", name="What the agent knows")
+    console.settle()
+    page.get_by_role("button", name="Things change").dblclick()
+    expect(page.locator(".said:not(.pending)")).to_have_count(3)
+    expect(picture.locator("s", has_text="I live in Porto.")).to_be_visible()
+    page.get_by_label("Person", exact=True).fill("Zoe")
+    say(page, "I am allergic to peanuts.")
+    expect(picture).to_contain_text("I am allergic to peanuts.")
+    expect(picture).not_to_contain_text("Lisbon")
+    reset(page)
