@@ -7,17 +7,20 @@ from typing import NamedTuple
 from recall.search import wants
 from recall.text import repeats, sentences
 
-HINT, ASKED = 0.05, 0.6  # By wording alone, the chance that is worth an embedding; and the one that is acted on.
+HINT, ASKED = 0.05, 0.65  # By wording alone, the chance that is worth an embedding; and the one that is acted on.
+TELLS = 0.7  # The chance from which a clause tells something new.
+_CLAUSES = 8  # Each takes an embedding.
 _LONGEST = 4000  # A longer message is read by its ends.
 
 # The words that only ask. A search without them finds the topic far more surely.
 _ASKING = re.compile(
     r"(?i)\b(?:(?:can|could|would|will) you|i(?: want| need|['’]d like| would like) you to|on second thoughts?"
     r"|please|pls|kindly|actually|just|forget|erase|delete|remove|wipe|clear|drop|everything|anything|stuff|that|about"
+    r"|so|him|it|scrub|scratch|strike|thing|bit|(?:off|from) the record|(?:last|previous) message"
     r"|(?:do not|don['’]?t|stop|never) (?:keep|remember|store|save|mention)\w*|(?:from|out of|in) (?:your )?memory"
-    r"|(?:what |all )?(?:i|you) (?:ever |have |just )?(?:said|told you|mentioned|know)"
+    r"|(?:what |all )?(?:i|you) (?:ever |have |just )?(?:said|told(?: you)?|mentioned|know)"
     r"|vergiss|lösche?|bitte|alles|was ich(?: dir)?|über|gesagt|erzählt|habe?|olv[ií]da\w*|borra|por favor|lo que"
-    r"|dije|conté|sobre|oublie|efface|supprime|ce que|dit|dimentica|cancella|detto|esque[cç]\w+|apag\w+|disse|falei"
+    r"|dije|conté|sobre|oublie|efface|supprime|ce que|je viens de dire|j'ai|sur|dit|dimentica|cancella|detto|esque[cç]\w+|apag\w+|disse|falei"
     r"|vergeet|verwijder|забудь\w*|удали\w*|пожалуйста|говорила?|unut|sil|zapomnij|usuń|lupakan|hapus)\b"
     r"|请|忘[掉记了]|删[掉除]|我说的|关于|忘れて|消して|削除して|ください|のこと|잊어\w*|지워\w*"
 )
@@ -27,12 +30,18 @@ _TO_KEEP = re.compile(
     r"|^\W*(?:please )?(?:remember|save|keep in mind)\b(?!.*\b(?:forget|delete|erase)\b)|\bno (?:lo |te )?olvides"
     r"|\bnon dimentic|\bnão (?:se )?esque|\bне забу|别忘|不要忘|忘れないで|잊지 ?마"
 )
-# The wordings that the docs promise, whatever the classifier makes of them.
+# Orders that can mean nothing else. Beside a reason or a secret, the classifier often misses them.
+_TAKE = r"(?:forget|erase|delete|wipe|scrub|remove|strike|clear)"
+_ENDS = r"(?: please| pls| ok| though| either)?(?= ?[,.:;!?]|$| but | about )"
 _PLAIN = re.compile(
-    r"(?i)(?:(?:actually|oops|wait|sorry|please),? )*"
-    r"(?:forget|(?:do not|don['’]?t) (?:remember|store)) th(?:at|is)(?:,? please)?[.!]*"
+    r"(?i)(?:^|[.,;!?] | but | so )(?:(?:actually|oops|wait|sorry|no|ok|oh|and|please|pls|kindly|just"
+    r"|(?:can|could|would) (?:you|u)|i(?: want| need|['’]d like) you to) )*(?:"
+    rf"{_TAKE} (?:about )?(?:(?:what|everything|anything|all|that) )*i(?:['’]ve)? (?:just |ever )?(?:said|told|mentioned)"
+    rf"|{_TAKE} (?:[^\s.,]+ ){{0,8}}(?:from|out of) your memory"
+    r"|forget (?:where|who) i |(?:please|pls|kindly) forget (?:about )?(?:my|our|the|that i)\b"
+    rf"|(?:forget|(?:do not|don['’]?t) (?:remember|store|save|keep)) (?:any of )?th(?:at|is){_ENDS})"
 )
-_ABOUT = re.compile(r"(?i)\babout (?:my|our|the) ")
+_ABOUT = re.compile(rf"(?i)\b{_TAKE}\b.* about ")
 _LOOKS_BACK = re.compile(
     r"(?i)\b(?:i just (?:said|told|sent|wrote)|that was|have (?:said|told|sent)|wrong chat|(?:last|previous) message"
     r"|eben|gerade|acabo de|viens de|appena)\b|только что|刚才|刚刚|さっき|今の|방금"
@@ -42,20 +51,32 @@ _CLAUSE_END = re.compile(r"[,:;.!?]\s|[，、：。\n]|\s(?:but|[-–—])\s")
 
 
 class Asking(NamedTuple):
-    topic: str  # Its words, less those that only ask.
-    names_topic: bool  # Rather than meaning what was just said.
+    topic: str  # What it names, if anything, less the words that only ask.
+    looks_back: bool  # Whether it mainly means what was just said.
     holds_secret: bool  # As in "Don't keep this, but I am leaving".
 
 
 def to_forget(text: str) -> Asking | None:
     for words in filterfalse(_TO_KEEP.search, _own_ends(text)):
-        if _PLAIN.fullmatch(words):
-            return Asking("", False, _holds_secret(text))
-        if _chance(wants.of(words, None)) > HINT and _chance(chances := wants.read(words)) >= ASKED:
-            topic = " ".join(_ASKING.sub(" ", words).split())
-            named = chances.forget_topic > chances.forget_last or _ABOUT.search(words)
-            return Asking(topic, bool(named and repeats.terms(topic)), _holds_secret(text))
+        plain = len(words) <= sentences.LONGEST and '"' not in words and _PLAIN.search(words)
+        if not (plain or _chance(wants.of(words, None)) > HINT):
+            continue
+        if _chance(chances := wants.read(words)) >= ASKED or plain:
+            topic = _topic(words)
+            looks_back = not topic or chances.forget_last > chances.forget_topic
+            return Asking(topic, looks_back, _holds_secret(text))
     return None
+
+
+def _topic(words: str) -> str:
+    """Only the clause that asks counts, since a reason beside it would lead the search astray."""
+    clauses = [each for each in _CLAUSE_END.split(words)[:_CLAUSES] if each.strip()]
+    chances = {each: wants.read(each) for each in clauses}
+    asking = max(clauses, key=lambda each: _chance(chances[each]) + chances[each].forget_topic)
+    # In "Forget about Tom, wipe him from your memory", the clause that asks most plainly names nothing.
+    naming = [asking, *(each for each in clauses if _ABOUT.search(each))]
+    topics = (" ".join(_ASKING.sub(" ", each).split()).strip(" .!?") for each in naming)
+    return next(filter(repeats.terms, topics), "")
 
 
 def _own_ends(text: str) -> list[str]:
@@ -83,4 +104,4 @@ def _holds_secret(text: str) -> bool:
         return False
     first, *rest = (text[start:stop] for start, stop in sentences.spans(text))
     clauses = [each for piece in (first, *rest[:-1]) for each in _CLAUSE_END.split(piece) if repeats.terms(each)]
-    return any(wants.read(each).telling > 0.4 for each in clauses[:8] if each != text)
+    return any(wants.read(each).telling > TELLS for each in clauses[:_CLAUSES] if each != text)

@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-import numpy as np
 from django.db.models import QuerySet
 
 from recall.erasure.own import withhold
@@ -67,14 +66,14 @@ def hear(caller: Caller, text: str, at: datetime) -> Request | None:
 
 def _request(caller: Caller, asking: requests.Asking, at: datetime) -> Request:
     theirs = own.everything(caller).filter(at__lte=at, trusted=False).exclude(type=MESSAGE_TYPES["assistant"])
-    last, ids = _last(caller, theirs, at), []
-    if asking.names_topic or not (last or asking.holds_secret):
-        ids = _about(caller, asking.topic, theirs, at)
-        if last and not ids and _related(asking.topic, last.content):
-            ids = [last.pk]
-    elif last and not asking.holds_secret:
-        ids = [last.pk, *_repeated_for(last, theirs)]
-    return Request(caller, ids, found=bool(ids) or asking.holds_secret)
+    if asking.holds_secret and asking.looks_back:
+        return Request(caller, [])
+    last = _last(caller, theirs, at)
+    means_last = bool(last and asking.looks_back)
+    ids = _about(caller, asking.topic, theirs, at, by_words=means_last) if asking.topic else []
+    if last and last.pk not in ids and (means_last or (not ids and _related(asking.topic, last.content))):
+        ids += [last.pk, *_repeated_for(last, theirs)]
+    return Request(caller, ids, found=bool(ids))
 
 
 def _last(caller: Caller, theirs: QuerySet[Observation], at: datetime) -> Observation | None:
@@ -98,19 +97,18 @@ def _repeated_for(question: Observation, theirs: QuerySet[Observation]) -> list[
     return [pk for pk in drawn if turn.reply_id in echoes.of([pk])]
 
 
-def _about(caller: Caller, topic: str, theirs: QuerySet[Observation], at: datetime) -> list[int]:
-    """Their memories that clearly match a topic."""
+def _about(caller: Caller, topic: str, theirs: QuerySet[Observation], at: datetime, *, by_words: bool) -> list[int]:
+    """Their memories that clearly match a topic; `by_words`, only those that hold every word of it."""
     asker, terms = Asker([caller.person]), repeats.terms(topic)
-    ranking = search(caller.reach, topic, at=at, zone=caller.policy.zone, limit=MOST, asker=asker)
+    question = f"What is {topic}?" if topic.lower().startswith(("my ", "our ")) else topic  # The ranker knows these.
+    ranking = search(caller.reach, question, at=at, zone=caller.policy.zone, limit=MOST, asker=asker)
     ours = set(theirs.filter(pk__in=[hit.observation.pk for hit in ranking.hits]).values_list("pk", flat=True))
-    least = NEARLY * max(hit.score for hit in ranking.hits) if ranking.hits and ranking.answered >= CLEAR else np.inf
-    return [
-        hit.observation.pk
-        for hit in ranking.hits
-        if hit.observation.pk in ours
-        and (hit.score >= least or (terms and terms <= repeats.terms(hit.snippet)))
-        and _related(topic, hit.snippet)
-    ]
+    hits = [(hit, terms & repeats.terms(hit.snippet)) for hit in ranking.hits]
+    if ranking.answered < CLEAR and not any(hit.score >= NEARLY and shared for hit, shared in hits):
+        return []
+    best = max(hit.score for hit in ranking.hits)
+    close = (hit for hit, shared in hits if shared == terms or (hit.score >= NEARLY * best and not by_words))
+    return [hit.observation.pk for hit in close if hit.observation.pk in ours and _related(topic, hit.snippet)]
 
 
 def _related(topic: str, text: str) -> bool:
