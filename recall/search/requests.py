@@ -1,6 +1,7 @@
 """Reading a request to forget: whether a message is one, and what it points at."""
 
 import re
+from collections.abc import Iterable
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -20,7 +21,8 @@ _ASKING = re.compile(
     r"|(?:do not|don['’]?t|stop|never) (?:keep|remember|store|save|mention)\w*|(?:from|out of|in) (?:your )?memory"
     r"|(?:what |all )?(?:i|you) (?:ever |have |just )?(?:said|told(?: you)?|mentioned|know)"
     r"|vergiss|lösche?|bitte|alles|was ich(?: dir)?|über|gesagt|erzählt|habe?|olv[ií]da\w*|borra|por favor|lo que"
-    r"|dije|conté|sobre|oublie|efface|supprime|ce que|je viens de dire|j'ai|sur|dit|dimentica|cancella|detto|esque[cç]\w+|apag\w+|disse|falei"
+    r"|dije|conté|sobre|oublie|efface|supprime|ce que|je viens de dire|j'ai|sur|dit"
+    r"|dimentica|cancella|detto|esque[cç]\w+|apag\w+|disse|falei"
     r"|vergeet|verwijder|забудь\w*|удали\w*|пожалуйста|говорила?|unut|sil|zapomnij|usuń|lupakan|hapus)\b"
     r"|请|忘[掉记了]|删[掉除]|我说的|关于|忘れて|消して|削除して|ください|のこと|잊어\w*|지워\w*"
 )
@@ -36,12 +38,13 @@ _ENDS = r"(?: please| pls| ok| though| either)?(?= ?[,.:;!?]|$| but | about )"
 _PLAIN = re.compile(
     r"(?i)(?:^|[.,;!?] | but | so )(?:(?:actually|oops|wait|sorry|no|ok|oh|and|please|pls|kindly|just"
     r"|(?:can|could|would) (?:you|u)|i(?: want| need|['’]d like) you to) )*(?:"
-    rf"{_TAKE} (?:about )?(?:(?:what|everything|anything|all|that) )*i(?:['’]ve)? (?:just |ever )?(?:said|told|mentioned)"
+    rf"{_TAKE} (?:about )?(?:(?:what|everything|anything|all|that) )*"
+    r"i(?:['’]ve)? (?:just |ever )?(?:said|told|mentioned)"
     rf"|{_TAKE} (?:[^\s.,]+ ){{0,8}}(?:from|out of) your memory"
     r"|forget (?:where|who) i |(?:please|pls|kindly) forget (?:about )?(?:my|our|the|that i)\b"
     rf"|(?:forget|(?:do not|don['’]?t) (?:remember|store|save|keep)) (?:any of )?th(?:at|is){_ENDS})"
 )
-_ABOUT = re.compile(rf"(?i)\b{_TAKE}\b.* about ")
+_NAMES = re.compile(rf"(?i)\b(?:{_TAKE}|i (?:said|told you|mentioned)|don['’]?t (?:keep|remember))\b.* about ")
 _LOOKS_BACK = re.compile(
     r"(?i)\b(?:i just (?:said|told|sent|wrote)|that was|have (?:said|told|sent)|wrong chat|(?:last|previous) message"
     r"|eben|gerade|acabo de|viens de|appena)\b|только что|刚才|刚刚|さっき|今の|방금"
@@ -62,21 +65,28 @@ def to_forget(text: str) -> Asking | None:
         if not (plain or _chance(wants.of(words, None)) > HINT):
             continue
         if _chance(chances := wants.read(words)) >= ASKED or plain:
-            topic = _topic(words)
-            looks_back = not topic or chances.forget_last > chances.forget_topic
-            return Asking(topic, looks_back, _holds_secret(text))
+            # The topic may stand in a clause of its own: "What I told you about Tom? Please forget it."
+            named = _topic(filter(_NAMES.search, _clauses(text)))
+            topic = named or _topic([max(_clauses(words), key=_asks)])
+            looks_back = not topic or (
+                _LOOKS_BACK.search(text) if named else chances.forget_last > chances.forget_topic
+            )
+            return Asking(topic, bool(looks_back), not named and _holds_secret(text))
     return None
 
 
-def _topic(words: str) -> str:
-    """Only the clause that asks counts, since a reason beside it would lead the search astray."""
-    clauses = [each for each in _CLAUSE_END.split(words)[:_CLAUSES] if each.strip()]
-    chances = {each: wants.read(each) for each in clauses}
-    asking = max(clauses, key=lambda each: _chance(chances[each]) + chances[each].forget_topic)
-    # In "Forget about Tom, wipe him from your memory", the clause that asks most plainly names nothing.
-    naming = [asking, *(each for each in clauses if _ABOUT.search(each))]
-    topics = (" ".join(_ASKING.sub(" ", each).split()).strip(" .!?") for each in naming)
-    return next(filter(repeats.terms, topics), "")
+def _topic(clauses: Iterable[str]) -> str:
+    """One clause's, since a reason beside it would lead the search astray."""
+    return next(filter(repeats.terms, (" ".join(_ASKING.sub(" ", each).split()).strip(".!?") for each in clauses)), "")
+
+
+def _clauses(text: str) -> list[str]:
+    return [each for each in _CLAUSE_END.split(text[:_LONGEST]) if each.strip()][:_CLAUSES] or [text]
+
+
+def _asks(clause: str) -> float:
+    chances = wants.read(clause)
+    return _chance(chances) + chances.forget_topic
 
 
 def _own_ends(text: str) -> list[str]:
@@ -103,5 +113,5 @@ def _holds_secret(text: str) -> bool:
     if _LOOKS_BACK.search(text):
         return False
     first, *rest = (text[start:stop] for start, stop in sentences.spans(text))
-    clauses = [each for piece in (first, *rest[:-1]) for each in _CLAUSE_END.split(piece) if repeats.terms(each)]
-    return any(wants.read(each).telling > TELLS for each in clauses[:_CLAUSES] if each != text)
+    clauses = filter(repeats.terms, _clauses("\n".join([first, *rest[:-1]])))
+    return any(wants.read(each).telling > TELLS for each in clauses if each != text)

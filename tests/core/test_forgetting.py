@@ -28,7 +28,9 @@ def hidden():
     return list(Observation.objects.filter(muted=True).order_by("pk").values_list("content", flat=True))
 
 
-@pytest.mark.parametrize("asking", ["Forget that", "Please forget what I just said.", "Bitte vergiss, was ich gerade gesagt habe"])
+@pytest.mark.parametrize(
+    "asking", ["Forget that", "Please forget what I just said.", "Bitte vergiss, was ich gerade gesagt habe"]
+)
 def test_the_last_message_goes_with_the_request_and_both_replies(api, asking):
     talk(api, "I keep bees", "Lovely.")
     talk(api, SECRET, "That is a lot.")
@@ -76,6 +78,21 @@ def test_a_topic_takes_the_askers_own_clear_matches(api, embed):
     embed()
     context = api.turn(asking := "Please forget my peanut allergy", group(), history_length=0)["context"]
     assert hidden() == [*allergy, asking] and FORGOTTEN in context and "worse" not in context
+
+
+@pytest.mark.parametrize(
+    "asking",
+    [
+        "My wife borrows this tablet, so please forget the loan from Dennis",
+        "What I told you about Dennis? Forget that.",
+    ],
+)
+def test_a_topic_is_found_beside_a_reason_or_in_a_sentence_of_its_own(api, embed, asking):
+    api.tell(SECRET, chat(session="old"))
+    api.tell("My wife reads on the tablet")
+    embed()
+    api.tell(asking)
+    assert hidden() == [SECRET, asking]
 
 
 def test_the_model_is_told_when_nothing_matched(api, embed):
