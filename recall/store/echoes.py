@@ -79,7 +79,7 @@ def of(ids: Iterable[int], *, edit: str | None = None) -> dict[int, int]:
                     found[pk] = memory.pk
                     in_view += _readers(reply.memory)
         # What showed them to be echoes may be gone by now: a turn's record, or the vector of an earlier text.
-        found |= {pk: source for pk, source in known if pk not in ids}
+        found |= {pk: source for pk, source in known if source and pk not in ids}
     return found
 
 

@@ -80,8 +80,8 @@ def _last(caller: Caller, theirs: QuerySet[Observation], at: datetime) -> Observ
     """Their latest message here that is more than small talk. None if that has been forgotten already."""
     if not (session := caller.conversation):
         return None
-    latest = session.observations.filter(session_key=session.key, agent=caller.agent, at__range=(at - RECENT, at))
-    latest = latest.filter(type=MESSAGE_TYPES["user"]).order_by("-at", "-pk").values_list("pk", flat=True)
+    recent = session.observations.filter(session_key=session.key, agent=caller.agent, at__range=(at - RECENT, at))
+    latest = recent.filter(type=MESSAGE_TYPES["user"]).order_by("-at", "-pk").values_list("pk", flat=True)
     for message in theirs.filter(pk__in=list(latest[:MOST])).order_by("-at", "-pk")[:3]:
         if message.muted or wants.read(message.content).chat < 0.7:
             return None if message.muted else message
