@@ -42,6 +42,7 @@ def respond(record: Record, heard: Collection[int]) -> Response:
     lines = [line for line in record.lines if line.memory or line.lane == Lane.SUMMARY]
     notices = [line.text for line in record.lines if line.lane == Lane.NOTICE]
     related = _related(record, lines)
+    quotes: list[Line]
     if forgetting.FORGOTTEN in notices:
         lead, quotes = "Done. That is out of my memory.", []
     elif forgetting.NOT_FOUND in notices:

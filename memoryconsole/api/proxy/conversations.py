@@ -109,7 +109,7 @@ class Conversation:
         return self.call.is_retry or not (
             turn.policy_version != caller.agent.version
             or _SINCE.rows(person=self.person, agent=self.agent, turn=turn.pk, limit=1)
-            or caller.reach.observations().filter(pk__gt=turn.message).exclude(pk=turn.reply or 0).exists()
+            or caller.reach.observations().filter(pk__gt=turn.message).exclude(replied_in=turn.pk).exists()
         )
 
     def _with_id(self, start: str) -> list[Known]:
