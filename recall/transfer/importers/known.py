@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from policies.gate import Reason
-from recall.models import ErasureMark, Observation, Turn
+from recall.models import ErasureMark, Observation, Session, Turn
 from recall.store.planner import unindexed
 from recall.transfer.importers.entries import Entry
 from recall.transfer.importers.sessions import Sessions
@@ -22,6 +22,7 @@ class Row(NamedTuple):
     session_id: int | None
     session_key: str
     person: str
+    pool: str
     private: bool
     key: str
     external_id: str
@@ -36,35 +37,16 @@ class Known:
 
     def __init__(self, entries: list[Entry], sessions: Sessions) -> None:
         self.sessions = sessions
-        real = Observation.objects.filter(unindexed(agent__in=sessions.agent_ids, realm=""))
-        own = {session.pk for session in sessions.found.values()}
-        unsigned = [entry for entry in entries if entry.unsigned]
-        others = sessions.on_keys({entry.owners_key or entry.place.session_key for entry in unsigned})
-
+        self._own = {session.pk for session in sessions.found.values()}
         self._by_key: defaultdict[tuple[int, str], list[Row]] = defaultdict(list)
-        for row in {
-            row.pk: row
-            for found in (
-                real.filter(session__in=own, key__in=_keys(entries)),
-                real.filter(session__in=set(others) - own, key__in=_keys(unsigned)),
-                real.filter(session=None, key__in=_keys([e for e in entries if e.owners_key or not e.place.chat])),
-            )
-            for row in _rows(found)
-        }.values():
+        for row in _rows(self._with_keys(entries)):
             self._by_key[row.agent_id, row.key].append(row)
-
         self._by_words: defaultdict[tuple[int, str, str], list[Row]] = defaultdict(list)
-        times = {entry.draft.at for entry in entries if entry.twin_by in ("external_id", "session_key")}
-        twins = list(_rows(Observation.objects.filter(unindexed(realm=""), agent__in=sessions.agent_ids, at__in=times)))
-        if heard := [entry for entry in entries if entry.twin_by == "chat" and entry.place in sessions.chats]:
-            span = min(e.draft.at for e in heard) - _DELIVERY, max(e.draft.at for e in heard) + _DELIVERY
-            chats, texts = {sessions.chats[e.place] for e in heard}, {e.draft.content for e in heard}
-            twins += _rows(real.filter(unindexed(at__range=span), session__chat__in=chats, content__in=texts))
-        for row in twins:
+        for row in _rows(self._at_times(entries)):
             self._by_words[row.agent_id, row.type, row.content].append(row)
 
         names = {key.partition(":")[2] for key in _keys(entries)}
-        turns = Turn.objects.filter(session__in=own, key__in=names, reason=Reason.PAUSED)
+        turns = Turn.objects.filter(session__in=self._own, key__in=names, reason=Reason.PAUSED)
         self._unheard: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         for session, name, person in turns.values_list("session", "key", "person"):
             self._unheard[session, name].append(person)
@@ -93,7 +75,11 @@ class Known:
         draft, by = entry.draft, entry.twin_by
         rows = self._by_words.get((self._agent(entry), draft.type, draft.content), []) if by else []
         if by == "chat":
-            near = [row for row in rows if row.person == draft.person and abs(row.at - draft.at) <= _DELIVERY]
+            near = [
+                row
+                for row in rows
+                if row.pool == draft.pool and row.person == draft.person and abs(row.at - draft.at) <= _DELIVERY
+            ]
             return [row for row in near if not row.key.startswith(("u:#", "a:#"))]  # Those are imports.
         return [row for row in rows if row.at == draft.at and getattr(row, by) == getattr(draft, by)]
 
@@ -106,12 +92,33 @@ class Known:
     def was_erased(self, entry: Entry) -> bool:
         return bool(self._marks) and any((self._agent(entry), mark) in self._marks for mark in _marks(entry))
 
+    def _with_keys(self, entries: list[Entry]) -> Iterator[QuerySet[Observation]]:
+        real = Observation.objects.filter(unindexed(agent__in=self.sessions.agent_ids, realm=""))
+        yield real.filter(session__in=self._own, key__in=_keys(entries))
+        unsigned = [entry for entry in entries if entry.unsigned]
+        everybodys = Session.objects.filter(key__in={e.owners_key or e.place.session_key for e in unsigned})
+        yield real.filter(session__in=everybodys.exclude(pk__in=self._own), key__in=_keys(unsigned))
+        yield real.filter(session=None, key__in=_keys([e for e in entries if e.owners_key or not e.place.chat]))
+
+    def _at_times(self, entries: list[Entry]) -> Iterator[QuerySet[Observation]]:
+        for by in {entry.twin_by for entry in entries} - {""}:
+            some = [entry for entry in entries if entry.twin_by == by]
+            times, keys = {entry.draft.at for entry in some}, {entry.place.session_key for entry in some}
+            texts = unindexed(realm="", content__in={entry.draft.content for entry in some})
+            found = Observation.objects.filter(texts, agent__in=self.sessions.agent_ids)
+            if by == "chat":
+                chats = {self.sessions.chats[e.place] for e in some if e.place in self.sessions.chats}
+                theirs = Session.objects.filter(chat__in=chats).values("key")
+                yield found.filter(session_key__in=theirs, at__range=(min(times) - _DELIVERY, max(times) + _DELIVERY))
+            else:
+                yield found.filter(Q(session_key__in=keys) if by == "session_key" else Q(), at__in=times)
+
     def _agent(self, entry: Entry) -> int:
         return self.sessions.agents[entry.place.agent].pk
 
 
-def _rows(found: QuerySet[Observation]) -> Iterator[Row]:
-    return map(Row._make, found.values_list(*Row._fields))
+def _rows(queries: Iterator[QuerySet[Observation]]) -> Iterator[Row]:
+    return (Row._make(row) for found in queries for row in found.values_list(*Row._fields))
 
 
 def _keys(entries: list[Entry]) -> set[str]:

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
 
+from django.db.models import Exists, OuterRef
+
 from policies.agents import agent_named, chat_row, default_policy
 from policies.chats import ResolvedChat
 from policies.models import Agent, Chat
-from recall.models import Session
-from recall.store import aliases
+from recall.models import Observation, Read, Session, Turn
 from recall.store.pauses import History
-from recall.store.planner import unindexed
 from recall.transfer.importers.entries import Entry, Place
 from recall.transfer.importers.places import is_made_up
 
@@ -56,11 +56,6 @@ class Sessions:
             keys |= self._keys_of(self.chats[place])  # The file does not say which of them it was in.
         return any(history.covers(key, place.chat, place.person, at) for key in keys)
 
-    def on_keys(self, keys: Collection[str]) -> list[int]:
-        """Everybody's sessions on these keys."""
-        real = unindexed(chat__agent__in=self.agent_ids, chat__realm="")
-        return list(Session.objects.filter(real, key__in=keys).values_list("pk", flat=True))
-
     def open(self, entries: list[Entry]) -> None:
         """Create what these entries lack, and give their drafts an agent and a session."""
         by_chat: defaultdict[tuple[str, ResolvedChat], list[Entry]] = defaultdict(list)
@@ -95,8 +90,6 @@ def close_empty(ids: Collection[int]) -> None:
     """Remove the sessions and chats that a move has emptied, so that the wrong person is not listed for them."""
     sessions = Session.objects.filter(pk__in=ids)
     chats = list(sessions.values_list("chat", flat=True))
-    agents = list(Agent.objects.filter(chats__in=chats).distinct())
-    sessions.filter(paused=False, observations=None, turns=None, reads=None).delete()
+    used = [Exists(model.objects.filter(session=OuterRef("pk"))) for model in (Observation, Turn, Read)]
+    sessions.filter(*(~each for each in used), paused=False).delete()
     Chat.objects.filter(pk__in=chats, paused=False, sessions=None).delete()
-    for agent in agents:
-        aliases.prune(agent)
