@@ -58,7 +58,7 @@ class Reader:
             example = _person(min(users))
             yield (
                 "",
-                Notice(f"Mem0's memories stay with their users, such as {example}. People can link them to others."),
+                Notice(f"Mem0's memories stay with their users, such as {example}. Link them on the People page."),
             )
         for place, memory in self.memories:
             if memory.expiration_date and memory.expiration_date < timezone.now():

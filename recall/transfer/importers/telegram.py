@@ -54,7 +54,9 @@ class _Row(Fields):
 
     @property
     def words(self) -> str:
-        text = self.text if isinstance(self.text, str) else "".join(getattr(p, "text", p) for p in self.text)  # type: ignore[arg-type]
+        text = (
+            self.text if isinstance(self.text, str) else "".join(p if isinstance(p, str) else p.text for p in self.text)
+        )
         if self.forwarded_from and text:  # They are somebody else's words.
             return f"Forwarded from {self.forwarded_from}:\n" + re.sub("(?m)^", "> ", text)
         return text
