@@ -34,6 +34,7 @@ def request(subject: Subject, *, by: str, keep_replies: bool = False, reference:
                 return waiting
         erasure = subject.agent.erasures.create(
             **same,
+            realm=subject.realm,
             fingerprint="" if subject.kind == Kind.OWN else Erasure.fingerprint_of(subject.name),
             keep_replies=keep_replies,
             reference=reference,

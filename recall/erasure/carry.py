@@ -46,10 +46,10 @@ def apply(carried: list[Carried]) -> int:
 
 
 def _read(agent: Agent) -> Carried:
-    done = agent.erasures.filter(state__in=[State.PURGING, State.DONE]).exclude(kind=Kind.EXPIRED)
+    done = agent.erasures.filter(realm="", state__in=[State.PURGING, State.DONE]).exclude(kind=Kind.EXPIRED)
     hidden = {
         row.requested_at: {_own_mark(each.observation) for each in row.requested.select_related("observation")}
-        for row in agent.erasures.filter(state=State.REQUESTED, kind=Kind.OWN)
+        for row in agent.erasures.filter(realm="", state=State.REQUESTED, kind=Kind.OWN)
     }
     marks = set(agent.erasure_marks.values_list("digest", flat=True))
     return Carried(agent.name, list(done.values(*_FIELDS, "finished_at")), marks, hidden)

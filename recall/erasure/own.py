@@ -51,4 +51,6 @@ def withhold(caller: Caller, ids: Collection[int]) -> Erasure:
 
 
 def _subject(caller: Caller, ids: Collection[int]) -> Subject:
-    return Subject(caller.agent, Erasure.Kind.OWN, "" if caller.realm else caller.person, ids=sorted(ids))
+    return Subject(
+        caller.agent, Erasure.Kind.OWN, "" if caller.realm else caller.person, ids=sorted(ids), realm=caller.realm
+    )

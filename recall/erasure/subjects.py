@@ -24,6 +24,7 @@ class Subject:
     people: list[str] = field(default_factory=list)
     chats: list[Chat] = field(default_factory=list)
     ids: list[int] = field(default_factory=list)  # The memories of a forget request.
+    realm: str = ""
 
     def memory_ids(self) -> list[int]:
         if self.kind == Erasure.Kind.OWN:

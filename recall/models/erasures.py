@@ -27,6 +27,7 @@ class Erasure(models.Model):
         DECLINED = "declined", "Declined"
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="erasures", db_index=False)
+    realm = models.CharField(max_length=64, default="")  # A playground's are not put before operators.
     kind = models.CharField(max_length=16, choices=Kind)
     subject = models.TextField(default="")  # A person's or a chat's id is blanked along with the rest.
     fingerprint = models.CharField(max_length=64, default="", db_index=True)  # Still answers "was this id erased?".

@@ -5,6 +5,7 @@ from policies.chats import Address
 from recall import erasure
 from recall.erasure import own
 from recall.models import Erasure, Observation
+from recall.store import capture
 from recall.store.caller import identify
 from tests.audit.traces import in_tables
 from tests.console import chat, group
@@ -100,3 +101,12 @@ def test_a_forget_request_waits_for_an_operator(api, operator, decision):
     done(operator, operator.post(f"/erasures/{row.pk}/{decision}/").url)
 
     assert (api.get(fact) is not None) == bool(in_tables("quokkagym")) == (decision == "decline")
+
+
+def test_what_is_forgotten_in_the_playground_is_not_listed(operator):
+    pretend = identify(Address(**chat()), realm="user:1")
+    hidden, erased = (capture.message(pretend, text, text).pk for text in ("one", "two"))
+    own.withhold(pretend, [hidden])
+    own.erase(pretend, erased, by="the person")
+    assert Observation.objects.get().muted
+    assert "No erasures yet" in operator.get("/erasures/").text

@@ -65,7 +65,7 @@ class Link(forms.Form):
 
 @requires(Role.SUPPORT)
 def erasures(request: Request) -> HttpResponse:
-    rows = Erasure.objects.select_related("agent")
+    rows = Erasure.objects.filter(realm="").select_related("agent")
     waiting_first = Case(When(state=Erasure.State.REQUESTED, then=0), default=1)
     page = paginate(request, rows.exclude(kind=Kind.EXPIRED).order_by(waiting_first, "-pk"))
     return render(request, "audit/erasures.html", {"page": page, "expired": rows.filter(kind=Kind.EXPIRED)})
