@@ -11,6 +11,8 @@ from recall.turn.lanes.findings import Deep
 from recall.turn.lines import Line
 from recall.turn.trace import Trace
 
+STRONG = 4  # So many pointers go before the lines that the profile had no room for.
+OVERFLOW, SURE = 4, 0.55  # The most such lines, and how certain each must be.
 _NOTICES = {Outcome.NO_INTENT: context.NO_INTENT_NOTE, Outcome.UNAVAILABLE: context.UNAVAILABLE_NOTE}
 
 
@@ -79,10 +81,14 @@ def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:
         room.add(Line.of(Lane.DEEP, hit))
     if policy.pointers and trace.ranking and not deep.declined:
         for hit in trace.ranking.worthy:
-            if room.in_view_has(hit.snippet):
-                hit.cut = Cut.IN_HISTORY
-            if hit.observation.pk not in room.drawn:
-                room.add(_beyond_the_profile(Line.of(Lane.POINTER, hit), room.lines))
+            hit.cut = Cut.IN_HISTORY if room.in_view_has(hit.snippet) else None
+        pointers = [Line.of(Lane.POINTER, hit) for hit in trace.ranking.worthy if hit.observation.pk not in room.drawn]
+        # What the profile had no room for matters more than the weaker hits, unless the turn keeps quiet.
+        overflow = [replace(line, lane=Lane.POINTER) for line in standing if line not in room.lines and line.score >= SURE]
+        pointers[STRONG:STRONG] = overflow[:OVERFLOW] if pointers else []
+        for line in pointers:
+            if line.memory and line.memory.pk not in room.drawn:
+                room.add(_beyond_the_profile(line, room.lines))
     return _in_order(room.lines, trace.ranking.hits if trace.ranking else [])
 
 

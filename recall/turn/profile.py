@@ -84,7 +84,7 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
     need = {
         place: 9 * each.pinned
         + each.certainty
-        + 0.25 * bool(each.label & Label.CONSTRAINT)
+        + 0.15 * bool(each.label & Label.CONSTRAINT)
         + ranking.bearing.get((each.observation, each.start), 0)
         for place, each in enumerate(said)
         if each.overtaken_by is None and _stands(each)
@@ -93,10 +93,10 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
     for place, each in enumerate(said):
         if doubted := [need[old] for old in each.doubts if old in need]:
             need[place] = max(doubted) + 0.01
-    chosen = sorted(need, key=need.__getitem__, reverse=True)[: 2 * USUAL]
-    found = _loaded(scope, past, said, chosen).values()
+    chosen = sorted(need, key=need.__getitem__, reverse=True)[: 3 * USUAL]
     return [
-        Line(Lane.PROFILE, sentences.opening(each.text, MAX_CHARS // 2), each.memory, each.start, 1.0) for each in found
+        Line(Lane.PROFILE, sentences.opening(each.text, MAX_CHARS // 2), each.memory, each.start, min(need[place], 1))
+        for place, each in _loaded(scope, past, said, chosen).items()
     ]
 
 
