@@ -80,11 +80,8 @@ def _fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
 
     facts, cuts = found.facts, choosing.cuts(found)
     leaders = _leaders(found, ranked.logits - 3 * np.array(list(map(bool, cuts))), limit + limit // 2 + 2)
-    said = choosing.as_sentences(found)
     checked = np.array([number for number in leaders if not cuts[number]][:CHECKED], int)
-    # What changes an answer tends to bear on the question too.
-    behind = np.clip(ranked.logits - ranked.logits[checked, None], -6, 0)
-    chances = changes.overtaking(said.some(checked), said, 1 + 0.35 * behind)
+    chances = choosing.overtaking(found, checked, ranked.logits)
     overtaking: dict[tuple[int, int], float] = {}
     numbers = {int(facts["observation"][number]): number for number in leaders}
     for row, later in zip(*np.nonzero(chances >= changes.POSSIBLE), strict=True):
@@ -117,6 +114,11 @@ def _fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
             ranking.hits.append(hit)
     ranking.bearing = dict(zip(facts[["observation", "start"]].tolist(), scores, strict=True))
     ranking.answered = 0 if best is None else ranker.answered(found, measured, ranked, best)
+    # The scores so far only compare the candidates. Where even the best is a poor answer, all of them say so.
+    scale = 0.4 + 0.6 * ranking.answered
+    ranking.threshold *= scale
+    for hit in ranking.hits:
+        hit.score *= scale
 
 
 def _leaders(found: Candidates, logits: np.ndarray, count: int) -> list[int]:

@@ -42,13 +42,15 @@ def cuts(found: Candidates) -> list[Cut | None]:
     facts, after = found.facts, found.known[found.window[:, REACH + 1 :]]
     person = after["traits"] & Trait.REPLY == 0
     answer = after[np.arange(len(after)), person.argmax(axis=1)]
+    # A reply such as "444" means nothing without its question.
+    bare_answer = ~person[:, 0] & (after["length"][:, 0] < 3) & ~labels.has(after[:, 0], Label.DOES_NOT_KNOW)
     reasons = {
         Cut.IN_HISTORY: np.isin(facts["observation"], list(found.asker.history)),
         Cut.REMOVED: facts["traits"] & Trait.REMOVED > 0,
         Cut.FOREIGN: (found.foreign > 0.65) & ~_asked_for(found),
         Cut.SMALL_TALK: labels.has(facts, Label.SMALL_TALK),
         Cut.NO_ANSWER: labels.has(facts, Label.DOES_NOT_KNOW),
-        Cut.SAME_QUESTION: labels.has(facts, Label.ASKS_PAST) | _asks_the_same(found),
+        Cut.SAME_QUESTION: labels.has(facts, Label.ASKS_PAST) | _asks_the_same(found) & ~bare_answer,
         Cut.DISPUTED: (facts["traits"] & Trait.REPLY > 0)
         & (facts["speaker"] == 0)
         & labels.has(answer, Label.CORRECTION),
@@ -72,6 +74,18 @@ def _asks_the_same(found: Candidates) -> np.ndarray:
         & (labels.chance(found.facts, Label.LASTING) < 0.5)
         & (found.facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0)
     )
+
+
+def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """For each of these candidates, the chance that each other one has changed its answer to the question."""
+    said = as_sentences(found)
+    # What changes an answer tends to bear on the question too.
+    chances = changes.overtaking(said.some(checked), said, 1 + 0.35 * np.clip(logits - logits[checked, None], -6, 0))
+    announced = labels.chance(said.facts, Label.CHANGING) > 0.5
+    # The question may tell the two apart, as with two order numbers, or a sister's birthday and a brother's.
+    held = found.keywords.held(found.ids[found.own])
+    apart = (held[checked, None] > held).any(axis=2)
+    return chances * np.where(announced, 1, np.where(apart, 0.1, 0.5))
 
 
 def as_sentences(found: Candidates) -> changes.Sentences:

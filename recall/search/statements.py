@@ -15,7 +15,8 @@ from recall.store.passages import Trait
 STANDING = Label.INSTRUCTION | Label.CONSTRAINT | Label.NAME
 CHANGES = 40  # So many of the newest changes are checked against the statements.
 FRAME = 6  # How many sentences back a message is read for a sign that what follows is pasted or invented.
-CERTAIN = 0.7  # What it takes for anything but a withdrawal to end a standing line.
+WITHDRAWN = 0.12  # A withdrawal takes back something, so the likeliest line needs little proof.
+CERTAIN = 0.7  # What it takes otherwise to end a standing line.
 
 
 class Said(NamedTuple):
@@ -61,10 +62,9 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
     vectors = unit(reader.vectors(ids))
     centred = unit(vectors - fitted.meaning().get("centre", vectors.mean(axis=0))) if vectors.any() else None
     said = changes.Sentences(facts, [terms.split() for terms in reader.terms(ids)], centred)
-    leaning = 2.5 * labels.has(facts, Label.WITHDRAWAL)  # A withdrawal takes back something.
     chances = np.concatenate(
         [
-            changes.overtaking(said.some(some), said, leaning)
+            changes.overtaking(said.some(some), said, 0)
             for some in np.array_split(np.arange(len(ids)), len(ids) // 64 + 1)
         ]
     )
@@ -74,9 +74,10 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
     chances *= (kinds == 0)[:, None] | withdraws | (kinds[:, None] & kinds > 0)
     standing = chances * (kinds > 0)[:, None]
     likeliest = withdraws & (standing == standing.max(axis=0)) & (standing > 0)
-    enough = np.where(likeliest, changes.LIKELY, np.where(kinds > 0, CERTAIN, changes.SURE)[:, None])
-    enough = np.where(labels.has(facts, Label.CONSTRAINT)[:, None], np.maximum(enough, changes.SURE), enough)
-    ends = (chances >= enough) & ~pinned[:, None]
+    # One later sentence mostly ends one line. Ending a constraint by mistake is the worst error.
+    enough = np.where((kinds > 0)[:, None] | (chances < chances.max(axis=0)), CERTAIN, changes.SURE)
+    enough = np.where(likeliest & ~labels.has(facts, Label.CONSTRAINT)[:, None], WITHDRAWN, enough)
+    ends = (chances >= enough) & (likeliest | ~labels.has(facts, Label.CONSTRAINT)[:, None]) & ~pinned[:, None]
     doubts = ~ends & likeliest & (chances >= changes.POSSIBLE)
     return [
         Said(

@@ -86,6 +86,8 @@ def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:
         # What the profile had no room for matters more than the weaker hits, unless the turn keeps quiet.
         overflow = [replace(line, lane=Lane.POINTER) for line in standing if line not in room.lines and line.score >= SURE]
         pointers[STRONG:STRONG] = overflow[:OVERFLOW] if pointers else []
+        for line in pointers[: not room.drawn]:
+            room.add_shortened(_beyond_the_profile(line, room.lines), room.left)
         for line in pointers:
             if line.memory and line.memory.pk not in room.drawn:
                 room.add(_beyond_the_profile(line, room.lines))

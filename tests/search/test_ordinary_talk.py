@@ -103,7 +103,8 @@ def test_a_reply_that_the_person_objected_to_is_never_given(api, ask):
 )
 def test_a_fact_is_found_by_other_words(api, ask, told, question):
     api.tell(told)
-    assert place(ask(question), told) < 3
+    api.policy(profile=False, max_memories=3)
+    assert any(told in row for row in ask(question))
 
 
 @pytest.mark.parametrize(
@@ -135,7 +136,7 @@ def test_no_sentence_is_cut(api, ask):
 
 
 def test_in_a_group_i_means_the_asker(api, ask):
-    api.policy(allowed_chat_types=["direct", "group"])
+    api.policy(allowed_chat_types=["direct", "group"], profile=False)
     foods = {
         "Ana": "peanuts",
         "Bo": "shellfish",

@@ -29,6 +29,8 @@ _ASKING = (
     "How did {who} {what}",
     "When did {who} {what}",
 )
+# The histories seldom have sessions on days that follow each other, or codes that differ by one digit.
+LEAST = {"Date: within": 2.5, "Keywords: share": 0.8}
 UNRANKED = ("standing", "resume", "overview", "forget")
 
 
@@ -78,6 +80,11 @@ def in_own_words(history):
         text = chance.choice(_ASKING).format(who=who, what=" ".join(picked))
         text += f" on {day.day} {day:%B %Y}?" if dated else "?"
         questions.append({"kind": "own words", "question": text, "expect": [sentence], "asker": message["speaker"]})
+    for message in chance.sample(told, 3):
+        day = stores.NOW - timedelta(days=message["days_ago"])
+        text = chance.choice(("What did I do on {}?", "What happened on {}?", "What did we talk about on {}?"))
+        question = {"kind": "own words", "question": text.format(f"{day.day} {day:%B %Y}"), "asker": message["speaker"]}
+        questions.append(question | {"expect": [message["text"]]})
     return corpus.History(history.name, history.messages, history.questions + questions)
 
 
@@ -142,7 +149,7 @@ def rank_weights(all_cases):
         value = counts @ np.log(every / wanted) + SHRINK * (apart**2).sum() / 2 + (flat @ flat) / 4
         return value, ((blends * slope[:, None]).astype(np.float32).T @ table + SHRINK * apart + weights / 2).ravel()
 
-    bounds = [(0 if name.startswith(ranker.MATCHES) else None, None) for name in names] * blends.shape[1]
+    bounds = [(LEAST.get(name, 0) if name.startswith(ranker.MATCHES) else None, None) for name in names] * blends.shape[1]
     return minimise(loss, np.zeros(len(bounds)), bounds).reshape(-1, len(names))
 
 
