@@ -31,6 +31,7 @@ _ASKING = (
 )
 # The histories seldom have sessions on days that follow each other, or codes that differ by one digit.
 LEAST = {"Date: within": 2.5, "Keywords: share": 0.8}
+REFUSED = 0.75  # Most of those questions are near misses on purpose, so far more of the ordinary ones are refused.
 UNRANKED = ("standing", "resume", "overview", "forget")
 
 
@@ -154,7 +155,7 @@ def rank_weights(all_cases):
 
 
 def answer_weights(all_cases, weights):
-    """The bias is set so that nine in ten and a half questions about things never said come out below one half."""
+    """The bias is set so that `REFUSED` of the questions about things never said come out below one half."""
     rows, truth, kinds = [], [], []
     for case in all_cases:
         parts = np.array(list(case.signals.values()), np.float32).T * (ranker.blend(case.found.query) @ weights)
@@ -166,7 +167,7 @@ def answer_weights(all_cases, weights):
             kinds.append(case.question["kind"])
     rows, absent = np.array(rows), np.array(kinds) == "absent"
     found = logistic(rows, truth, weights=1 + 2.0 * absent, bounds=[(0, None)] * rows.shape[1])
-    found[-1] = -np.quantile(rows[absent] @ found[:-1], 0.9)
+    found[-1] = -np.quantile(rows[absent] @ found[:-1], REFUSED)
     return found
 
 
