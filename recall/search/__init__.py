@@ -79,7 +79,8 @@ def _fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
         ranked = ranker.rank(found, measured)
 
     facts, cuts = found.facts, choosing.cuts(found)
-    leaders = _leaders(found, ranked.logits - 3 * np.array(list(map(bool, cuts))), limit + limit // 2 + 2)
+    ranked.logits -= choosing.demotions(cuts)
+    leaders = _leaders(found, ranked.logits, limit + limit // 2 + 2)
     checked = np.array([number for number in leaders if not cuts[number]][:CHECKED], int)
     chances = choosing.overtaking(found, checked, ranked.logits)
     overtaking: dict[tuple[int, int], float] = {}

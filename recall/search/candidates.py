@@ -58,7 +58,8 @@ def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, bread
     def best(ids: np.ndarray, count: int) -> np.ndarray:
         facts = reader.facts(ids)
         order = varied(facts)
-        return ids[order[~labels.has(facts[order], Label.ASKS_PAST | Label.DOES_NOT_KNOW)][:count]]
+        empty = labels.has(facts[order], Label.ASKS_PAST | Label.DOES_NOT_KNOW)  # A search may still want a few.
+        return ids[order[~empty | (empty.cumsum() <= 2)][:count]]
 
     def by_words(found: Keywords, count: int, among: np.ndarray | None = None) -> np.ndarray:
         promise = found.scores * (1 + 0.3 * query.names_speaker_of(found.facts)) - found.facts["length"] * 0.02

@@ -16,6 +16,7 @@ LEADERS = 3  # So many hits are shown with all that fits of their message.
 SHUFFLED = 10
 LONG, SHORT = 420, 240  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
+_DEMOTIONS: dict[Cut | None, float] = dict.fromkeys((Cut.SAME_QUESTION, Cut.NO_ANSWER, Cut.SMALL_TALK, Cut.IN_HISTORY), 5)
 
 
 @dataclass(eq=False)
@@ -57,6 +58,11 @@ def cuts(found: Candidates) -> list[Cut | None]:
     }
     table, names = np.array([*reasons.values(), np.ones(len(facts), bool)]), [*reasons, None]
     return [names[place] for place in table.argmax(axis=0).tolist()]
+
+
+def demotions(cuts: list[Cut | None]) -> np.ndarray:
+    """What says nothing matches a question all too well, and must take no share of the score from the answer."""
+    return np.array([_DEMOTIONS.get(cut, 0) for cut in cuts], np.float32)
 
 
 def _asked_for(found: Candidates) -> np.ndarray:

@@ -68,7 +68,7 @@ def take_turn(
             trace.outcome = Outcome.TRIGGER_HIT if trace.notes else Outcome.UNAVAILABLE
         trace.lines = budget.lines(trace, standing, message.in_view)
     result = record.build(trace, message)
-    return result if dry_run else record.save(result, caller, message, request and request.carry_out)
+    return result if dry_run else record.save(result, caller, message, request.carry_out if request else None)
 
 
 def _recall(question: Question, trace: Trace) -> list[Line]:
