@@ -24,10 +24,8 @@ NOT_FOUND = (
     "memory. Say so. They can list and erase memories with /active-memory show."
 )
 
-CLEAR, NEARLY = (
-    0.35,
-    0.85,
-)  # The chance that a topic's best match is right, and the share of its score that others need.
+CLEAR = 0.35  # The chance that a topic's best match is right.
+NEARLY = 0.85  # The share of its score that further matches need.
 RELATED = 0.2  # The least cosine between a topic and a sentence that has none of its words.
 RECENT = timedelta(hours=12)
 MOST = 30
@@ -104,7 +102,7 @@ def _about(caller: Caller, topic: str, theirs: QuerySet[Observation], at: dateti
     ranking = search(caller.reach, question, at=at, zone=caller.policy.zone, limit=MOST, asker=asker)
     ours = set(theirs.filter(pk__in=[hit.observation.pk for hit in ranking.hits]).values_list("pk", flat=True))
     hits = [(hit, terms & repeats.terms(hit.snippet)) for hit in ranking.hits]
-    if ranking.answered < CLEAR and not any(hit.score >= NEARLY and shared for hit, shared in hits):
+    if ranking.answered < CLEAR and not any(shared for _, shared in hits[:1]):
         return []
     best = max(hit.score for hit in ranking.hits)
     close = (hit for hit, shared in hits if shared == terms or (hit.score >= NEARLY * best and not by_words))
