@@ -6,7 +6,7 @@ COPIES = 3
 
 
 def varied(facts: np.ndarray) -> np.ndarray:
-    """The given order of passages, with all but a few copies of any one text put last, so that they crowd out nothing."""
+    """The given order, with all but a few copies of any one text put last, so that they crowd out nothing."""
     # Copies of one text share this number, and other texts seldom do.
     shapes = (facts["label"].astype(np.int64) << 30) ^ (facts["traits"].astype(np.int64) << 20)
     shapes ^= (facts["length"] << 10) + facts["stop"] - facts["start"] + facts["person"]

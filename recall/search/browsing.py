@@ -25,9 +25,7 @@ def last_conversation(load: Load, reader: Reader, asker: Asker, at: int) -> list
     if not len(spoken := facts[facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0]):
         return []
     # A last session of a single message is seldom the one that is meant, so the one before it comes too.
-    sessions = spoken["session"][spoken["observation"] != spoken["observation"][0]][:1].tolist() + [
-        spoken["session"][0]
-    ]
+    sessions = [spoken["session"][0], *spoken["session"][spoken["observation"] != spoken["observation"][0]][:1]]
     ids = list(dict.fromkeys(facts["observation"][np.isin(facts["session"], sessions)].tolist()))[:LAST_MESSAGES]
     memories = load(ids)
     return [

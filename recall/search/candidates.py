@@ -31,22 +31,24 @@ class Candidates:
     window: np.ndarray  # For each candidate, the places in `ids` of the passages around it. It is in the middle.
     terms: list[list[str]]  # Each candidate's.
 
-    @property
-    def own(self) -> np.ndarray:
-        return self.window[:, REACH]
+    def __post_init__(self) -> None:
+        self.own = self.window[:, REACH]
+        self.held = self.keywords.held(self.ids)  # Which keywords each of `ids` holds.
+        self._lay_out()
 
-    @property
-    def facts(self) -> np.ndarray:
-        return self.known[self.own]
+    def label(self, places: np.ndarray, found: np.ndarray) -> None:
+        self.known["label"][places] = found
+        self._lay_out()
 
-    @property
-    def foreign(self) -> np.ndarray:
-        """The chance that each is pasted or invented, in a person's message."""
-        facts = self.facts
-        chance = np.maximum(
-            labels.chance(facts, Label.FOREIGN), labels.framed(facts, self.known[self.window[:, :REACH]])
+    def _lay_out(self) -> None:
+        self.around = self.known.take(self.window)
+        self.facts = self.known.take(self.own)
+        self.same = self.around["observation"] == self.facts["observation"][:, None]  # Which are of its own message.
+        # The chance that each is pasted or invented, in a person's message.
+        self.foreign = np.maximum(
+            labels.chance(self.facts, Label.FOREIGN), labels.framed(self.facts, self.around[:, :REACH])
         )
-        return chance * (facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0)
+        self.foreign *= self.facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0
 
 
 def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, breadth: int) -> Candidates | None:

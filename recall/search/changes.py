@@ -24,7 +24,10 @@ class Sentences(NamedTuple):
 
 
 def overtaking(earlier: Sentences, later: Sentences, leaning: np.ndarray | float) -> np.ndarray:
-    """For each of `earlier`, the chance that each of `later` overtakes it. `leaning` is added to the log odds that they are about the same thing."""
+    """For each of `earlier`, the chance that each of `later` overtakes it.
+
+    `leaning` is added to the log odds that they are about the same thing.
+    """
     old, new = earlier.facts[:, None], later.facts[None]
     if earlier.vectors is None:
         weights = fitted.wording()["keywords change"]
@@ -38,7 +41,7 @@ def overtaking(earlier: Sentences, later: Sentences, leaning: np.ndarray | float
     corrects = next_message & labels.has(new, Label.CORRECTION) & (labels.chance(new, Label.ASKING) < 0.5)
     after = (new["at"] > old["at"]) | (new["at"] == old["at"]) & (new["observation"] > old["observation"])
     after &= (new["traits"] ^ old["traits"]) & Trait.REPLY == 0
-    # Somebody else may change a shared fact, but that is never sure, and nobody changes what another says of themselves.
+    # Somebody else may change a shared fact, though never surely, but not what a person says of themselves.
     own = (new["person"] == old["person"]) & (new["speaker"] == old["speaker"])
     voice = np.where(own, 1, LIKELY * ~labels.has(old, labels.LASTING_KINDS & ~Label.FACT))
     return chance(related + leaning + 4 * corrects) * chance(replaces + corrects) * after * voice
@@ -47,11 +50,17 @@ def overtaking(earlier: Sentences, later: Sentences, leaning: np.ndarray | float
 def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:
     """A row for each earlier sentence, a column for each later one, and then what speaks for a change."""
     old, new = earlier.facts[:, None], later.facts[None]
-    known = {term: place for place, term in enumerate({term for terms in earlier.terms for term in terms})}
-    holds = np.zeros((len(earlier.terms) + len(later.terms), len(known) + 1), np.float32)
-    cells = [(row, known.get(term, -1)) for row, terms in enumerate([*earlier.terms, *later.terms]) for term in terms]
-    holds[tuple(np.array(cells, int).reshape(-1, 2).T)] = 1
-    shared = holds[: len(earlier.terms), :-1] @ holds[len(earlier.terms) :, :-1].T
+    holders: dict[str, list[int]] = {}
+    for row, terms in enumerate(earlier.terms):
+        for term in terms:
+            holders.setdefault(term, []).append(row * len(later.terms))
+    cells = [
+        row + column
+        for column, terms in enumerate(later.terms)
+        for term in holders.keys() & terms
+        for row in holders[term]
+    ]
+    shared = np.bincount(np.array(cells, int), minlength=old.size * new.size).reshape(old.size, new.size)
     overlap = shared / (np.minimum(old["length"], new["length"]) + 1)
     changing, kinds = labels.chance(new, Label.CHANGING), old["label"] & new["label"]
     standing = labels.has(old, Label.INSTRUCTION | Label.CONSTRAINT)

@@ -1,6 +1,7 @@
 """Reading the best candidates side by side: which say nothing or the same, and which has overtaken another."""
 
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from recall.models import Observation
 from recall.search import changes, labels
 from recall.search.candidates import REACH, Candidates
 from recall.search.labels import Label
-from recall.search.results import Cut, Hit
+from recall.search.results import Cut
 from recall.store.passages import Trait
 from recall.text import lexicon, words
 
@@ -16,7 +17,9 @@ LEADERS = 3  # So many hits are shown with all that fits of their message.
 SHUFFLED = 10
 LONG, SHORT = 420, 240  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
-_DEMOTIONS: dict[Cut | None, float] = dict.fromkeys((Cut.SAME_QUESTION, Cut.NO_ANSWER, Cut.SMALL_TALK, Cut.IN_HISTORY), 5)
+_DEMOTIONS: dict[Cut | None, float] = dict.fromkeys(
+    (Cut.SAME_QUESTION, Cut.NO_ANSWER, Cut.SMALL_TALK, Cut.IN_HISTORY), 5
+)
 
 
 @dataclass(eq=False)
@@ -40,7 +43,7 @@ class Choice:
 
 def cuts(found: Candidates) -> list[Cut | None]:
     """Why each candidate could never be injected."""
-    facts, after = found.facts, found.known[found.window[:, REACH + 1 :]]
+    facts, after = found.facts, found.around[:, REACH + 1 :]
     person = after["traits"] & Trait.REPLY == 0
     answer = after[np.arange(len(after)), person.argmax(axis=1)]
     # A reply such as "444" means nothing without its question.
@@ -67,9 +70,8 @@ def demotions(cuts: list[Cut | None]) -> np.ndarray:
 
 def _asked_for(found: Candidates) -> np.ndarray:
     """Which lie in a message that holds much of what the question names."""
-    messages = found.known["observation"][found.window]
-    held = found.keywords.held(found.ids)[found.window] * (messages == messages[:, REACH, None])[..., None]
-    return held.max(axis=1) @ found.keywords.share > (0.25 if found.query.wants.past > 0.5 else 0.5)
+    held = found.held[found.window.T] * found.same.T[..., None]
+    return held.max(axis=0) @ found.keywords.share > (0.25 if found.query.wants.past > 0.5 else 0.5)
 
 
 def _asks_the_same(found: Candidates) -> np.ndarray:
@@ -89,7 +91,7 @@ def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray) -> np
     chances = changes.overtaking(said.some(checked), said, 1 + 0.35 * np.clip(logits - logits[checked, None], -6, 0))
     announced = labels.chance(said.facts, Label.CHANGING) > 0.5
     # The question may tell the two apart, as with two order numbers, or a sister's birthday and a brother's.
-    held = found.keywords.held(found.ids[found.own])
+    held = found.held[found.own]
     apart = (held[checked, None] > held).any(axis=2)
     return chances * np.where(announced, 1, np.where(apart, 0.1, 0.5))
 
@@ -100,39 +102,20 @@ def as_sentences(found: Candidates) -> changes.Sentences:
 
 def cut_copies(choices: list[Choice]) -> None:
     """Of messages that say the same, the latest stays, with the best one's score."""
-    kept: list[tuple[Choice, list[str]]] = []
+    kept: dict[tuple[str, ...], Choice] = {}
     for choice in choices:
         if choice.cut:
             continue
-        said = words.split(f"{choice.memory.title} {choice.text}")
-        first = next((each for each, its in kept if _same_voice(each, choice) and _copies(said, its)), None)
-        if first is None:
-            kept.append((choice, said))
+        # "I live in Oslo" from two people is two facts. Order is meaning, and one word can be the whole point.
+        memory = choice.memory
+        said = filterfalse(lexicon.FILLERS.__contains__, words.split(f"{memory.title} {choice.text}"))
+        if (first := kept.setdefault((memory.person, memory.speaker, memory.role, *said), choice)) is choice:
             continue
-        if (choice.memory.at, choice.memory.pk) > (first.memory.at, first.memory.pk):
-            for name in ("number", "memory", "fact"):
-                held = getattr(first, name)
-                setattr(first, name, getattr(choice, name))
-                setattr(choice, name, held)
-        choice.cut, choice.follows = Cut.NEAR_COPY, []
-        choice.copy_of = first.memory.pk
-
-
-def _same_voice(one: Choice, other: Choice) -> bool:
-    """ "I live in Oslo" from two people is two facts."""
-    return (one.memory.person, one.memory.speaker, one.memory.role) == (
-        other.memory.person,
-        other.memory.speaker,
-        other.memory.role,
-    )
-
-
-def _copies(one: list[str], other: list[str]) -> bool:
-    """Order is meaning, and one changed word can be the whole point. So a copy only adds a word or two at an end."""
-    fewer, more = (one, other) if len(one) <= len(other) else (other, one)
-    if len(more) - len(fewer) > 2 or f" {' '.join(fewer)} " not in f" {' '.join(more)} ":
-        return False
-    return lexicon.FILLERS.issuperset(set(more) - set(fewer))
+        if (memory.at, memory.pk) > (first.memory.at, first.memory.pk):
+            first.number, choice.number = choice.number, first.number
+            first.memory, choice.memory = choice.memory, first.memory
+            first.fact, choice.fact = choice.fact, first.fact
+        choice.cut, choice.copy_of = Cut.NEAR_COPY, first.memory.pk
 
 
 def cut_echoes(found: Candidates, choices: list[Choice]) -> None:
@@ -192,30 +175,25 @@ def order(choices: list[Choice], overtaking: dict[tuple[int, int], float]) -> li
     return list(placed)
 
 
-def hit_of(found: Candidates, choice: Choice, scores: dict[int, float], *, leader: bool) -> Hit:
-    """The sentence, with those beside it that are worth their room. `scores` goes by places in `found.ids`."""
-    start, stop, memory = int(choice.fact["start"]), int(choice.fact["stop"]), choice.memory
-    places = found.window[choice.number]
-    beside = found.known[places]
-    welcome = (beside["observation"] == memory.pk) & (beside["traits"] & Trait.REMOVED == 0)
-    welcome &= labels.chance(beside, Label.FOREIGN) <= max(labels.chance(choice.fact, Label.FOREIGN), 0.6)
-    worth = (
-        np.array([scores.get(place, 0) for place in places.tolist()]) / choice.score
-        + labels.chance(beside, Label.LASTING) * 0.8
-    )
-    welcome &= leader | (worth >= CLOSE)
-    for side in sorted(np.flatnonzero(welcome).tolist(), key=lambda side: -worth[side]):
-        wider = min(start, int(beside["start"][side])), max(stop, int(beside["stop"][side]))
-        between = beside["traits"][min(side, REACH) : max(side, REACH)]
-        if wider[1] - wider[0] <= (LONG if leader else SHORT) and not (between & Trait.REMOVED).any():
-            start, stop = wider
-    snippet = memory.content[start:stop] or memory.title
-    return Hit(
-        memory,
-        choice.score,
-        snippet,
-        cut=choice.cut,
-        copy_of=choice.copy_of,
-        overtaken_by=choice.overtaken_by,
-        doubts=choice.doubts,
-    )
+def snippets(found: Candidates, choices: list[Choice], scores: np.ndarray) -> list[str]:
+    """Each one's sentence, with those beside it that are worth their room."""
+    numbers, by_place = [each.number for each in choices], np.zeros(len(found.ids))
+    by_place[found.own] = scores
+    around, foreign = found.around[numbers], labels.chance(found.around[numbers], Label.FOREIGN)
+    # A line runs up to the first sentence that it must not hold.
+    barred = ~found.same[numbers] | (around["traits"] & Trait.REMOVED > 0)
+    barred |= foreign > np.maximum(foreign[:, REACH, None], 0.6)
+    barred[:, REACH:], barred[:, REACH::-1] = barred[:, REACH:].cumsum(axis=1), barred[:, REACH::-1].cumsum(axis=1)
+    worth = by_place[found.window[numbers]] / scores[numbers, None] + labels.chance(around, Label.LASTING) * 0.8
+    texts, usable = [], 0
+    for choice, row, spans in zip(
+        choices, np.where(barred, -1, worth).tolist(), around[["start", "stop"]].tolist(), strict=True
+    ):
+        least, most = (0, LONG) if usable < LEADERS else (CLOSE, SHORT)
+        start, stop = spans[REACH]
+        for value, (before, after) in sorted(zip(row, spans, strict=True), reverse=True):
+            if value >= least and max(stop, after) - min(start, before) <= most:
+                start, stop = min(start, before), max(stop, after)
+        texts.append(choice.memory.content[start:stop] or choice.memory.title)
+        usable += choice.cut is None
+    return texts

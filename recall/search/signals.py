@@ -12,23 +12,21 @@ Signals = dict[str, np.ndarray]
 
 def measure(found: Candidates) -> Signals:
     window, facts = found.window, found.facts
-    messages = found.known["observation"][window]
-    same = messages == messages[:, REACH, None]
+    messages, same = found.around["observation"], found.same
     rows, sides = np.arange(len(window)), np.arange(window.shape[1]) - REACH
     # The nearest other message on each side.
     before = messages == messages[rows, np.maximum(same.argmax(axis=1) - 1, 0)][:, None]
     after = messages == messages[rows, -1 - np.maximum(same[:, ::-1].argmax(axis=1) - 1, 0)][:, None]
     before, after = before & ~same & (sides < 0), after & ~same & (sides > 0)
-    asked = before & (found.known["traits"][window] & Trait.QUESTION > 0)
+    asked = before & (found.around["traits"] & Trait.QUESTION > 0)
     parts = {"message": same, "message before": before, "question before": asked, "message after": after}
     return _words(found, parts) | _meaning(found, parts) | _standing(found, facts) | _dates(found, facts)
 
 
 def _words(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
     keywords, facts = found.keywords, found.facts
-    held = keywords.held(found.ids)
-    own, around = held[found.own], held[found.window]
-    covered = {name: (around * part[..., None]).max(axis=1) for name, part in parts.items()}
+    own, around = found.held[found.own], found.held[found.window.T]
+    covered = {name: (around * part.T[..., None]).max(axis=0) for name, part in parts.items()}
     earlier = found.earlier_keywords
     return {
         "Keywords: BM25": np.log1p(own @ keywords.rarity / (0.7 + facts["length"] / 25)) / 2,
@@ -36,7 +34,7 @@ def _words(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
         "Keywords: share, allowing for spelling": np.maximum(own, keywords.nearly(found.terms)) @ keywords.share,
         "Keywords: share in its message": covered.pop("message") @ keywords.share,
         **{f"Neighbours: words of the {name}": each @ keywords.share for name, each in covered.items()},
-        "Neighbours: words all around": around.max(axis=1) @ keywords.share,
+        "Neighbours: words all around": around.max(axis=0) @ keywords.share,
         "Neighbours: words of the session": keywords.in_sessions(facts["session"]),
         "Follow-up: words": np.log1p(earlier.held(found.ids[found.own]) @ earlier.rarity) / 2
         if earlier
@@ -50,11 +48,11 @@ def _meaning(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
     cosines = found.vectors @ found.meaning.vectors.T * 3
     # A passage that has not been embedded yet gets the cosine that its keywords make likely.
     waiting = ~found.vectors.any(axis=1)
-    cosines[waiting] = 1.8 * np.sqrt(found.keywords.held(found.ids[waiting]) @ found.keywords.share)[:, None]
+    cosines[waiting] = 1.8 * np.sqrt(found.held[waiting] @ found.keywords.share)[:, None]
     alike, bearing, leaning = cosines[found.own].T
     around = cosines[:, :2].mean(axis=1)[found.window]
     best = {name: np.maximum(around * part, 0).max(axis=1) for name, part in parts.items()}
-    whole = np.einsum("cw,cwd->cd", parts["message"].astype(np.float32), found.vectors[found.window])
+    whole = (parts["message"][:, None].astype(np.float32) @ found.vectors[found.window])[:, 0]
     return {
         "Meaning: of its whole message": (around * parts["message"]).sum(axis=1)
         / np.maximum(np.sqrt(np.vecdot(whole, whole)), 1),

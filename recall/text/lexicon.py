@@ -26,8 +26,8 @@ FRAMING = _set("""
 # Characters that only hold a sentence together. A question is cut at them.
 PARTICLES = "的了是我你他她它们吗呢吧啊在和与也就都很这那哪什么怎谁有个私何僕"
 
-# What a copy of a sentence may add at its ends.
-FILLERS = _set("ok okay oh yeah yes btw well hey hi so and also anyway please thanks")
+# What a copy of a sentence may add.
+FILLERS = _set("ok okay oh yeah yes btw hey hi so also anyway please thanks")
 
 TIME_WORDS = _set("""
     yesterday today tonight tomorrow ago last next recently lately week weeks weekend month months year years since

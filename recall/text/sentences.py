@@ -13,7 +13,8 @@ OWN_END = 300
 
 _END = re.compile(r"""(?:[.!?…؟।]+["'”’»)]*(?=\s)|[。！？；]+[」』”）]*|\n)\s*""")
 _ABBREVIATED = re.compile(
-    r"(?:\b(?:[A-HJ-Z]|[DMSJ]r|Mrs?|Ms|St|Sra|Dra|Prof|Nr|vs|approx)|\b\w\.[^\W\d]|(?:^|\b(?:am|de[nr]|[vz][ou]m) )\d\d?)"
+    r"(?:\b(?:[A-HJ-Z]|[DMSJ]r|Mrs?|Ms|St|Sra|Dra|Prof|Nr|vs|approx)|\b\w\.[^\W\d]"
+    r"|(?:^|\b(?:am|de[nr]|[vz][ou]m) )\d\d?)"
     r"\.\s+$",
     re.MULTILINE,
 )

@@ -84,7 +84,9 @@ def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:
             hit.cut = Cut.IN_HISTORY if room.in_view_has(hit.snippet) else None
         pointers = [Line.of(Lane.POINTER, hit) for hit in trace.ranking.worthy if hit.observation.pk not in room.drawn]
         # What the profile had no room for matters more than the weaker hits, unless the turn keeps quiet.
-        overflow = [replace(line, lane=Lane.POINTER) for line in standing if line not in room.lines and line.score >= SURE]
+        overflow = [
+            replace(line, lane=Lane.POINTER) for line in standing if line not in room.lines and line.score >= SURE
+        ]
         pointers[STRONG:STRONG] = overflow[:OVERFLOW] if pointers else []
         for line in pointers[: not room.drawn]:
             room.add_shortened(_beyond_the_profile(line, room.lines), room.left)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Literal
 
 from django.db.models import TextChoices
@@ -23,7 +24,7 @@ from recall.text import sentences
 from recall.turn.lines import Line
 
 MAX_CHARS = 700  # With its wrapper.
-USUAL = 5  # About so many lines fit.
+USUAL = 3  # About so many of a turn's hits are in its profile anyway.
 MOST_STANDING, MOST = 200, 500  # The newest so many statements are read for a turn, and for a list of them all.
 
 
@@ -93,7 +94,9 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
     for place, each in enumerate(said):
         if doubted := [need[old] for old in each.doubts if old in need]:
             need[place] = max(doubted) + 0.01
-    chosen = sorted(need, key=need.__getitem__, reverse=True)[: 3 * USUAL]
+    chosen = sorted(need, key=need.__getitem__, reverse=True)
+    sizes = accumulate(min(said[place].stop - said[place].start, MAX_CHARS // 2) + 25 for place in chosen)
+    chosen = chosen[: sum(size < 2 * MAX_CHARS for size in sizes)]
     return [
         Line(Lane.PROFILE, sentences.opening(each.text, MAX_CHARS // 2), each.memory, each.start, min(need[place], 1))
         for place, each in _loaded(scope, past, said, chosen).items()

@@ -10,7 +10,7 @@ from tests.training import corpus
 LASTING = {"instruction", "constraint", "name", "identity", "fact"}
 FLEETING = {"order", "question", "passing", "chat"}
 PAST = {"recall", "list", "overview", "resume"}
-# Most of what people say belongs in no profile. So the histories' other sentences serve as counterexamples, but for these.
+# Most of what people say belongs in no profile. So the histories' other sentences are counterexamples, but for these.
 _STANDING = re.compile(
     r"(?i)allerg|intoleran|diabet|vegan|vegetarian|halal|kosher|coeliac|celiac|sober|pregnan|wheelchair|call me|"
     r"\b(?:i'?m|am|name is|name's|it's) (?-i:[A-Z])|from now|going forward|always|never|stop|answers|replies|again"

@@ -150,7 +150,9 @@ def rank_weights(all_cases):
         value = counts @ np.log(every / wanted) + SHRINK * (apart**2).sum() / 2 + (flat @ flat) / 4
         return value, ((blends * slope[:, None]).astype(np.float32).T @ table + SHRINK * apart + weights / 2).ravel()
 
-    bounds = [(LEAST.get(name, 0) if name.startswith(ranker.MATCHES) else None, None) for name in names] * blends.shape[1]
+    bounds = [(LEAST.get(name, 0) if name.startswith(ranker.MATCHES) else None, None) for name in names] * blends.shape[
+        1
+    ]
     return minimise(loss, np.zeros(len(bounds)), bounds).reshape(-1, len(names))
 
 
@@ -173,7 +175,7 @@ def answer_weights(all_cases, weights):
 
 
 def change_weights(all_cases, *, meaning):
-    """From the written pairs, and from the histories, where most pairs of sentences have nothing to do with each other."""
+    """From the written pairs, and from the histories, where most sentences have nothing to do with each other."""
     pairs = corpus.rows("pairs")
     earlier, later = (_sentences([pair[side] for pair in pairs], meaning) for side in (1, 2))
     unseen = [place for place, pair in enumerate(pairs) if corpus.held_out(pair[1], 2)]  # By the classifiers.

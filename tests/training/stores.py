@@ -1,4 +1,4 @@
-"""Putting a history into a real store, and asking its questions there. The everyday benchmark does the same over HTTP."""
+"""Putting a history into a real store, and judging what its questions get."""
 
 import re
 from datetime import UTC, datetime, timedelta
