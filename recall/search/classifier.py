@@ -45,7 +45,7 @@ class Classifier:
         return dict(zip(self.classes, softmax(logits).T, strict=True))
 
     def of_vectors(self, vectors: np.ndarray, model: fitted.Weights) -> np.ndarray:
-        hidden = np.maximum(unit(vectors - model["centre"]) @ model[f"{self.name} in"] + model[f"{self.name} bias"], 0)
+        hidden = np.maximum(unit(vectors[:, : len(model["centre"])] - model["centre"]) @ model[f"{self.name} in"] + model[f"{self.name} bias"], 0)
         return hidden @ model[f"{self.name} out"] + model[f"{self.name} prior"]
 
 

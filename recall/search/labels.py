@@ -58,7 +58,7 @@ def of(vectors: np.ndarray | None, texts: Sequence[str], traits: np.ndarray) -> 
         Label.CERTAINTY: kind["instruction"] + kind["constraint"] + kind["name"] + kind["identity"],
     }
     steps = sum(np.rint(np.minimum(each, 1) * 7).astype(np.int32) << place for place, each in chances.items())
-    return (Label.READ + steps + sum(bit * each for bit, each in flags.items())).astype(np.int32)
+    return np.array(Label.READ + steps + sum(bit * each for bit, each in flags.items()), np.int32)
 
 
 def chance(facts: np.ndarray | np.void, place: int) -> np.ndarray:

@@ -81,11 +81,14 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
     doubts = ~ends & likeliest & (chances >= changes.POSSIBLE)
     return [
         Said(
-            *fact[["observation", "start", "stop", "label"]].item(),
-            pinned=bool(pinned[place]),
-            certainty=float(labels.chance(fact, Label.CERTAINTY)),
-            overtaken_by=int((chances[place] * ends[place]).argmax()) if ends[place].any() else None,
-            doubts=tuple(np.flatnonzero(doubts[:, place]).tolist()),
+            int(fact["observation"]),
+            int(fact["start"]),
+            int(fact["stop"]),
+            int(fact["label"]),
+            bool(pinned[place]),
+            float(labels.chance(fact, Label.CERTAINTY)),
+            int((chances[place] * ends[place]).argmax()) if ends[place].any() else None,
+            tuple(np.flatnonzero(doubts[:, place]).tolist()),
         )
         for place, fact in enumerate(facts)
     ]

@@ -93,9 +93,8 @@ def test_a_second_allergy_does_not_end_the_first(api, standing):
 
 def test_when_more_qualify_than_fit_the_constraint_stays(api, standing):
     api.tell("I'm allergic to peanuts.", at="2026-01-01T09:00:00Z")
-    for number, topic in enumerate(
-        ["recipes", "poems", "emails", "tables", "code", "dates", "prices", "maps", "songs", "jokes"]
-    ):
+    topics = ["recipes", "poems", "emails", "tables", "code", "dates", "prices", "maps", "songs", "jokes"]
+    for number, topic in enumerate(topics):
         api.tell(
             f"From now on, whenever you write {topic} for me, always number every line.", chat(session=f"s{number}")
         )
