@@ -37,7 +37,8 @@ def fill(api, post, names=NAMES):
         post("/users/", username="".join(filter(str.isalnum, name)), role=2)
         post("/agents/main/people/", person=person, other=f"slack:{name}")
         post("/agents/main/lists/denied/", text=f"no-{''.join(name.split())}", label=name)
-        erasure = post("/erasures/new/", agent="main", kind="person", name=person, reference=name[:64])
+        # A count reads each reply that had its subject in view. Later names add none for these chats, unlike for "ops".
+        erasure = post("/erasures/new/", agent="main", kind="chat", name=person, reference=name[:64])
         pages = pages or [
             *(f"/{each}/" for each in LISTS.split()),
             *(f"/agents/main/{each}" for each in OF_AGENT.split()),
