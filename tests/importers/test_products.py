@@ -137,9 +137,10 @@ def test_a_log_of_requests_adds_each_message_once_and_conversations_that_open_al
     assert load(log, **ANA).messages == 0
 
 
-def test_openai_conversations_go_to_the_user_that_they_name(load, stored):
-    load([{"messages": products.openai(), "user": name} for name in ("ana", "tom")], **ANA)
-    assert stored("person") == ["webchat:ana"] * 2 + ["webchat:tom"] * 2
+def test_openai_conversations_go_to_the_user_that_they_name_unless_that_one_is_denied(load, api, stored):
+    api.policy(denied_chat_ids=["eve"])
+    load([{"messages": products.openai(), "user": name} for name in ("ai", "tom", "eve")], **ANA)
+    assert stored("person") == ["webchat:ai"] * 2 + ["webchat:tom"] * 2
 
 
 @pytest.mark.parametrize("owner", [{}, {"person": "telegram:777"}, {"shared": True}])

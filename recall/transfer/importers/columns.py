@@ -55,7 +55,8 @@ def message(row: dict[str, Any], options: Options, product: str) -> Message | Le
     name = str(row.get("conversation") or "").strip()
     key = name if name.startswith("agent:") else foreign_key(product, name) if name else ""
     named = {field: row.get(field) for field in ("speaker", "who", "sender_id")}
-    named = {field: value for field, value in named.items() if str(value).strip().lower() not in lines.ROLES}
+    if not row.get("role"):
+        named = {field: value for field, value in named.items() if str(value).strip().lower() not in lines.ROLES}
     fields = {field: row.get(field) for field in ("text", "provider", "type", "id", "reply_to", "at", "chat_id")}
     fields |= {
         "agent": row.get("agent") or options.required_agent,
@@ -66,6 +67,8 @@ def message(row: dict[str, Any], options: Options, product: str) -> Message | Le
     }
     if row.get("group_id"):
         fields |= {"chat_id": row["group_id"], "type": "group"}
-    if isinstance(read := lines.read(fields, options), Message):
-        read.numbered = read.where.session_key.startswith(FOREIGN) and read.id.isdecimal()
+    if isinstance(read := lines.read(fields, options), Message) and read.where.session_key.startswith(FOREIGN):
+        read.numbered = read.id.isdecimal()
+        if read.where.type in ("", "direct"):  # The sender's own chat, so that denying or pausing it covers this.
+            read.where = read.where._replace(chat_id=read.where.chat_id or read.where.sender_id)
     return read
