@@ -4,7 +4,7 @@ import subprocess
 import sys
 from importlib import import_module
 
-USUAL = ["recall", "intent", "speed"]
+USUAL = ["everyday", "recall", "intent", "speed"]
 
 if sys.argv[1:]:
     import_module(f"tests.benchmarks.{sys.argv.pop(1)}").main()

@@ -1,57 +1,38 @@
-"""How many questions about the past the intent check catches, and how many other messages it flags."""
+"""How well the classifiers do on messages and sentences that they were not fitted on."""
 
 import argparse
-import json
-import os
-import time
-from pathlib import Path
-from statistics import quantiles
+from statistics import fmean
 
 from tests.benchmarks import evaluation
-from tests.lanes import intent_cases
-
-HELD_OUT = "Model-labelled, held out"
-
-
-def sets():
-    yield "Model-labelled, fitted on", [case[1:] for name in intent_cases.FITTED_ON for case in intent_cases.read(name)]
-    yield "Model-labelled, unseen", [case[1:] for case in intent_cases.read("unseen")]
-    fresh = list(intent_cases.read("fresh"))
-    yield HELD_OUT, [case[1:] for case in fresh]
-    for language in sorted({case[0] for case in fresh}):
-        yield f"{HELD_OUT}: {language}", [case[1:] for case in fresh if case[0] == language]
-    if folder := os.environ.get("EVAL_DIR"):
-        for name, label in {"intent.jsonl": None, "no-memory.jsonl": False, "locomo/questions.jsonl": True}.items():
-            rows = map(json.loads, (Path(folder) / name).read_text(encoding="utf-8").splitlines())
-            yield name, [(row.get("text") or row["question"], row.get("recall", label)) for row in rows]
+from tests.training import corpus
 
 
 def share(found):
-    return f"{sum(found) / len(found):.3f} ({sum(found)} of {len(found)})" if found else ""
+    return f"{fmean(found):.3f} ({sum(found)} of {len(found)})" if found else ""
+
+
+def row(name, pairs):
+    """`pairs` says for each case whether it was flagged, and whether it should have been."""
+    return [name, *(share([bool(flagged) for flagged, label in pairs if label == wanted]) for wanted in (True, False))]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Set EVAL_DIR to add the public sets.")
-    parser.add_argument(
-        "--mistakes", action="store_true", help="also list what was misjudged, but for the held-out set"
-    )
-    arguments = parser.parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    evaluation.add_option(parser)
+    data = parser.parse_args().data
     evaluation.use_django()
-    from recall.turn.lanes.intent import detect
+    import numpy as np
 
-    mistakes = []
-    print("| Set | Caught | False alarms | p50 ms | p99 ms |\n|---|---|---|---|---|")
-    for name, cases in sets():
-        found, times = {True: [], False: []}, []
-        for text, label in cases:
-            intent = detect(text)
-            start = time.process_time()
-            detect(text)
-            times.append((time.process_time() - start) * 1000)
-            found[label].append(intent.found)
-            if intent.found != label and not name.startswith(HELD_OUT):
-                mistakes.append(f"{name}: {text} → {intent.why}")
-        cuts = quantiles(times, n=100)
-        print(f"| {name} | {share(found[True])} | {share(found[False])} | {cuts[49]:.2f} | {cuts[98]:.2f} |")
-    if arguments.mistakes:
-        print("", *mistakes, sep="\n")
+    from recall.search import embedding, labels, wants
+    from recall.turn.lanes.intent import ENOUGH
+
+    embedding.load()
+    sets = {f"Asks about the past: `{name}`": corpus.intent(f"unseen/{name}") for name in ("intent.txt", "intent-hard.txt")}
+    if data:
+        sets["Asks about the past: `intent.jsonl`"] = [(each["text"], each["recall"]) for each in evaluation.read(data / "intent.jsonl")]
+    rows = [row(name, [(wants.read(text).past >= ENOUGH, label) for text, label in cases]) for name, cases in sets.items()]
+    kinds, texts = zip(*(each for each in corpus.rows("sentences", 1) if corpus.held_out(each[1])), strict=True)
+    found = labels.of(np.array(list(map(embedding.read, texts))), texts, np.zeros(len(texts), int))
+    for kind in ("instruction", "constraint", "name"):
+        rows.append(row(f"Sentence: {kind}", [(bits & labels.KINDS[kind], each == kind) for bits, each in zip(found, kinds, strict=True)]))
+    evaluation.table(["Check", "Caught", "False alarms"], rows)
