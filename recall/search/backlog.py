@@ -75,19 +75,19 @@ def catch_up() -> bool:
 def _step(end: Prepared[Passage]) -> int:
     backend().keep_up()
     queues = _queues()
-    current = [queue for queue in queues if queue.version == index.VERSION and embedding.status() == "ready"]
+    current = [queue for queue in queues if queue.version == passages.VERSION and embedding.status() == "ready"]
     current.sort(key=lambda queue: queue.model != FRESH)
     ids = [pk for queue in current for pk in _batch(queue, end)]
     done = _embed(ids) if ids else 0
     # Old passages serve until their successors can be embedded at once. The oldest go first, to keep the ids' order.
-    outdated = [queue for queue in queues if queue.version != index.VERSION]
+    outdated = [queue for queue in queues if queue.version != passages.VERSION]
     if outdated and done == len(ids) < BATCH and embedding.status() != "loading":
         done += index.cut_again([pk for queue in outdated for pk in _batch(queue, _OLDEST)])
     return done
 
 
 def _queues() -> list[Queue]:
-    return [queue for queue in _in_use() if queue != (index.VERSION, embedding.model_code())]
+    return [queue for queue in _in_use() if queue != (passages.VERSION, embedding.model_code())]
 
 
 def _in_use() -> Iterator[Queue]:

@@ -13,10 +13,9 @@ from recall.store import passages
 from recall.store.schema import FRESH, LATER, schema
 from recall.text import words
 
-VERSION = getattr(passages, "VERSION", 1)
 MAX_WORDS = 24
 FRESH_MEMORIES, FRESH_PASSAGES = 2, 32
-_COLUMNS = (*passages.Row._fields, "person", "version", "model")
+_COLUMNS = (*passages.Row._fields, "person", "version", "vector", "model")
 
 
 def add(observations: Sequence[Observation]) -> None:
@@ -35,8 +34,11 @@ def cut_again(passage_ids: Sequence[int]) -> int:
 
 
 def _insert(observations: Sequence[Observation], fresh: int) -> None:
+    empty = schema().UNEMBEDDED
     cut = ((row, person_code(memory.person)) for memory in observations for row in passages.rows(memory))
-    rows = ((*row, person, VERSION, FRESH if n < fresh else LATER) for n, (row, person) in enumerate(cut))
+    rows = (
+        (*row, person, passages.VERSION, empty, FRESH if n < fresh else LATER) for n, (row, person) in enumerate(cut)
+    )
     into, marks = f"INSERT INTO recall_passage ({', '.join(_COLUMNS)})", f"({', '.join(['%s'] * len(_COLUMNS))})"
     with connection.cursor() as cursor:
         for batch in batches(rows, ROWS):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property, lru_cache, reduce
 from operator import or_
 from typing import Any, NamedTuple
@@ -15,7 +14,6 @@ from policies.people import identities
 from policies.policy import Policy
 from policies.prepared import Prepared, given
 from recall.models import SHARED, Observation
-from recall.store.past import Past, Weighed
 from recall.store.planner import unindexed
 from recall.store.scope_rules import Rule
 
@@ -44,8 +42,6 @@ class Scope:
     without: frozenset[int] = frozenset()  # Messages that the model still has.
     before_id: int | None = None  # Only what was stored before this observation.
     denied: frozenset[int] | None = None  # The chats that are no source, if not those that the policy denies now.
-    as_of: datetime | None = None  # Going: use recall.store.past.
-    edited_since: tuple[Weighed, ...] = ()  # Going: use recall.store.past.
 
     @cached_property
     def partitions(self) -> list[Partition]:
@@ -109,10 +105,6 @@ class Scope:
         if self.limit is not Rule.OTHER_PERSON:
             return self.limit
         return Rule.API_KEY if is_key(memory.person) else Rule.OTHER_PERSON if memory.pool else Rule.NO_PERSON_THERE
-
-    def rewound(self, memory: Observation) -> Observation:
-        """Going: use recall.store.past."""
-        return Past(self.as_of).rewound(memory)
 
 
 NOTHING = Scope(agent_id=None)

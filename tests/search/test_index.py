@@ -8,7 +8,7 @@ from django.db import transaction
 
 from recall.models import Observation, Session
 from recall.search import search
-from recall.search.backends import catalogue, sqlite
+from recall.search.backends import catalogue, mirror
 from recall.store import capture, index
 from recall.store.scope import Scope
 from tests.console import chat
@@ -95,7 +95,7 @@ def test_a_neighbour_that_is_out_of_scope_lends_nothing(api):
 
 @pytest.mark.sqlite_only
 def test_a_large_scope_finds_old_messages_by_common_words_and_by_meaning(api, embed, monkeypatch):
-    monkeypatch.setattr(sqlite, "NEWEST", 5)
+    monkeypatch.setattr(mirror, "NEWEST", 5)
     monkeypatch.setattr(catalogue, "EXACT", 5)
     both, allergy = api.tell("The garden shed"), api.tell("I have a severe shellfish allergy")
     fill(

@@ -13,7 +13,7 @@ from recall.search import backlog, labels
 from recall.search.backends import backend, catalogue
 from recall.store import index
 from recall.store.caller import identify
-from recall.store.schema import PINNED
+from recall.store.passages import Trait
 from tests.console import chat, group
 
 MARCH = datetime(2026, 3, 1, tzinfo=UTC)
@@ -44,7 +44,7 @@ def test_labelled_gives_the_newest_of_those_people_in_scope(api, embed, read, mo
     late, early, other_kind, toms, pinned = tell(1, 5), tell(3, 1), tell(4, 2), tell(1, 3, chat("tom")), tell(256, 0)
     for day in range(10, 20):
         tell(1, day, group(sender_id="ana"))
-    Passage.objects.filter(observation=pinned).update(traits=F("traits") + PINNED)
+    Passage.objects.filter(observation=pinned).update(traits=F("traits") + Trait.PINNED)
     ana, tom = (index.person_code(identify(Address(**chat(name))).chat.person) for name in ("ana", "tom"))
     assert labelled(1, [ana], 9) == [pinned]
     embed()

@@ -12,7 +12,7 @@ from recall.search import embedding
 from recall.search.arrays import distinct, places_in
 from recall.search.backends import FACTS, Postings, as_number
 from recall.store.passages import Trait
-from recall.store.schema import KINDS, PINNED
+from recall.store.schema import KINDS
 from recall.store.scope import Scope
 
 COLUMNS = (
@@ -60,7 +60,7 @@ class Vectors:
 
 
 class Catalogue:
-    """Passages lie in order of id and never move, so a search needs no lock. Those alike in scope share a shelf."""
+    """Passages lie as they came and never move, so a search needs no lock. Those alike in scope share a shelf."""
 
     def __init__(self, dimensions: int, room: int = 0) -> None:
         self.count, self.dimensions = 0, dimensions
@@ -78,13 +78,13 @@ class Catalogue:
         self._grow(room)
 
     def find(self, ids: np.ndarray) -> np.ndarray:
-        """The places of those ids that are here."""
+        """The places of those ids that are here, if the passages came in order of id."""
         known = self.ids[: self.count]
         places = known.searchsorted(ids)
         return places[known.take(places, mode="clip") == ids] if len(known) else _NONE
 
     def append(self, table: np.ndarray) -> None:
-        """Add rows of COLUMNS, whose ids must rise from the last one here."""
+        """Add rows of COLUMNS."""
         column = dict(zip(COLUMNS, table.T, strict=True))
         new = slice(self.count, self.count + len(table))
         if new.stop > len(self.ids):
@@ -125,7 +125,7 @@ class Catalogue:
             self._marked = np.concatenate([self._marked, new])
 
     def marks(self, places: np.ndarray) -> np.ndarray:
-        return self.facts["label"][places] & KINDS | self.facts["traits"][places] & PINNED
+        return self.facts["label"][places] & KINDS | self.facts["traits"][places] & Trait.PINNED
 
     def marked(self, person: int | None, mask: int) -> np.ndarray:
         """The places, in order of time, of all that a person ever had marked so. Only what is new is looked through."""
@@ -147,6 +147,9 @@ class Catalogue:
         self.alive[places] = False
         embedded = places[self.lengths[places] > 0]
         self.set_vectors(embedded, np.zeros((len(embedded), self.dimensions), np.int8))
+        for number in distinct(places // BLOCK).tolist():  # Expiry and cutting again empty whole blocks.
+            if (number + 1) * BLOCK <= self.count and not self.alive[number * BLOCK : (number + 1) * BLOCK].any():
+                self.vectors.blocks[number] = np.zeros((BLOCK, self.dimensions), np.int8)
         for shelf, _ in self._by_shelf(places):
             self._shelve(shelf, self.members[shelf][self.alive[self.members[shelf]]], 0)
 
@@ -262,7 +265,7 @@ class View:
         return self._words.terms(self, ids)
 
     def labelled(self, mask: int, people: Sequence[int] | None, count: int) -> np.ndarray:
-        catalogue, mask = self.catalogue, mask | PINNED
+        catalogue, mask = self.catalogue, mask | Trait.PINNED
         if self.listed and self.size <= 8 * EXACT:
             places = self.places[catalogue.marks(self.places) & mask > 0]
             found = places if people is None else places[np.isin(catalogue.facts["person"][places], people)]

@@ -1,11 +1,16 @@
 """Search on PostgreSQL: a GIN index finds keywords, and pgvector finds the vectors that are alike in sign.
 
-Nothing is kept between searches, so every process gives the same answer and sees an erasure at once.
+That takes many queries. So an agent with a large scope is also mirrored in memory, as far as there is room.
 """
 
+import logging
+import math
+import threading
+import time
 from collections.abc import Sequence
 
 import numpy as np
+from django.db import Error, connection
 
 from policies.batches import batches
 from recall.models import Passage
@@ -13,21 +18,38 @@ from recall.search import embedding
 from recall.search.backends import Postings, Reader
 from recall.search.backends.catalogue import Catalogue, View
 from recall.search.backends.postgres_large import Large
+from recall.search.backends.postgres_mirror import TRUSTED, PostgresMirror
 from recall.search.backends.postgres_queries import array, ask_numbers, denied_sessions, load, range_of
 from recall.store.schema import LATER, Embedded, schema
 from recall.store.schema.postgres import HEARD, SPREAD
 from recall.store.scope import Scope
 
 SMALL = 1200  # A scope of up to this many passages is read whole, in one query.
+ROOM = 1_000_000  # How many passages a process mirrors, over all agents.
+RETRY, TRIM = 60, 600  # Seconds between attempts to mirror an agent, and between trimmings of the log.
+
+log = logging.getLogger(__name__)
+_mirrors: dict[int, PostgresMirror] = {}
+_tried: dict[int, float] = {}
+_reading = threading.Lock()
+_trimmed = -math.inf
 
 
 def read(scope: Scope) -> Reader:
+    # A transaction may see what it will roll back, which must not stay in a mirror.
+    if not connection.in_atomic_block and (mirror := _mirrors.get(scope.agent_id or 0)):
+        with mirror.lock:
+            if _update(mirror):
+                mirror.searched_at = time.monotonic()
+                return View(mirror.catalogue, scope, mirror)
     lowest = " UNION ALL ".join(
         f"(SELECT id FROM recall_passage WHERE {range_of(scope, part)} AND {HEARD} ORDER BY {SPREAD} LIMIT {SMALL + 1})"
         for part in scope.partitions
     )
     ids = np.unique(ask_numbers(f"SELECT string_agg(int8send(id), '') FROM ({lowest}) lowest"))
     if len(ids) > SMALL:
+        if not connection.in_atomic_block:
+            _mirror_soon(scope.agent_id or 0)
         return Large(scope, ids, SMALL)
     table, vectors, terms = load(ids, embedding.dimensions())
     catalogue = Catalogue(vectors.shape[1])
@@ -54,8 +76,44 @@ class _Words:
         return [self.spaced[place].strip() for place in places.tolist()]
 
 
+def _update(mirror: PostgresMirror) -> bool:
+    """With its lock held. A mirror that cannot be brought up to date is given up."""
+    if _mirrors.get(mirror.agent) is not mirror:
+        return False
+    current = False
+    try:
+        current = mirror.catalogue.count <= 2 * ROOM and mirror.update()
+    finally:
+        if not current:
+            _mirrors.pop(mirror.agent, None)
+    return current
+
+
+def _mirror_soon(agent: int) -> None:
+    if embedding.status() != "loading" and time.monotonic() - _tried.get(agent, -math.inf) > RETRY:
+        _tried[agent] = time.monotonic()
+        threading.Thread(target=_mirror, args=[agent], name="mirror", daemon=True).start()
+
+
+def _mirror(agent: int) -> None:
+    try:
+        with _reading:
+            refresh()  # Those that lie unused make room.
+            room = max(ROOM - sum(each.catalogue.count for each in list(_mirrors.values())), 0)
+            if agent not in _mirrors and not Passage.objects.filter(agent=agent)[room:].exists():
+                _mirrors[agent] = PostgresMirror(agent)
+    except Error as error:
+        log.warning("An agent's passages could not be read into memory, so its searches are slower (%s)", error)
+    finally:
+        connection.close()
+
+
 def keep_up() -> None:
-    pass
+    global _trimmed
+    if time.monotonic() - _trimmed > TRIM:
+        _trimmed = time.monotonic()
+        with connection.cursor() as cursor:
+            cursor.execute("DELETE FROM recall_passage_log WHERE at < now() - %s", [2 * TRUSTED])
 
 
 def adopt() -> None:
@@ -71,7 +129,12 @@ def adopt() -> None:
 
 
 def refresh() -> None:
-    pass
+    for mirror in [] if connection.in_atomic_block else list(_mirrors.values()):
+        with mirror.lock:
+            if time.monotonic() - mirror.searched_at > TRUSTED.total_seconds():
+                _mirrors.pop(mirror.agent, None)
+            elif _update(mirror):
+                mirror.drop_dead_words()
 
 
 def warm() -> None:
@@ -79,4 +142,6 @@ def warm() -> None:
 
 
 def reset() -> None:
-    pass
+    with _reading:
+        _mirrors.clear()
+        _tried.clear()

@@ -17,7 +17,7 @@ from recall.search.backends.postgres_queries import (
     unindexed,
     unpacked,
 )
-from recall.store.schema import PINNED
+from recall.store.passages import Trait
 from recall.store.schema.postgres import HEARD, MARKS, PACKED, STEP, TURN, bit_string, quoted
 from recall.store.scope import Scope
 
@@ -134,7 +134,7 @@ class Large:
 
     def labelled(self, mask: int, people: Sequence[int] | None, count: int) -> np.ndarray:
         if people is None:
-            return self._newest(f"{MARKS} > 0 AND {MARKS} & {mask | PINNED} > 0", count)
+            return self._newest(f"{MARKS} > 0 AND {MARKS} & {mask | Trait.PINNED} > 0", count)
         # It skips through the index to each combination of marks that a person has, and reads the newest of each.
         theirs = f"FROM recall_passage WHERE agent = {self.scope.agent_id} AND person = who AND {MARKS} > 0"
         [[packed]] = ask(
@@ -144,7 +144,7 @@ class Large:
                 ) SELECT string_agg(packed, '' ORDER BY at DESC, id DESC) FROM used, LATERAL (
                     SELECT {PACKED} AS packed, at, id {theirs} AND {MARKS} = marks AND {unindexed(self.where)}
                     ORDER BY at DESC, id DESC LIMIT {count}
-                ) newest WHERE marks & {mask | PINNED} > 0"""
+                ) newest WHERE marks & {mask | Trait.PINNED} > 0"""
         )
         return self._keep(unpacked(packed)[:count])
 

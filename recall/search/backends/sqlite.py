@@ -3,37 +3,25 @@
 Each process keeps its catalogues up to date by the log of changes that `recall.store.schema.sqlite` keeps.
 """
 
-import threading
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from django.db import connection
 
 from policies.prepared import fetch
 from recall.search import embedding
-from recall.search.arrays import distinct
-from recall.search.backends import Postings
 from recall.search.backends.catalogue import COLUMNS, Catalogue, View
+from recall.search.backends.mirror import NEWEST, Mirror
 from recall.store.scope import Scope
 
-NEWEST = 1000  # How many of a common term's passages go to the ranker.
 LOG_ROWS = 2000  # How much of the log is kept. A catalogue that falls further behind is read afresh.
 READ = 10_000  # Passages at a time.
 LARGE = 20_000  # An agent with this many passages is read when the server starts.
 
 
-class _Mirror:
-    """Keeps one agent's catalogue in step with the database."""
-
-    def __init__(self, agent: int) -> None:
-        self.agent, self.lock = agent, threading.Lock()
-        self.catalogue = Catalogue(0)
-        self.model = (0, 0)
-        self.seen: tuple[int, ...] = ()  # The last row of the log that has been applied.
-        self.policy: Any = None
-        self.shelves_checked = 0
+class _Mirror(Mirror):
+    model = (0, 0)
+    seen: tuple[int, ...] = ()  # The last row of the log that has been applied.
 
     def update(self) -> None:
         model = (embedding.model_code(), embedding.dimensions())
@@ -48,10 +36,11 @@ class _Mirror:
         else:
             newest = fetch(f"{log} ORDER BY id DESC LIMIT 1", [self.agent])
             [[count]] = fetch("SELECT count(*) FROM recall_passage WHERE agent = %s", [self.agent])
-            self.catalogue, self.model, self.shelves_checked = Catalogue(model[1], count), model, 0
+            self.start(Catalogue(model[1], count))
+            self.model = model
             self._read(0, 2**62)
             self.seen = newest[0] if newest else ()
-        self._mark_denied()
+        self.mark_denied()
 
     def _read(self, first: int, last: int) -> None:
         catalogue = self.catalogue
@@ -76,19 +65,23 @@ class _Mirror:
         if gone.any():
             catalogue.drop(start + np.flatnonzero(gone))
 
-    def _mark_denied(self) -> None:
-        """Chats are denied by the policy alone, so a shelf is checked when it is new and when the policy changes."""
-        policy = fetch("SELECT version, policy_digest FROM policies_agent WHERE id = %s", [self.agent])
-        count = len(self.catalogue.members)
-        shelves = self.catalogue.shelves[self.shelves_checked if policy == self.policy else 0 : count]
-        if len(shelves):
-            denied = fetch(
-                "SELECT s.id FROM json_each(%s) CROSS JOIN recall_session s ON s.id = value "
-                "CROSS JOIN policies_chat c ON c.id = s.chat_id WHERE c.denied",
-                [str(shelves["session_id"].tolist())],
-            )
-            shelves["denied"] = np.isin(shelves["session_id"], [session for [session] in denied])
-        self.policy, self.shelves_checked = policy, count
+    def holders(self, view: View, term: str) -> np.ndarray:
+        """A long list is kept, and only its new end read."""
+        catalogue, newest = view.catalogue, int(view.catalogue.ids[view.count - 1])
+        after, known = catalogue.holders.get(hash(term), (0, np.empty(0, np.int32)))
+        if after >= newest:
+            return known[: known.searchsorted(np.int32(view.count))]
+        matches = "SELECT group_concat(rowid) FROM recall_passage_fts(%s) WHERE rowid > %s AND rowid <= %s"
+        [[ids]] = fetch(matches, [f'"{self.agent}_{term}"', after, newest])
+        if ids:
+            known = np.concatenate([known, catalogue.find(np.fromstring(ids, np.int64, sep=",")).astype(np.int32)])
+        if len(known) > NEWEST // 8:
+            catalogue.holders[hash(term)] = newest, known
+        return known
+
+    def terms(self, view: View, places: np.ndarray) -> list[str]:
+        each = "SELECT coalesce(terms, '') FROM json_each(%s) LEFT JOIN recall_passage p ON p.id = value ORDER BY key"
+        return [terms for [terms] in fetch(each, [str(view.catalogue.ids[places].tolist())])]
 
 
 _mirrors: dict[int, _Mirror] = {}
@@ -100,55 +93,7 @@ def read(scope: Scope) -> View:
     mirror = _mirrors.get(agent) or _mirrors.setdefault(agent, _Mirror(agent))
     with mirror.lock:
         mirror.update()
-        return View(mirror.catalogue, scope, _Words())
-
-
-class _Words:
-    def postings(self, view: View, terms: Sequence[str]) -> list[Postings]:
-        return _postings(view, terms)
-
-    def terms(self, view: View, places: np.ndarray) -> list[str]:
-        each = "SELECT coalesce(terms, '') FROM json_each(%s) LEFT JOIN recall_passage p ON p.id = value ORDER BY key"
-        return [terms for [terms] in fetch(each, [str(view.catalogue.ids[places].tolist())])]
-
-
-def _postings(view: View, terms: Sequence[str]) -> list[Postings]:
-    lists = [_holders(view, term) for term in terms]
-    if view.listed:
-        lists = [_both(*sorted((view.places, places), key=len)) for places in lists]
-    # A common term gives its newest passages, and those older ones that a rarer term brings in anyway.
-    rare = [places for places in lists if 0 < len(places) <= NEWEST]
-    common = sorted((places for places in lists if len(places) > NEWEST), key=len)
-    if len(common) > 1:
-        rare.append(_both(common[0][-20 * NEWEST :], common[1])[-NEWEST:])
-    others = distinct(np.concatenate(rare)) if rare and common else np.empty(0, np.int32)
-    found = []
-    for places in lists:
-        kept = places[-NEWEST:]
-        if len(places) > NEWEST:
-            kept = np.concatenate([_both(others[others < kept[0]], places), kept])
-        seen = kept.astype(np.int64) if view.listed else view.visible(kept.astype(np.int64))
-        found.append(Postings(seen, len(places) * len(seen) / max(len(kept), 1)))
-    return found
-
-
-def _both(few: np.ndarray, many: np.ndarray) -> np.ndarray:
-    return few[many.take(many.searchsorted(few), mode="clip") == few]
-
-
-def _holders(view: View, term: str) -> np.ndarray:
-    """The places of the agent's passages that hold a term, in order. A long list is kept, and only its new end read."""
-    catalogue, newest = view.catalogue, int(view.catalogue.ids[view.count - 1])
-    after, known = catalogue.holders.get(hash(term), (0, np.empty(0, np.int32)))
-    if after >= newest:
-        return known[: known.searchsorted(np.int32(view.count))]
-    matches = "SELECT group_concat(rowid) FROM recall_passage_fts(%s) WHERE rowid > %s AND rowid <= %s"
-    [[ids]] = fetch(matches, [f'"{view.scope.agent_id}_{term}"', after, newest])
-    if ids:
-        known = np.concatenate([known, catalogue.find(np.fromstring(ids, np.int64, sep=",")).astype(np.int32)])
-    if len(known) > NEWEST // 8:
-        catalogue.holders[hash(term)] = newest, known
-    return known
+        return View(mirror.catalogue, scope, mirror)
 
 
 def warm() -> None:
@@ -157,7 +102,7 @@ def warm() -> None:
         view = read(Scope(agent, all_private=True))
         if view.size >= LARGE:  # The commonest terms have the longest lists to read.
             for term, _ in Counter(" ".join(view.terms(view.sample(5000))).split()).most_common(2000):
-                _holders(view, term)
+                _mirrors[agent].holders(view, term)
 
 
 def keep_up() -> None:

@@ -10,7 +10,6 @@ from django.db.models import QuerySet
 
 from recall.models import Observation
 
-PINNED = 1 << 20
 # A passage's `model` until it is embedded. What somebody has just said goes before imports and the rest of a paste.
 FRESH, LATER = 0, -1
 KINDS = 0xFF  # The bits of a label by which passages can be looked up.
@@ -28,6 +27,8 @@ class Embedded(NamedTuple):
 
 class Schema(Protocol):
     """A module of this package. The database itself keeps its indexes in step with the rows, cascades included."""
+
+    UNEMBEDDED: bytes | None  # A passage's `vector` while it waits.
 
     def set_muted(self, observation_ids: Sequence[int], muted: bool) -> None: ...
 

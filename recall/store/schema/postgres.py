@@ -9,8 +9,9 @@ from django.db.models.expressions import RawSQL
 
 from recall.models import Observation, Passage
 from recall.store.passages import Trait
-from recall.store.schema import KINDS, PINNED, Embedded
+from recall.store.schema import KINDS, Embedded
 
+UNEMBEDDED = None
 BITS = 512  # Signs are cut or padded to this, so that one index serves any model.
 # Steps of the golden ratio. A scope's passages with the lowest values are an even sample, and tell its size.
 STEP, TURN = 1_327_217_885, 2**31
@@ -18,7 +19,7 @@ SPREAD = f"(mod(mod(id, {TURN}) * {STEP}, {TURN}))"
 LEXEMES = "recall_lexemes(terms, agent, session, pool, traits)"  # The terms, and marks of the partitions.
 HEARD = f"traits & {Trait.MUTED} = 0"
 PRIVATE = f"traits & {Trait.PRIVATE} > 0"
-MARKS = f"((label & {KINDS}) | (traits & {PINNED}))"
+MARKS = f"((label & {KINDS}) | (traits & {Trait.PINNED}))"
 PACKED = "packed || int8send(person) || int8send(label)"  # A row's numbers, so that thousands load as one array.
 
 

@@ -14,6 +14,8 @@ from recall.models import Observation, Passage
 from recall.store.passages import Trait
 from recall.store.schema import Embedded
 
+# Room for a vector, its model and its label. A row that grew later would split its page and leave it part empty.
+UNEMBEDDED = bytes(384 + 12)
 COMMON = 20_000  # A term with more matches than this is quicker to look for in the rows than to list.
 
 
