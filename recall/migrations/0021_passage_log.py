@@ -31,5 +31,5 @@ def install(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("recall", "0018_headings_as_titles")]
+    dependencies = [("recall", "0020_erasure_realm")]
     operations = [migrations.RunPython(install)]
