@@ -40,8 +40,10 @@ def _tidy(entries: tuple[str, ...]) -> tuple[str, ...]:
 Name = Annotated[str, Field(max_length=512), AfterValidator(_storable)]
 Prompt = Annotated[str, Field(max_length=20_000), AfterValidator(_storable)]
 ChatId = Annotated[Name, BeforeValidator(_exact_id)]
-ChatIds = Annotated[tuple[ChatId, ...], Field(max_length=MAX_LIST_ENTRIES), AfterValidator(_tidy)]
-Phrases = Annotated[tuple[Name, ...], Field(max_length=1000), AfterValidator(_tidy)]
+# A list is refused at its first bad entry, since an error for each could take hundreds of megabytes.
+ChatTypes = Annotated[tuple[ChatType, ...], Field(fail_fast=True)]
+ChatIds = Annotated[tuple[ChatId, ...], Field(max_length=MAX_LIST_ENTRIES, fail_fast=True), AfterValidator(_tidy)]
+Phrases = Annotated[tuple[Name, ...], Field(max_length=1000, fail_fast=True), AfterValidator(_tidy)]
 
 
 def _field(default: Any, title: str, description: str, low: int | None = None, high: int | None = None) -> Any:
@@ -63,7 +65,7 @@ class Policy(BaseModel):
     mode: Literal["escalate", "always", "off"] = _field(
         "escalate", "Deep recall", "Search deeply when a message asks about the past, on every message, or never."
     )
-    allowed_chat_types: tuple[ChatType, ...] = _field(
+    allowed_chat_types: ChatTypes = _field(
         ("direct",), "Allowed chat types", "The kinds of chat that are targeted. A group recalls only itself."
     )
     allowed_chat_ids: ChatIds = _field((), "Allowed chats", "If not empty, only these chats have memory, of any type.")
@@ -74,11 +76,11 @@ class Policy(BaseModel):
     shadow: bool = _field(False, "Shadow mode", "Recall runs and is recorded, but nothing reaches the model.")
     shadow_chat_ids: ChatIds = _field((), "Shadow chats", "Chats that are in shadow while the others are live.")
     capture: bool = _field(True, "Store messages", "Keeps both sides of every turn as memories.")
-    pointers: bool = _field(True, "Pointers", "Adds one line for each likely memory, which the model can open by id.")
+    pointers: bool = _field(True, "Pointers", "Adds the sentences that may be related, each with its memory's id.")
     profile: bool = _field(True, "Profile", "Gives every turn the person's standing instructions, limits and name.")
     outcome_notes: bool = _field(True, "Outcome notes", "Tells the model when deep recall was left out or failed.")
     max_context_chars: int = _field(
-        2400, "Context length", "The most characters of hidden context in one turn, wrappers included.", 300, 20_000
+        2400, "Context length (characters)", "The most that one turn injects, profile and wrappers too.", 300, 20_000
     )
     max_memories: int = _field(
         12, "Memories per turn", "The most that one turn may draw on, beside the profile.", 1, 50

@@ -83,4 +83,4 @@ def _ran(result: Replayed) -> bool:
 def _label(turn: Turn) -> str:
     if turn.reason:
         return f"Skipped: {turn.get_reason_display().lower()}"
-    return turn.get_outcome_display() + (", in shadow" if turn.shadow else "")
+    return turn.label + (", in shadow" if turn.shadow else "")
