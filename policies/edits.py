@@ -44,7 +44,7 @@ def without(entries: Iterable[str], unwanted: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Edit:
-    """New values, and ids to add to and remove from the lists. It can be applied to any version."""
+    """New values, and entries to add to and remove from the lists. It can be applied to any version."""
 
     values: dict[str, Any] = field(default_factory=dict)
     added: dict[str, list[str]] = field(default_factory=dict)
@@ -57,7 +57,7 @@ class Edit:
     def between(cls, before: Policy, after: Policy) -> "Edit":
         edit = cls()
         for each in differences(before.model_dump(), after.model_dump()):
-            if each.field in LISTS:
+            if each.field in (*LISTS, "allowed_chat_types"):
                 edit.added[each.field], edit.removed[each.field] = list(each.added), list(each.removed)
             else:
                 edit.values[each.field] = each.after

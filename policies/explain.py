@@ -1,8 +1,8 @@
-"""Why a chat has memory or not, and the smallest changes that let it in or shut it out."""
+"""The smallest changes that let a chat through the gate, or shut it out."""
 
 from collections.abc import Iterable
 
-from policies.chats import PRIVATE_TYPES, Address, ResolvedChat, resolve
+from policies.chats import Address, ResolvedChat, resolve
 from policies.edits import Edit
 from policies.gate import Reason, decide, rollout_bucket
 from policies.policy import Policy
@@ -21,11 +21,10 @@ def allowing(policy: Policy, chats: Iterable[ResolvedChat]) -> Edit:
     listable = [chat for chat in chats if entry_for(chat)]
     unlisted = [entry_for(chat) for chat in listable if policy.allowed.isdisjoint(chat.names)]
     denials = sorted({name for chat in listable for name in chat.names & policy.denied})
-    values = _targeting(policy, listable)
     # Taking back a denial is no reason to start an allowlist, which would shut out everybody else.
-    if not (policy.allowed or values) and all(chat.names & policy.denied for chat in listable):
-        unlisted = []
-    return Edit(values, {"allowed_chat_ids": unlisted}, {"denied_chat_ids": denials})
+    if not policy.allowed and all(chat.names & policy.denied and _has_path(policy, chat) for chat in listable):
+        return Edit(removed={"denied_chat_ids": denials})
+    return Edit(_targeting(policy, listable), {"allowed_chat_ids": unlisted}, {"denied_chat_ids": denials})
 
 
 def listing(field: str, chats: Iterable[ResolvedChat]) -> Edit:
@@ -36,13 +35,11 @@ def unshadowing(policy: Policy, chats: Iterable[ResolvedChat]) -> Edit:
     return Edit(removed={"shadow_chat_ids": sorted({name for chat in chats for name in chat.names & policy.shadowed})})
 
 
-def remedy(policy: Policy, chat: ResolvedChat, *, agent: str) -> Edit | None:
-    """The least edit after which memory reaches the chat. Empty if it does now, and None if no policy can do it."""
-    if not (chat.interactive and chat.type):
-        return None
+def admitting(policy: Policy, chat: ResolvedChat, *, agent: str) -> Edit:
+    """Open every check that the policy decides, and end shadow. A private chat needs no type to be targeted."""
     failures = decide(policy, chat, agent=agent).failures
     edit = unshadowing(policy, [chat])
-    edit.values.update(_targeting(policy, [chat]))
+    edit.values.update({} if chat.private else _targeting(policy, [chat]))
     if not policy.enabled:
         edit.values["enabled"] = True
     if policy.shadow:
@@ -57,12 +54,15 @@ def remedy(policy: Policy, chat: ResolvedChat, *, agent: str) -> Edit | None:
     return edit
 
 
+def _has_path(policy: Policy, chat: ResolvedChat) -> bool:
+    return {Reason.CHAT_TYPE_NOT_ALLOWED, Reason.AGENT_NOT_TARGETED}.isdisjoint(decide(policy, chat, agent="").failures)
+
+
 def _targeting(policy: Policy, chats: Iterable[ResolvedChat]) -> dict[str, object]:
-    """The values that give each of the chats a path."""
-    reached = PRIVATE_TYPES if policy.advanced or policy.remember_across != "off" else ()
-    needed = {chat.type for chat in chats} - {"", *reached}
+    """The values that give each of the chats more than trigger notes."""
+    needed = {chat.type for chat in chats if chat.type and not (chat.private and policy.remember_across != "off")}
     values: dict[str, object] = {"advanced": True} if needed and not policy.advanced else {}
-    if missing := sorted(needed - {*PRIVATE_TYPES, *policy.allowed_chat_types}):
+    if missing := sorted(needed - {*policy.allowed_chat_types}):
         values["allowed_chat_types"] = [*policy.allowed_chat_types, *missing]
     return values
 
@@ -80,4 +80,7 @@ def imagine(agent: str, typed: str, *, provider: str = "", type: str = "") -> li
     if prefix.isalpha() and rest and not rest.startswith(("topic:", "thread:")) and provider.lower() in ("", prefix):
         provider, lowered = prefix, rest
     kinds = [type] if type else ["direct", "group"]
-    return [ResolvedChat(provider.lower(), kind, lowered) for kind in kinds]
+    provider = provider.lower()
+    return [
+        ResolvedChat(provider, kind, lowered, person=f"{provider}:{lowered}" * (kind == "direct")) for kind in kinds
+    ]

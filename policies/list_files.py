@@ -17,10 +17,17 @@ DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # Lines.
 MAX_LABEL = 200
 
+_OF = r"(?:allowed|denied|shadow)?(?:telegram|tg|slack|discord|whatsapp|signal|matrix|teams)?"
+# The most telling first: beside any of the others, a bare "id" is often the number of the row.
 _ID_HEADS = (
-    re.compile(r"(?:allowed|denied|shadow)?chatids?"),
-    re.compile(r"(?:group|channel|conversation|room|peer|telegram)?ids?|entry"),
+    re.compile(rf"{_OF}(?:group)?chatids?"),
+    re.compile(rf"{_OF}(?:group|channel|conversation|room|peer)ids?"),
+    re.compile(rf"{_OF}(?:user|sender|member|person|contact)ids?"),
+    re.compile(rf"(?!id){_OF}ids?"),
+    re.compile(r"ids?|entry"),
 )
+_OWN_HEADS = {"", "addedby", "addedat"}
+_COLUMN_NAME = re.compile(r"(?i:[a-z_-]+[_-]ids?)|[a-z]+I[Dd]s?")
 _VAGUE_ID_HEAD = re.compile(r"(?:allowed|denied)?(?:chat|group|channel)s?|allowed|denied|(?:allow|deny)list")
 _LABEL_HEADS = (re.compile(r"labels?"), re.compile(r"(?:chat|group|channel)?(?:name|title)|note|comment|description"))
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202c\u2060"))
@@ -101,17 +108,43 @@ def _table(lines: list[str]) -> list[_Row] | None:
     """The rows under a header that names an id column, if there is one. A vague name counts on the first line only."""
     for patterns, within in ((_ID_HEADS, HEADER_WITHIN), ([_VAGUE_ID_HEAD], 1)):
         for start, line in enumerate(lines[:within]):
-            delimiter = max(DELIMITERS, key=line.count)
-            heads = [re.sub(r"[\W_]", "", cell.lower()) for cell in line.split(delimiter)]
-            id_at = _column(heads, patterns)
-            if id_at is not None and (len(heads) > 1 or not line.startswith(("#", "@"))):
-                _refuse_ids_above(lines[:start], one_column=len(heads) == 1)
-                return _body(lines, start, delimiter, heads, id_at)
+            delimiter, heads = _heads(line)
+            if not (found := _columns(heads, patterns)) or (len(heads) == 1 and line.startswith(("#", "@"))):
+                continue
+            if sum(map(bool, heads)) == 1 and any(map(_is_wide_header, lines[start + 1 : within])):
+                continue  # A title, such as "Chat IDs".
+            if len(found) > 1:
+                raise Unreadable(f"Line {start + 1} names several columns of ids. Call the right one “chat_id”.")
+            _refuse_ids_above(lines[:start], one_column=len(heads) == 1)
+            rows = _body(lines, start, delimiter, heads, found[0])
+            _refuse_row_numbers(rows, heads, found[0])
+            return rows
     return None
 
 
-def _column(heads: list[str], patterns: Sequence[re.Pattern[str]]) -> int | None:
-    return next((at for pattern in patterns for at, head in enumerate(heads) if pattern.fullmatch(head)), None)
+def _heads(line: str) -> tuple[str, list[str]]:
+    delimiter = max(DELIMITERS, key=line.count)
+    return delimiter, [re.sub(r"[\W_]", "", cell.lower()) for cell in line.split(delimiter)]
+
+
+def _is_wide_header(line: str) -> bool:
+    heads = _heads(line)[1]
+    return bool(_columns(heads, _ID_HEADS) and _columns(heads, _LABEL_HEADS))
+
+
+def _columns(heads: list[str], patterns: Sequence[re.Pattern[str]]) -> list[int]:
+    """Those that match the first pattern that any does."""
+    matches = ([at for at, head in enumerate(heads) if pattern.fullmatch(head)] for pattern in patterns)
+    return next(filter(None, matches), [])
+
+
+def _refuse_row_numbers(rows: list[_Row], heads: list[str], id_at: int) -> None:
+    """Small numbers under a bare "id", where another column may hold the chats."""
+    known = {id_at, *_columns(heads, _LABEL_HEADS)}
+    others = {head for at, head in enumerate(heads) if at not in known} - _OWN_HEADS
+    small = all(re.fullmatch(r"\d{1,5}", row.id.strip()) for row in rows)
+    if others and rows and small and heads[id_at] == "id" and min(int(row.id) for row in rows) < 100:
+        raise Unreadable("The “id” column looks like row numbers. Call the column of chat ids “chat_id”.")
 
 
 def _refuse_ids_above(titles: list[str], *, one_column: bool) -> None:
@@ -121,13 +154,16 @@ def _refuse_ids_above(titles: list[str], *, one_column: bool) -> None:
 
 
 def _body(lines: list[str], start: int, delimiter: str, heads: list[str], id_at: int) -> list[_Row]:
-    label_at, rows = _column(heads, _LABEL_HEADS), []
+    label_at, rows = next(iter(_columns(heads, _LABEL_HEADS)), None), []
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
     header = next(reader)
     line = start + 2
     for cells in reader:
         here, line = line, start + reader.line_num + 1
-        if not any(map(str.strip, cells)) or cells == header or _is_comment(cells[0]):
+        if not any(map(str.strip, cells)) or cells == header:
+            continue
+        # A name may start like a remark, and then its row still has an id.
+        if _is_comment(cells[0]) and not (id_at and "".join(cells[id_at : id_at + 1]).strip()):
             continue
         if any("\n" in cell for cell in cells) and "".join(lines[here - 1 : line - 1]).count('"') % 2:
             raise Unreadable(f"Line {here} opens a quotation mark that is never closed.")
@@ -168,6 +204,10 @@ def _loose(lines: list[str]) -> list[_Row]:
         )
         if cells := [cell.strip() for cell in cells if cell.strip()]:
             split.append((number, cells, label))
+    if split and _COLUMN_NAME.fullmatch(name := split[0][1][0]):
+        raise Unreadable(
+            f"Line {split[0][0]}: “{name}” looks like a header. If its column holds chat ids, call it “id”."
+        )
     wide = [(number, cells) for number, cells, _ in split if len(cells) > 1]
     numeric = {bool(_NUMBER.fullmatch(cell)) for _, cells in wide for cell in cells}
     spaced = any(" " in cell for _, cells in wide for cell in cells[1:])

@@ -13,8 +13,13 @@ from policies.models import Agent, Chat, ListEntry
 from policies.policy import Policy
 
 
+def labels(agent: Agent, field: str) -> dict[str, str]:
+    """By lower-case id."""
+    return dict(agent.entries.filter(field=field).exclude(label="").values_list("key", "label"))
+
+
 def label(agent: Agent, field: str, labels: Mapping[str, str]) -> None:
-    """Set labels, by id. They decide nothing, so they need no draft."""
+    """Set labels, by id. They decide nothing, so they are no part of a version."""
     keyed = {entry.lower(): text for entry, text in labels.items()}
     ListEntry.objects.bulk_create(
         [ListEntry(agent=agent, field=field, key=key, label=text) for key, text in keyed.items()],

@@ -131,6 +131,7 @@ class Draft(models.Model):
     values = models.JSONField(default=dict)  # By field, for all but the lists of chats.
     added = models.JSONField(default=dict)  # By list. Kept apart, so that two operators' edits of a list merge.
     removed = models.JSONField(default=dict)
+    labels = models.JSONField(default=dict)  # By list, then by lower-case id. Saved when the draft is published.
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:

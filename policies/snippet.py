@@ -51,6 +51,11 @@ def _caveats(policy: Policy) -> list[str]:
         "this agent, set rememberAcrossConversations to false.": policy.remember_across == "same_person",
         "OpenClaw has no shadow mode: chats that are in shadow here are live there.": policy.shadow or policy.shadowed,
         "OpenClaw has no rollout percentage: every targeted chat recalls there.": policy.rollout_percent < 100,
+        "OpenClaw has no profile: there, a standing instruction arrives only when it is recalled.": policy.profile,
+        "OpenClaw has no setting for outcome notes, so they cannot be switched off there.": not policy.outcome_notes,
+        "OpenClaw has no setting for the length of the whole context, only maxSummaryChars for its summary.": (
+            policy.max_context_chars != Policy.model_fields["max_context_chars"].default
+        ),
         "OpenClaw reads an empty allowedChatTypes as direct chats.": policy.advanced and not policy.allowed_chat_types,
     }
     return [caveat for caveat, holds in differences.items() if holds]

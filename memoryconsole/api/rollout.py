@@ -1,6 +1,5 @@
 """What a change of policy would do, before it is made."""
 
-from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -11,11 +10,11 @@ from typing_extensions import TypedDict
 
 from memoryconsole.api.admin import AgentInPath, Changes
 from memoryconsole.api.keys import AdminKey, KeyedRequest, check_agent
-from policies.agents import default_policy, standing_of
+from policies.agents import default_policy
 from policies.edits import Difference
 from policies.models import Agent, Shutoff
 from policies.policy import Policy
-from recall.rollout.preview import MOVES, preview
+from recall.rollout.preview import MOVES, Preview, preview
 from recall.rollout.visibility import Exposure, Move
 
 router = Router(auth=AdminKey(), tags=["Admin"])
@@ -54,8 +53,10 @@ class PolicyPreview(BaseModel):
     stop_capturing: list[MovedChat]
     enter_shadow: list[MovedChat]
     leave_shadow: list[MovedChat]
-    narrowed: list[MovedChat] = Field(description="These would be left with trigger notes only.")
-    widened: list[MovedChat] = Field(description="These have trigger notes only, and would get search.")
+    narrowed: list[MovedChat] = Field(description="These would keep only trigger notes or the profile.")
+    widened: list[MovedChat] = Field(description="These have only those, and would be searched too.")
+    lose_profile: list[MovedChat]
+    gain_profile: list[MovedChat]
     visible: list[Sight]
     hidden: list[Sight]
     expiring: dict[str, int] | None = Field(description="What a new retention setting would erase.")
@@ -68,7 +69,7 @@ def preview_policy(request: KeyedRequest, agent: AgentInPath, changes: Changes) 
     row = Agent.objects.filter(name=agent).first() or Agent(name=agent)
     before = row.policy if row.pk else default_policy()
     result = preview(row, before, Policy.model_validate(before.model_dump() | changes))
-    answer = {name: [*map(_chat, getattr(result, name))] for name in MOVES} | {
+    answer = {name: [_chat(result, move) for move in getattr(result, name)] for name in MOVES} | {
         "version": row.version,
         "switched_on": not Shutoff.objects.exists(),
         "changes": {each.field: _change(each) for each in result.differences},
@@ -88,11 +89,8 @@ def _change(change: Difference) -> dict[str, Any]:
     return {"before": change.before, "after": change.after}
 
 
-_standing = lru_cache(maxsize=256)(standing_of)
-
-
-def _chat(move: Move) -> MovedChat:
-    chat = move.chat
+def _chat(result: Preview, move: Move) -> MovedChat:
+    chat, (before, after) = move.chat, result.standings(move)
     return {
         "id": move.pk,
         "provider": chat.provider,
@@ -100,8 +98,8 @@ def _chat(move: Move) -> MovedChat:
         "chat_id": chat.chat_id or None,
         "person": chat.person or None,
         "name": move.name or None,
-        "before": _standing(move.before),
-        "after": _standing(move.after),
+        "before": before.code,
+        "after": after.code,
     }
 
 

@@ -4,7 +4,7 @@ from policies.models import Agent
 
 
 class Tally(models.Model):
-    """The counts of some of one agent's turns in one hour. It holds no text. See recall.rollout.statistics."""
+    """The counts of some of one agent's turns in one hour. It holds no text. See recall.store.statistics."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="tallies", db_index=False)
     hour = models.BigIntegerField()  # Since 1970.

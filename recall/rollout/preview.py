@@ -7,19 +7,22 @@ from typing import NamedTuple
 from policies.agents import GATE_FIELDS
 from policies.chats import ResolvedChat
 from policies.edits import Difference, differences
-from policies.gate import Reason, Verdict, decide, rollout_bucket
+from policies.gate import Reason, Verdict, rollout_bucket
 from policies.models import Agent
 from policies.policy import Policy
 from recall.erasure import retention
 from recall.erasure.retention import Expiring
 from recall.rollout import roster
+from recall.rollout.standing import Hold, Level, Standing
 from recall.rollout.visibility import Exposure, Move, exposures
 
 MOVES = {
     "lost": "Would lose memory",
     "gained": "Would gain memory",
-    "narrowed": "Would be left with trigger notes only",
-    "widened": "Would get search as well as trigger notes",
+    "narrowed": "Would no longer be searched",
+    "widened": "Would be searched too",
+    "lose_profile": "Would lose the profile",
+    "gain_profile": "Would get the profile",
     "stop_capturing": "Would stop storing messages",
     "start_capturing": "Would start storing messages",
     "enter_shadow": "Would run in shadow",
@@ -30,7 +33,10 @@ _UNLISTED = (Reason.CHAT_ID_NOT_ALLOWED, Reason.CHAT_ID_UNKNOWN)
 
 @dataclass
 class Preview:
+    before: Policy
+    after: Policy
     differences: list[Difference]
+    holds: dict[int, tuple[Hold, ...]] = field(default_factory=dict)
     chats: int = 0
     recalling: int = 0  # Afterwards.
     gained: list[Move] = field(default_factory=list)  # Memory would reach these, and does not now.
@@ -39,11 +45,18 @@ class Preview:
     stop_capturing: list[Move] = field(default_factory=list)
     enter_shadow: list[Move] = field(default_factory=list)
     leave_shadow: list[Move] = field(default_factory=list)
-    narrowed: list[Move] = field(default_factory=list)  # These would keep trigger notes, but lose search.
+    narrowed: list[Move] = field(default_factory=list)  # These would keep only trigger notes or the profile.
     widened: list[Move] = field(default_factory=list)
+    lose_profile: list[Move] = field(default_factory=list)
+    gain_profile: list[Move] = field(default_factory=list)
     visible: list[Exposure] = field(default_factory=list)
     hidden: list[Exposure] = field(default_factory=list)
     expiring: Expiring | None = None
+
+    def standings(self, move: Move) -> tuple[Standing, Standing]:
+        """Now, and then."""
+        holds = self.holds.get(move.pk, ())
+        return Standing(self.before, move.chat, move.before, holds), Standing(self.after, move.chat, move.after, holds)
 
     @property
     def shut_out(self) -> list[Move]:
@@ -53,7 +66,7 @@ class Preview:
 
 
 def preview(agent: Agent, before: Policy, after: Policy) -> Preview:
-    result = Preview(differences(before.model_dump(), after.model_dump()))
+    result = Preview(before, after, differences(before.model_dump(), after.model_dump()))
     if not agent.pk:
         return result
     changed = {each.field for each in result.differences}
@@ -61,12 +74,12 @@ def preview(agent: Agent, before: Policy, after: Policy) -> Preview:
         result.expiring = retention.count(agent, after)
 
     chats = roster.seen().filter(agent=agent)
-    paused = set(chats.filter(roster.paused()).values_list("pk", flat=True))
+    result.holds = roster.holds(chats)
     rows = chats.order_by("-last_seen").values_list("pk", "name", *ResolvedChat._fields)
     verdicts, moves = _Verdicts(agent.name, before, after), []
     for row in rows:
         chat = ResolvedChat._make(row[2:])
-        old, new, effect = verdicts.of(chat, row[0] in paused)
+        old, new, effect = verdicts.of(chat, result.holds.get(row[0], ()))
         moves.append(move := Move(row[0], row[1], chat, old, new))
         result.recalling += effect.recalling
         for kind in effect.moves:
@@ -92,23 +105,26 @@ class _Verdicts:
         self.staged = min(before.rollout_percent, after.rollout_percent) < 100
         self.known: dict[tuple[object, ...], tuple[Verdict, Verdict, _Effect]] = {}
 
-    def of(self, chat: ResolvedChat, paused: bool) -> tuple[Verdict, Verdict, _Effect]:
+    def of(self, chat: ResolvedChat, holds: tuple[Hold, ...]) -> tuple[Verdict, Verdict, _Effect]:
         names = chat.names
         lists = self.listed.isdisjoint(names) or tuple([each.isdisjoint(names) for each in self.lists])
         bucket = self.staged and rollout_bucket(self.agent, chat)
-        likeness = (chat.type, not chat.chat_id, chat.interactive, paused, lists, bucket)
+        likeness = (chat.type, not chat.chat_id, chat.interactive, holds, lists, bucket)
         if likeness not in self.known:
-            old, new = (decide(policy, chat, agent=self.agent, paused=paused) for policy in self.policies)
-            self.known[likeness] = old, new, _Effect(new.recalling, [*_moves(old, new, *self.policies)])
+            old, new = (Standing.of(policy, chat, agent=self.agent, holds=holds) for policy in self.policies)
+            self.known[likeness] = old.verdict, new.verdict, _Effect(new.reached, [*_moves(old, new)])
         return self.known[likeness]
 
 
-def _moves(old: Verdict, new: Verdict, before: Policy, after: Policy) -> Iterator[str]:
-    if old.recalling != new.recalling:
-        yield "gained" if new.recalling else "lost"
-    elif new.recalling and (old.paths == ("trigger",)) != (new.paths == ("trigger",)):
-        yield "narrowed" if new.paths == ("trigger",) else "widened"
-    if (capturing := new.admitted and after.capture) != (old.admitted and before.capture):
-        yield "start_capturing" if capturing else "stop_capturing"
-    if (shadow := new.shadow and not new.reason) != (old.shadow and not old.reason):
+def _moves(old: Standing, new: Standing) -> Iterator[str]:
+    if old.reached != new.reached:
+        yield "gained" if new.reached else "lost"
+    elif new.reached:
+        if old.searched != new.searched:
+            yield "widened" if new.searched else "narrowed"
+        if old.profiled != new.profiled:
+            yield "gain_profile" if new.profiled else "lose_profile"
+    if old.capturing != new.capturing:
+        yield "start_capturing" if new.capturing else "stop_capturing"
+    if (shadow := new.level == Level.SHADOW) != (old.level == Level.SHADOW):
         yield "enter_shadow" if shadow else "leave_shadow"

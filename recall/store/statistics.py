@@ -16,20 +16,24 @@ from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from policies.models import Agent
-from recall.models import Outcome, Recalled, Tally, Turn
+from recall.models import Lane, Outcome, Recalled, Tally, Turn
 from recall.store.planner import unindexed
 
 BATCH = 1000
 SETTLED = timedelta(minutes=1)  # After this, no turn with a lower id is still waiting to be committed.
 MEMORIES_KEPT = 20  # In one tally.
 MS_STEPS = sorted({step * 10**power // 10 for power in range(6) for step in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)})
+FOUND = (Lane.TRIGGER, Lane.DEEP, Lane.POINTER)  # The profile is in nearly every turn, so it says nothing here.
 
 Hour = tuple[int, int]  # An agent's id, and hours since 1970.
 
 
 @dataclass
 class Period:
-    """`counts` has `turns`, `shadow`, `injected`, `chars`, each outcome and reason, and each step of MS_STEPS."""
+    """`counts` has `turns`, `shadow`, `injected`, `chars`, each outcome and reason, and each step of MS_STEPS.
+
+    Each outcome is also counted after `shadow:` or `injected:`, and so are the injected `pointer` and `profile`.
+    """
 
     since: datetime
     until: datetime
@@ -139,11 +143,12 @@ def _tally(after: int, last: int) -> None:
 
 def _count(turns: QuerySet[Turn], *, with_memories: bool = True) -> dict[Hour, tuple[Counter[str], Counter[int]]]:
     hours: dict[Hour, tuple[Counter[str], Counter[int]]] = defaultdict(lambda: (Counter(), Counter()))
-    turns, hour_of = turns.filter(unindexed(realm="")), {}
+    turns, hour_of = turns.filter(unindexed(realm="")), {}  # Of the turns that injected something.
     columns = ("pk", "agent", "recorded_at", "outcome", "reason", "shadow", "ms", "context_chars")
-    for pk, agent_id, recorded_at, outcome, reason, shadow, ms, chars in turns.values_list(*columns):
-        hour_of[pk] = agent_id, _hour(recorded_at)
-        counts = hours[hour_of[pk]][0]
+    for row in turns.values_list(*columns, "pointers", "profile_lines"):
+        pk, agent_id, recorded_at, outcome, reason, shadow, ms, chars, pointers, profile = row
+        hour = agent_id, _hour(recorded_at)
+        counts = hours[hour][0]
         counts["turns"] += 1
         counts[outcome] += 1
         if reason:
@@ -151,13 +156,15 @@ def _count(turns: QuerySet[Turn], *, with_memories: bool = True) -> dict[Hour, t
         elif outcome != Outcome.COMMAND:
             counts[str(MS_STEPS[min(bisect_right(MS_STEPS, ms), len(MS_STEPS) - 1)])] += 1
         if shadow:
-            counts["shadow"] += 1
+            counts.update(["shadow", f"shadow:{outcome}"])
         elif chars:
-            counts["injected"] += 1
+            hour_of[pk] = hour
+            given = [outcome, pointers and Lane.POINTER, profile and Lane.PROFILE]
+            counts.update(["injected", *(f"injected:{each}" for each in given if each)])
             counts["chars"] += chars
     if with_memories and hour_of:
         recalled = Recalled.objects.filter(turn__gte=min(hour_of), turn__lte=max(hour_of)).order_by()
-        for pk, memory in set(recalled.values_list("turn", "observation")):
+        for pk, memory in set(recalled.filter(lane__in=FOUND).values_list("turn", "observation")):
             if memory and pk in hour_of:
                 hours[hour_of[pk]][1][memory] += 1
     return hours

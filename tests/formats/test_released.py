@@ -20,11 +20,15 @@ def within(old, new):
     return old == new
 
 
-def assert_whole(console, released):
+def assert_whole(console, released, *, upgraded=False):
     api = console.api
     now = [json.loads(line) for line in console.run("export").stdout.splitlines()]
     for line in (released / "export.jsonl").read_text().splitlines()[1:]:
-        assert any(within(json.loads(line), each) for each in now), line
+        old = json.loads(line)
+        if upgraded and old["kind"] == "policy" and old["values"]["max_memories"] == 5:
+            old["values"]["max_memories"] = 12
+            del old["at"]  # The upgrade made a version.
+        assert any(within(old, each) for each in now), line
     assert "backups" in api.turn("Why did we reject Coolify?", chat(session="s3"))["context"]
     assert "Fly.io" in api.search("京都")[0]["snippet"]
     assert api.search("standup", group())[0]["snippet"] == "The standup moves to ten"
@@ -43,7 +47,7 @@ def test_a_released_store_opens_whole(released, tmp_path):
     if databases.POSTGRES_URL:
         console.run("move")
     with console:
-        assert_whole(console, released)
+        assert_whole(console, released, upgraded=True)
         record = console.api.record({"id": 2})
         assert (record["text"], record["outcome"]) == ("Why did we reject Coolify?", "deep_hit")
         assert "backups" in record["context"]

@@ -33,6 +33,7 @@ def test_an_operator_shadows_allows_two_groups_previews_replays_publishes_and_re
     page.get_by_label("Tick dev").check()
     page.get_by_role("button", name="Allow").click()
     expect(page.get_by_text("This also affects 1 other chat")).to_be_visible()
+    page.reload()
     page.get_by_role("button", name="Add to draft").click()
     page.get_by_role("link", name="Policy", exact=True).click()
     page.get_by_label("Shadow mode").uncheck()
@@ -53,3 +54,16 @@ def test_an_operator_shadows_allows_two_groups_previews_replays_publishes_and_re
     page.get_by_role("button", name="Restore version 3").click()
     expect(page.get_by_text("Restored version 3")).to_be_visible()
     assert [(turn["reason"], turn["context"]) for turn in (ask(ops), ask(sales))] == [(None, "")] * 2
+
+
+def test_a_field_that_is_set_back_after_going_back_leaves_the_draft(console, page):
+    console.api.policy("back")
+    page.goto("/agents/back/")
+    page.get_by_label("Memories per turn").fill("7")
+    page.get_by_role("button", name="Preview changes").dblclick()
+    expect(page.get_by_role("button", name="Publish version 2")).to_be_visible()
+    page.go_back()
+    page.get_by_label("Memories per turn").fill("12")
+    page.get_by_role("button", name="Preview changes").click()
+    expect(page.get_by_text("Nothing differs from the published policy")).to_be_visible()
+    expect(page.get_by_text("You have a draft")).to_have_count(0)

@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from policies.models import Chat
+from policies.models import Chat, Pause
 from tests.console import chat, group
 from tests.rollout.conftest import words
 
@@ -17,14 +17,15 @@ def seen(api):
 
 
 def listed(desk, **filters):
-    return [each.chat.chat_id for each in desk.get("/chats/", **filters).context["standings"]]
+    return [row.chat_id for row, _ in desk.get("/chats/", **filters).context["standings"]]
 
 
 def test_chats_are_searched_filtered_and_sorted(desk, api, seen):
     api.turn("/active-memory off", chat("tom"))
     assert '<option value="-name" selected>' in desk.get("/chats/?sort=-name").text  # A phone has no column heads.
     assert listed(desk, sort="name") == ["ana", "ops", "ops:topic:7", "tom"]
-    assert listed(desk, status="live") == listed(desk, status="capturing") == listed(desk, q="ANA") == ["ana"]
+    assert listed(desk, status="live") == listed(desk, status="capturing") == ["ana"]
+    assert listed(desk, q="ÁNA", sort="name") == ["ana", "ops", "ops:topic:7"]
     assert listed(desk, status="paused") == ["tom"]
     assert listed(desk, q="telegram:ops", sort="-name") == ["ops:topic:7", "ops"]
     assert "This type of chat is not allowed" in words(desk.get("/chats/", type="group"))
@@ -80,7 +81,10 @@ def test_a_chat_is_paused_and_resumed(desk, api, seen):
     assert [each.chat_id for each in related] == ["ops:topic:7"]
     assert "Paused by an operator" in words(desk.post("/chats/change/", action="pause", chat=seen["ana"], then="now"))
     assert api.turn("hello")["reason"] == "paused"
+    assert Pause.objects.get().until is None
+    assert "Nothing changed" in words(desk.post("/chats/change/", action="pause", chat=seen["ana"], then="now"))
     desk.post("/chats/change/", action="resume", chat=seen["ana"], then="now")
+    assert Pause.objects.get().until
     assert api.turn("hello")["reason"] is None
 
 
@@ -158,3 +162,12 @@ def test_no_page_asks_more_of_the_database_as_chats_grow(desk, api):
         return len(captured)
 
     assert queries(["a", "b"]) >= queries(list("cdefghij"))
+
+
+def test_a_link_is_not_made_if_it_would_join_somebody_who_was_not_previewed(desk, other_desk):
+    pair = {"person": "telegram:ana", "other": "slack:U1"}
+    joined = desk.get("/agents/main/people/", **pair).context["joined"]
+    other_desk.post("/agents/main/people/", person="slack:U1", other="discord:tom")
+    page = desk.post("/agents/main/people/", **pair, joined=joined)
+    assert "Not linked" in words(page) and "discord:tom" in words(page)
+    assert "Linked." in words(desk.post("/agents/main/people/", **pair, joined=page.context["joined"]))

@@ -25,6 +25,10 @@ LABELLED = [Entry("-1001234567890", "Ops team"), Entry("777", "Zoë")]
         "'-1001234567890\n'777'",
         "```text\n-1001234567890\n777\n```\n",
         "Groups\n-1001234567890\n777",
+        "user_id\n-1001234567890\n777",
+        "Telegram Chat ID\n-1001234567890\n777",
+        "ID, Group ID\n1,-1001234567890\n2,777",
+        "user_id,group_id\n55555,-1001234567890\n66666,777",
         "Chat ID\n-1001234567890\n777",
         'id\n="-1001234567890"\n="777"',
     ],
@@ -40,6 +44,7 @@ def test_ids_are_read_as_people_type_them(text):
         "id,label\n-1001234567890,Ops team\n777,Zoë\n",
         "Allowed chats, March;;\n;;\nName;CHAT_ID;Owner\nOps team;-1001234567890;x\n;;\nZoë;777\n",
         'sep=;\r\n"ID";"Label"\r\n"-1001234567890";"Ops team"\r\n"777";"Zoë"\r\n',
+        "Chat IDs\nid,label\n-1001234567890,Ops team\n777,Zoë\n",
         "-1001234567890\tOps team\n777\tZoë",
         "-1001234567890 # Ops team\n777 # Zoë",
     ],
@@ -61,6 +66,9 @@ def test_labels_are_read_as_spreadsheets_save_them(text, encoding):
         ("ops\nid\nsales", "above the header"),
         ("ops,all\ndev,sales", "not clear which are ids"),
         ("id,label\n777,Ops, the team", "more cells than the header"),
+        ("ID,Group\n1,-1001234567890\n2,777", "row numbers"),
+        ("Group ID,Channel ID\n-1001234567890,777", "several columns"),
+        ("bot_target_id\n777", "looks like a header"),
         ("id,label\n,Ops", "no id"),
         ('id,label\n777,"Ops\n888,All', "never closed"),
         ("[1.00123e12]", "no exact id"),
@@ -72,6 +80,11 @@ def test_labels_are_read_as_spreadsheets_save_them(text, encoding):
 def test_what_could_be_misread_is_refused_with_its_cause(text, cause):
     with pytest.raises(Unreadable, match=cause):
         read(text)
+
+
+def test_a_name_that_starts_like_a_remark_keeps_its_row():
+    text = "Name,Chat ID\n# Our chats\n# 1 fans,111\n#,222\n// ops,333\n#general,444"
+    assert read(text) == [("111", "# 1 fans"), ("222", "#"), ("333", "// ops"), ("444", "#general")]
 
 
 def test_ids_that_look_like_something_else_stay_exact():

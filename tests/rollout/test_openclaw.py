@@ -133,3 +133,17 @@ def test_an_export_spells_out_the_ids_that_openclaw_would_miss(desk, api):
     exported = desk.get("/agents/main/openclaw/", download="").json()
     assert exported["plugins"]["entries"]["active-memory"]["config"]["deniedChatIds"] == ["-100666", "-100666:topic:7"]
     assert "OpenClaw has no shadow mode" in words(desk.get("/agents/main/openclaw/"))
+
+
+def test_the_fields_that_openclaw_lacks_are_kept_by_an_import_and_named_by_an_export(desk, api, published):
+    own = {"profile": False, "outcome_notes": False, "max_context_chars": 1200}
+    assert "OpenClaw has no profile" in words(desk.get("/agents/main/openclaw/"))
+    api.policy(**own)
+    page = words(desk.get("/agents/main/openclaw/"))
+    assert "no profile" not in page and "for outcome notes" in page and "length of the whole context" in page
+    desk.post("/agents/_openclaw/", text=with_config({"agents": ["main"], "mode": "always"}))
+    desk.publish()
+    assert published().items() >= own.items()
+    assert "Profile On → Off Outcome notes On → Off Context length (characters) 2,400 → 1,200" in words(
+        desk.get("/agents/main/versions/")
+    )

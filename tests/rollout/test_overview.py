@@ -33,9 +33,14 @@ def figures(desk):
 
 def test_figures_are_the_same_before_and_after_tallying(desk, turns):
     before = figures(desk)
-    assert before[0] == [("Turns", 7), ("Recalled", 0), ("In shadow", 1), ("Skipped", 2), ("Unavailable", 0)]
-    assert {("Trigger hit", "5"), ("Half under", "4 ms"), ("95% under", "8 ms")} <= {*before[1]}
-    assert before[2] == [5]
+    assert before[0] == [
+        *[("Turns", 7), ("Recalled", 0), ("With pointers", 0), ("With profile", 0)],
+        *[("In shadow", 1), ("Skipped", 2), ("Unavailable", 0)],
+    ]
+    assert {("Trigger hit", "4"), ("Trigger hit, in shadow", "1"), ("Half under", "4 ms"), ("95% under", "8 ms")} <= {
+        *before[1]
+    }
+    assert before[2] == [4]
     assert [statistics.tally_some() for _ in range(3)] == [True, True, False]
     assert Tally.objects.exists() and figures(desk) == before
 
@@ -69,3 +74,17 @@ def test_versions_are_marked_and_a_chat_has_its_own_chart(desk, turns):
 def test_playground_turns_are_not_counted(desk, turns):
     Turn.objects.update(realm="user-1")
     assert "Playground chats are pretend" in words(desk.get("/overview/"))
+
+
+def test_only_what_reached_a_model_counts_as_recalled(desk, api):
+    api.policy(shadow_chat_ids=["tom"])
+    for where in (chat("ana"), chat("tom")):
+        api.call("/memories", {"chat": where, "type": "preference", "title": "", "content": "Be brief", "pinned": True})
+        api.tell("We rejected Coolify because its backups kept failing", where)
+        assert api.turn("Why did we reject Coolify?", where, history_length=0)["outcome"] == "deep_hit"
+    counts, legends, memories = figures(desk)
+    assert {("Recalled", 1), ("With profile", 1), ("In shadow", 1)} <= {*counts}
+    assert {("Recalled", "1"), ("Recalled, in shadow", "1")} <= {*legends}
+    assert memories == [1]
+    for _, count, _, href in desk.get("/overview/").context["figures"]:
+        assert len(desk.client.get(href).context["page"].rows) == count, href

@@ -74,6 +74,8 @@ def test_restoring_a_shorter_retention_is_previewed_first(desk, api, published):
     api.policy(retention_days=None)
     assert "Publishing erases" in words(desk.post("/agents/main/versions/2/restore/", version=3))
     assert published()["retention_days"] is None
+    desk.post("/agents/main/versions/2/restore/", version=3, previewed="")
+    assert published()["retention_days"] == 1
 
 
 def test_new_agents_copy_the_default_policy(desk, published):
@@ -115,7 +117,7 @@ def test_a_list_shows_labels_authors_and_matches_and_warns(desk, api):
         assert warning in page
     desk.publish()
     typo, ops = desk.get(ALLOWED).context["rows"]
-    assert (ops["entry"].label, ops["entry"].added_by, len(ops["chats"])) == ("The team", "olga", 2)
+    assert (ops["label"], ops["entry"].added_by, len(ops["chats"])) == ("The team", "olga", 2)
     assert [row["id"] for row in desk.get(ALLOWED, show="unmatched").context["rows"]] == [typo["id"]]
     assert [row["id"] for row in desk.get(ALLOWED, q="team").context["rows"]] == ["OPS"]
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from policies import people
 from policies.agents import standing_of
 from policies.chats import Address, ResolvedChat
-from policies.explain import remedy
 from policies.gate import decide
 from policies.models import Agent, Chat, PolicyVersion
 from policies.policy import Policy
+from recall.rollout.preview import MOVES
 from recall.store.caller import identify
 from tests.console import chat, group
 
@@ -105,17 +105,6 @@ def test_raising_the_percentage_never_drops_a_chat(values, resolved, other):
     assert decide(low, resolved, agent="main").recalling <= decide(high, resolved, agent="main").recalling
 
 
-@given(POLICIES, RESOLVED)
-def test_the_remedy_lets_a_chat_in_and_no_part_of_it_is_needless(values, resolved):
-    policy = Policy(**values)
-    changes = remedy(policy, resolved, agent="main").changes(policy)
-    assert decide(policy.changed(**changes), resolved, agent="main").recalling
-    for field in changes:
-        if getattr(policy.changed(**changes), field) != getattr(policy, field):
-            partly = policy.changed(**{name: value for name, value in changes.items() if name != field})
-            assert not decide(partly, resolved, agent="main").recalling
-
-
 def test_the_first_allowed_id_loses_every_other_chat_and_the_preview_changes_nothing(api):
     for where in (chat("ana"), group("ops"), group("all")):
         api.turn("hello", where)
@@ -150,3 +139,19 @@ def test_previewing_a_new_agent_does_not_create_it_and_bad_fields_are_named(api)
     refused = api.send("POST", "/api/v1/agents/main/policy/preview", {"rollout_percent": 101})
     assert (refused.status_code, refused.json()["detail"].split(":")[0]) == (422, "rollout_percent")
     assert not Agent.objects.exists()
+
+
+def test_the_profile_and_search_are_previewed(api):
+    api.policy(allowed_chat_types=["group"])
+    for where in (chat(), group()):
+        api.turn("hello", where)
+
+    def moves(**changes):
+        answer = preview(api, **changes)
+        return {name: [each["chat_id"] for each in answer[name]] for name in MOVES if answer[name]}
+
+    assert moves(profile=False) == {"lose_profile": ["ops", "ana"]}
+    assert moves(mode="off", pointers=False) == {"narrowed": ["ops", "ana"]}
+    nothing = {"mode": "off", "pointers": False, "profile": False}
+    assert moves(**nothing) == {"lost": ["ops"], "narrowed": ["ana"], "lose_profile": ["ana"]}
+    assert preview(api, **nothing)["lost"][0]["after"] == "nothing_injected"

@@ -12,7 +12,7 @@ from policies.models import DEFAULTS, Agent, Chat
 from policies.people import identities
 from recall.audit import directory
 from recall.models import INJECTED, NOTES, SHARED, Lane, Observation, Outcome, Recalled, Review, Session, Turn
-from recall.store import index
+from recall.store import index, statistics
 from recall.store.planner import unindexed
 
 
@@ -93,6 +93,7 @@ class TurnFilters(Filters):
     memory = row_id()
     slower = forms.FloatField(required=False, min_value=0, label="Slower than (ms)", widget=forms.HiddenInput)
     injected = forms.BooleanField(required=False, label="Injected something", widget=forms.HiddenInput)
+    found_by_recall = forms.BooleanField(required=False, label="Found by recall", widget=forms.HiddenInput)
     outcome = choice("Outcome", Outcome.choices)
     reason = choice("Reason", Reason.choices)
     lane = choice("Kind of recall", [each for each in Lane.choices if each[0] not in (Lane.SUMMARY, Lane.NOTICE)])
@@ -130,6 +131,7 @@ class TurnFilters(Filters):
         if "memory" in given:
             recalled = Recalled.objects.filter(observation=given["memory"])
             lane = unindexed(lane=given["lane"]) if "lane" in given else Q()
+            lane &= unindexed(lane__in=statistics.FOUND) if "found_by_recall" in given else Q()
             found.append(Q(pk__in=recalled.filter(lane).values("turn")))
         if "q" in given:
             holding = index.containing(Observation.objects.all(), given["q"])

@@ -3,7 +3,7 @@
 import re
 
 from django.contrib import messages
-from django.db.models import Count, Exists, OuterRef, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -12,10 +12,11 @@ from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
 from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout.workspace import real_agents, typed
-from policies.agents import LIVE, agent_named
+from policies.agents import agent_named
 from policies.chats import AGENT_NAME
 from policies.models import Draft, PolicyVersion, Shutoff
 from recall.rollout import roster
+from recall.rollout.standing import Level
 
 
 @requires(Role.SUPPORT)
@@ -28,9 +29,10 @@ def agents(request: Request) -> HttpResponse:
     )
     page = paginate(request, rows)
     chats = roster.seen().filter(agent__in=page.rows).values_list("agent").annotate(Count("pk"))
-    seen, live = dict(chats), dict(chats.filter(~roster.paused(), standing=LIVE))
+    levels = roster.levels(page.rows)
+    seen, live, limited = (dict(chats.filter(each)) for each in (Q(), levels[Level.FULL], levels[Level.PART]))
     for agent in page.rows:
-        agent.seen, agent.live = seen.get(agent.pk, 0), live.get(agent.pk, 0)
+        agent.seen, agent.live, agent.limited = (counts.get(agent.pk, 0) for counts in (seen, live, limited))
     return render(request, "rollout/agents.html", {"page": page})
 
 

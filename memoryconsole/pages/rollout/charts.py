@@ -36,7 +36,14 @@ class Plot:
     filters: dict[str, Any]
 
     def outcomes(self) -> dict[str, Any]:
-        return self._chart("Outcomes", [_counted("outcome", each, each.label) for each in Outcome])
+        """What was found in shadow never reached a model, so it is not drawn as a recall."""
+        hits = (Outcome.DEEP_HIT, Outcome.TRIGGER_HIT)
+        layers = [
+            *(_hit(each, "injected", each, each.label) for each in hits),
+            *(_hit(each, "shadow", f"{each}-shadow", f"{each.label}, in shadow") for each in hits),
+            *(_counted("outcome", each, each.label) for each in Outcome if each not in hits),
+        ]
+        return self._chart("Outcomes of deep recall and triggers", layers)
 
     def reasons(self) -> dict[str, Any]:
         return self._chart("Why turns were skipped", [_counted("reason", each, each.label) for each in REASONS])
@@ -122,6 +129,10 @@ class Plot:
 
 def _counted(field: str, name: str, label: str) -> Layer:
     return Layer(name, label, lambda period: period.counts[name], lambda _: {field: name})
+
+
+def _hit(outcome: str, how: str, name: str, label: str) -> Layer:
+    return Layer(name, label, lambda period: period.counts[f"{how}:{outcome}"], lambda _: {how: 1, "outcome": outcome})
 
 
 def _round_up(highest: int) -> int:

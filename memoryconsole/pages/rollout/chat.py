@@ -22,7 +22,7 @@ DAYS = 30
 @requires(Role.SUPPORT)
 def chat(request: Request, pk: int) -> HttpResponse:
     row = get_object_or_404(Chat.objects.select_related("agent"), pk=pk, realm="")
-    standing, newest = roster.standings([row])[0], row.turns.order_by("-pk")
+    standing, newest = roster.standings([row])[0][1], row.turns.order_by("-pk")
     recent = Turn.objects.filter(pk__in=newest.values("pk")[:CHARTED])
     bounds = statistics.edges(DAYS)
     # A period that reaches back past the latest turns would be counted short.
@@ -35,7 +35,7 @@ def chat(request: Request, pk: int) -> HttpResponse:
     context = {
         "chat": row,
         "standing": standing,
-        "finding": finding(row.agent, row.resolved, standing.verdict, row),
+        "finding": finding(row.agent, standing, row),
         "chart": series and charts.Plot(series, row.agent, {"chat": row.pk}).outcomes(),
         "since": bounds[0],
         "turns": turn_rows(newest)[:15],

@@ -9,16 +9,16 @@ from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout.wording import TYPES
 from memoryconsole.pages.rollout.workspace import real_agents, typed
-from policies.agents import LIVE, SHADOW
 from policies.gate import Reason
-from policies.models import Chat, ChatName, Shutoff
+from policies.models import Agent, Chat, ChatName, Shutoff
+from recall.audit import directory
 from recall.models import Turn
 from recall.rollout import roster
+from recall.rollout.standing import Level
 
 RECENT_TURNS = 100  # A group's people are counted among these.
 STATUSES = {
-    LIVE: "Recalling",
-    SHADOW: "In shadow",
+    **{level.value: level.label for level in (Level.FULL, Level.PART, Level.SHADOW)},
     "capturing": "Capturing",
     "off": "No memory, for any reason",
     **{reason.value: reason.label for reason in Reason if reason != Reason.INCOGNITO},
@@ -34,7 +34,6 @@ ORDERS = {
     "oldest": "Oldest first",
     **{sign + name: f"By {name}, {way}" for name in SORTS for sign, way in (("", "A to Z"), ("-", "Z to A"))},
 }
-_ADMITTED = (LIVE, SHADOW, Reason.ROLLOUT_HOLDOUT)
 
 
 @requires(Role.SUPPORT)
@@ -45,7 +44,7 @@ def chats(request: Request) -> HttpResponse:
         found = found.filter(agent__name=chosen["agent"].lower())
     found = found.filter(**{name: chosen[name].lower() for name in ("type", "provider") if chosen[name]})
     if chosen["status"]:
-        found = _with_status(found, chosen["status"], [agent.pk for agent in agents if agent.policy.capture])
+        found = found.filter(_with_status(chosen["status"], agents))
     page = paginate(request, _sorted(found, chosen["sort"]).values_list("pk", flat=True))
     rows = Chat.objects.select_related("agent").annotate(people=_people()).in_bulk(page.rows)
     context = {
@@ -70,20 +69,24 @@ def matching(chats: QuerySet[Chat], words: str) -> QuerySet[Chat]:
     if not words:
         return chats
     named = Q(pk__in=ChatName.objects.filter(name=words.lower()).values("chat"))
+    named |= Q(pk__in=directory.matching(words).values("chat"))
     fields = ("name", "chat_id", "own_id", "person")
     return chats.filter(named | Q(*((f"{field}__icontains", words) for field in fields), _connector=Q.OR))
 
 
-def _with_status(chats: QuerySet[Chat], status: str, capturing_agents: list[int]) -> QuerySet[Chat]:
-    if Shutoff.objects.exists():
-        return chats if status in ("off", Reason.DISABLED) else chats.none()
-    if status == Reason.PAUSED:
-        return chats.filter(roster.paused())
-    if status == "off":
-        return chats.filter(roster.paused() | ~Q(standing__in=_ADMITTED))
+def _with_status(status: str, agents: list[Agent]) -> Q:
     if status == "capturing":
-        return chats.filter(~roster.paused(), standing__in=_ADMITTED, agent__in=capturing_agents)
-    return chats.filter(~roster.paused(), standing=status)
+        return roster.capturing(agents)
+    if status in Level.values:
+        levels = roster.levels(agents)
+        return levels[Level.NONE] | levels[Level.SHADOW] if status == Level.NONE else levels[Level(status)]
+    if Shutoff.objects.exists():
+        return Q() if status == Reason.DISABLED else Q(pk__in=[])
+    if status == Reason.PAUSED:
+        return roster.paused()
+    # The gate looks at pauses after these, and before the rest.
+    early = status in (Reason.DISABLED, Reason.NOT_INTERACTIVE, Reason.NO_PERSON)
+    return Q(standing=status) & (Q() if early else ~roster.paused())
 
 
 def _sorted(chats: QuerySet[Chat], sort: str) -> QuerySet[Chat]:

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from pydantic import ValidationError
 
 from memoryconsole.access.roles import Request, Role, requires
+from memoryconsole.pages.once import once
 from memoryconsole.pages.rollout import wording
 from memoryconsole.pages.rollout.replay import SIZES
 from memoryconsole.pages.rollout.workspace import Workspace, attachment, cause, typed
@@ -22,6 +23,7 @@ from recall.rollout.preview import MOVES, preview
 
 
 @requires(Role.OPERATOR)
+@once()
 def draft(request: Request, name: str) -> HttpResponse:
     space, note, status = Workspace.open(request, name), typed(request, "note", 2000), 200
     if space.draft is None:
@@ -29,7 +31,11 @@ def draft(request: Request, name: str) -> HttpResponse:
         return redirect("agent", name)
     if request.method == "POST":
         try:
-            space.announce(drafts.publish_draft(space.agent, space.author, stamp=typed(request, "stamp"), note=note))
+            published = drafts.publish_draft(space.agent, space.author, stamp=typed(request, "stamp"), note=note)
+            if published.version == space.agent.version and space.draft.labels:
+                messages.success(request, "The labels are saved. They need no new version.")
+                return redirect("agent", name)
+            space.announce(published)
             return redirect("agent_versions", name)
         except (Conflict, ValidationError) as error:
             why = cause(error) if isinstance(error, ValidationError) else error
@@ -39,6 +45,7 @@ def draft(request: Request, name: str) -> HttpResponse:
         "effects": wording.effects(preview(space.agent, space.agent.policy, space.policy)),
         "stamp": drafts.stamp_of(space.draft),
         "conflict": _conflict(space.draft),
+        "labels": sum(map(len, space.draft.labels.values())),
         "note": note,
         "sizes": SIZES,
         "has_model": bool(llm.configured()),
@@ -53,7 +60,7 @@ def download(request: Request, name: str) -> HttpResponse:
     result, table = preview(space.agent, space.agent.policy, space.policy), csv.writer(out)
     table.writerow(["change", "provider", "type", "chat_id", "name", "person", "before", "after"])
     table.writerows(
-        [title, *move.chat[:3], move.name, move.chat.person, wording.state(move.before), wording.state(move.after)]
+        [title, *move.chat[:3], move.name, move.chat.person, *map(str, result.standings(move))]
         for kind, title in MOVES.items()
         for move in getattr(result, kind)
     )
@@ -64,8 +71,10 @@ def download(request: Request, name: str) -> HttpResponse:
 @require_POST
 def discard(request: Request, name: str) -> HttpResponse:
     space = Workspace.open(request, name)
-    drafts.discard(space.agent, space.author)
-    messages.info(request, "The draft is discarded.")
+    if drafts.discard(space.agent, space.author):
+        messages.info(request, "The draft is discarded.")
+    else:
+        messages.info(request, "There was no draft left to discard: it had been published or discarded already.")
     return redirect("agent", name)
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from pydantic import ValidationError
@@ -11,18 +10,13 @@ from pydantic import ValidationError
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.rollout import wording
 from memoryconsole.pages.rollout.workspace import Workspace, cause, real_agents, typed
-from policies.agents import default_policy
-from policies.chats import ResolvedChat, is_incognito
+from policies.chats import ResolvedChat
 from policies.edits import Edit, differences
-from policies.explain import imagine, remedy
-from policies.gate import Reason, Verdict, decide
-from policies.models import Agent, Chat, ChatName, Shutoff
-from recall.models import Session
-from recall.rollout import roster
-from recall.store.planner import unindexed
-
-MOST = 10
-PATHS = {"trigger": "trigger notes", "advanced": "its chat type", "remember": "remembering across private chats"}
+from policies.gate import Reason
+from policies.models import Agent, Chat
+from recall.rollout.advice import remedy
+from recall.rollout.inquiry import MOST, Inquiry
+from recall.rollout.standing import Standing
 
 
 @requires(Role.SUPPORT)
@@ -30,59 +24,41 @@ def explain(request: Request) -> HttpResponse:
     asked = {name: typed(request, name) for name in ("q", "agent", "provider", "type")}
     if request.method == "POST":
         return _stage_remedy(request, asked)
-    agents, findings, error = list(real_agents()), [], ""
-    if asked["q"].lower().startswith("agent:"):
+    agents, matches, error = list(real_agents()), [], ""
+    if as_key := asked["q"].lower().startswith("agent:"):
         asked["agent"] = asked["q"].split(":")[1].lower() or asked["agent"]
+    chosen = [agent for agent in agents if asked["agent"] in ("", agent.name)] or [Agent(name=asked["agent"] or "main")]
+    kind = asked["type"] if asked["type"] in wording.TYPES else ""
     if asked["q"]:
         try:
-            findings = _findings(asked, agents)
+            matches = Inquiry(asked["q"], chosen, asked["provider"], kind).matches()
         except ValidationError as invalid:
             error = cause(invalid)
-    context = {"asked": asked, "agents": agents, "types": wording.TYPES, "findings": findings, "error": error}
+    context = {"asked": asked, "as_key": as_key, "agents": agents, "types": wording.TYPES, "error": error}
+    context |= {"findings": [finding(*each) for each in matches[:MOST]], "more": len(matches) > MOST}
     return render(request, "rollout/explain.html", context)
 
 
-def finding(agent: Agent, chat: ResolvedChat, verdict: Verdict, row: Chat | None = None) -> dict[str, Any]:
+def finding(agent: Agent, standing: Standing, row: Chat | None, speaker: str = "") -> dict[str, Any]:
     """For `rollout/checks.html`."""
-    policy = agent.policy if agent.pk else default_policy()
-    edit = None if Reason.INCOGNITO in verdict.failures else remedy(policy, chat, agent=agent.name)
-    changes = differences(policy.model_dump(), policy.model_dump() | edit.changes(policy)) if edit else []
+    policy, chat = standing.policy, standing.chat
+    try:
+        edit = None if Reason.INCOGNITO in standing.verdict.failures else remedy(policy, chat, agent=agent.name)
+        after, problem = edit.applied(policy) if edit else policy, ""
+    except ValidationError as error:  # The allowlist is full, or can hold no such id.
+        edit, after, problem = None, policy, cause(error)
     return {
         "agent": agent,
-        "chat": chat,
+        "standing": standing,
         "row": row,
-        "verdict": verdict,
-        "state": wording.state(verdict),
-        "paths": [PATHS[path] for path in verdict.paths],
-        "paused": Reason.PAUSED in verdict.failures,
+        "speaker": speaker,
         "hopeless": edit is None,
-        "changes": wording.changes(changes),
-        "opens_type": bool(edit and "allowed_chat_types" in edit.values and not policy.allowed),
+        "problem": problem,
+        "changes": wording.changes(differences(dict(policy), dict(after))),
+        "opens_type": after.allowed_chat_types != policy.allowed_chat_types and not policy.allowed,
+        "ends_list": policy.allowed and not after.allowed_chat_ids,
+        "nameless": Standing(after, chat, standing.verdict).alone,
     }
-
-
-def _findings(asked: dict[str, str], agents: list[Agent]) -> list[dict[str, Any]]:
-    text, on = asked["q"], not Shutoff.objects.exists()
-    chosen = [agent for agent in agents if asked["agent"] in ("", agent.name)]
-    keyed = Session.objects.filter(key__in={text, text.lower()})
-    named = ChatName.objects.filter(name=text.lower())
-    rows = roster.seen().filter(Q(pk__in=keyed.values("chat")) | Q(pk__in=named.values("chat")))
-    narrowed = {name: asked[name].lower() for name in ("provider", "type") if asked[name]}
-    seen = list(
-        rows.filter(unindexed(agent__in=chosen, **narrowed)).select_related("agent").order_by("-last_seen")[:MOST]
-    )
-    paused = set(keyed.filter(paused=True).values_list("chat_id", flat=True))
-    paused |= {each.chat.pk for each in roster.standings(seen) if Reason.PAUSED in each.verdict.failures}
-    candidates: list[tuple[Agent, ResolvedChat, Chat | None]] = [(row.agent, row.resolved, row) for row in seen]
-    for agent in [] if seen else chosen[:MOST] or [Agent(name=asked["agent"] or "main")]:
-        kind = asked["type"] if asked["type"] in wording.TYPES else ""
-        candidates += [(agent, chat, None) for chat in imagine(agent.name, text, provider=asked["provider"], type=kind)]
-    found = []
-    for agent, chat, row in candidates:
-        policy, resting = agent.policy if agent.pk else default_policy(), bool(row and row.pk in paused)
-        verdict = decide(policy, chat, agent=agent.name, switched_on=on, paused=resting, incognito=is_incognito(text))
-        found.append(finding(agent, chat, verdict, row))
-    return found
 
 
 def _stage_remedy(request: Request, asked: dict[str, str]) -> HttpResponse:
@@ -90,7 +66,7 @@ def _stage_remedy(request: Request, asked: dict[str, str]) -> HttpResponse:
     chat_id, own_id, person = (typed(request, name) for name in ("chat_id", "own_id", "person"))
     chat = ResolvedChat(asked["provider"], asked["type"], chat_id, own_id, person)
     try:
-        space.stage(remedy(space.agent.policy, chat, agent=space.agent.name) or Edit())
+        space.stage(remedy(space.policy, chat, agent=space.agent.name) or Edit())
     except ValidationError as error:
         messages.error(request, cause(error))
         return redirect("explain")

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
+from memoryconsole.pages.once import once
 from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout.chats import matching
 from memoryconsole.pages.rollout.uploads import given_text
@@ -25,10 +26,11 @@ KINDS = {"allowed": "allowed_chat_ids", "denied": "denied_chat_ids", "shadow": "
 
 
 @requires(Role.SUPPORT)
+@once()
 def entries(request: Request, name: str, kind: str) -> HttpResponse:
     space, field, error = Workspace.open(request, name), _field(kind), ""
     if "relabel" in request.POST:
-        lists.label(space.agent, field, {typed(request, "relabel"): typed(request, "label", list_files.MAX_LABEL)})
+        _relabel(space, field, typed(request, "relabel").lower(), typed(request, "label", list_files.MAX_LABEL))
         return HttpResponse(status=204)
     if request.method == "POST":
         try:
@@ -48,13 +50,15 @@ def entries(request: Request, name: str, kind: str) -> HttpResponse:
 @requires(Role.SUPPORT)
 def download(request: Request, name: str, kind: str) -> HttpResponse:
     space, field = Workspace.open(request, name), _field(kind)
-    ids, filename = getattr(space.agent.policy, field), f"{space.agent.name}-{kind}"
+    ids, labels = getattr(space.policy, field), space.labels(field)
+    filename = f"{space.agent.name}-{kind}{'-draft' * (ids != getattr(space.agent.policy, field))}"
     Activity.log(space.author, f"Downloaded the {kind} list", agent=space.agent)
     if request.GET.get("format") == "txt":
         return attachment(list_files.as_text(ids), f"{filename}.txt", "text/plain")
-    stored = space.agent.entries.filter(field=field).values_list("key", "label", "added_by", "added_at")
-    known = {key: (label, by, f"{at:%Y-%m-%dT%H:%M:%SZ}" if at else "") for key, label, by, at in stored}
-    rows = ([entry, *known.get(entry.lower(), ())] for entry in ids)
+    published = {*map(str.lower, getattr(space.agent.policy, field))}
+    stored = space.agent.entries.filter(field=field).values_list("key", "added_by", "added_at")
+    added = {key: (by, f"{at:%Y-%m-%dT%H:%M:%SZ}") for key, by, at in stored if at and key in published}
+    rows = ([entry, labels.get(entry.lower(), ""), *added.get(entry.lower(), ("", ""))] for entry in ids)
     return attachment(list_files.as_csv(["id", "label", "added_by", "added_at"], rows), f"{filename}.csv", "text/csv")
 
 
@@ -64,16 +68,27 @@ def _field(kind: str) -> str:
     return KINDS[kind]
 
 
+def _relabel(space: Workspace, field: str, key: str, label: str) -> None:
+    """At once for a published entry, unless the draft would then put another label over it."""
+    drafted = space.draft and key in space.draft.labels.get(field, ())
+    if drafted or key not in map(str.lower, getattr(space.agent.policy, field)):
+        space.stage(Edit(), labels={field: {key: label}})
+    else:
+        lists.label(space.agent, field, {key: label})
+
+
 def _change(space: Workspace, field: str) -> None:
     request, before = space.request, getattr(space.policy, field)
     given = [] if "remove" in request.POST else _given(space)
     ids = [entry.id for entry in given]
     removed = without(before, ids) if "replace" in request.POST else request.POST.getlist("remove")
-    space.stage(Edit(added={field: ids}, removed={field: removed}))
-    lists.label(space.agent, field, {entry.id: entry.label for entry in given if entry.label})
+    labels, had = {entry.id: entry.label for entry in given if entry.label}, space.labels(field)
+    space.stage(Edit(added={field: ids}, removed={field: removed}), labels={field: labels})
     after = getattr(space.policy, field)
     counts = {"added": len(without(after, before)), "removed": len(without(before, after))}
     counts["already there"] = len(ids) - counts["added"]
+    old = {*map(str.lower, before)}
+    counts["relabelled"] = sum(key.lower() in old and had.get(key.lower()) != text for key, text in labels.items())
     summary = ", ".join(f"{count:,} id{pluralize(count)} {what}" for what, count in counts.items() if count)
     messages.success(request, f"Your draft: {summary}." if summary else "Nothing changed.")
 
@@ -103,17 +118,21 @@ def _table(space: Workspace, field: str, matched: set[str]) -> dict[str, Any]:
     }
     keys = [key for key in reversed(listed) if show not in flagged or key in flagged[show]]
     keys.sort(key=lambda key: key not in flagged["draft"])
-    stored = agent.entries.filter(field=field)
-    if words:
-        labelled = set(stored.filter(label__icontains=words).values_list("key", flat=True))
-        keys = [key for key in keys if words in key or key in labelled]
+    stored, labels = agent.entries.filter(field=field), space.labels(field)
+    keys = [key for key in keys if words in key or words in labels.get(key, "").lower()]
     page = paginate(space.request, keys)
     known, matches = {row.key: row for row in stored.filter(key__in=page.rows)}, lists.matches(agent, page.rows)
     rows = []
     for key in page.rows:
         count, chats = matches.get(key, (0, []))
         rows.append(
-            {"id": listed[key], "entry": known.get(key), "chats": chats, "more": count - len(chats)}
+            {
+                "id": listed[key],
+                "entry": known.get(key),
+                "label": labels.get(key, ""),
+                "chats": chats,
+                "more": count - len(chats),
+            }
             | {"adding": key not in published, "removing": key not in drafted, "both": key in flagged["both"]}
         )
     counts = {flag: len(found) for flag, found in flagged.items()}

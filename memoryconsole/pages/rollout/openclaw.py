@@ -7,6 +7,7 @@ from django.shortcuts import render
 
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
+from memoryconsole.pages.once import once
 from memoryconsole.pages.rollout import wording
 from memoryconsole.pages.rollout.uploads import given_text
 from memoryconsole.pages.rollout.workspace import Workspace, attachment
@@ -18,6 +19,7 @@ from recall.text.redaction import redact
 
 
 @requires(Role.OPERATOR)
+@once("agents")
 def upload(request: Request) -> HttpResponse:
     if request.method != "POST":
         return render(request, "rollout/import.html")

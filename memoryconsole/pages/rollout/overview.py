@@ -10,7 +10,7 @@ from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.pages.audit.rows import memory_rows
 from memoryconsole.pages.rollout.charts import Plot
 from memoryconsole.pages.rollout.workspace import real_agents, typed
-from recall.models import Observation, Outcome, Turn
+from recall.models import Lane, Observation, Outcome, Turn
 from recall.store import statistics
 
 SPANS = {"1": "24 hours", "7": "7 days", "30": "30 days", "90": "90 days"}
@@ -37,7 +37,9 @@ def _figures(plot: Plot) -> list[tuple[str, int, str, str]]:
     whole = plot.series.whole
     figures: list[tuple[str, str, dict[str, Any]]] = [
         ("Turns", "turns", {}),
-        ("Recalled", Outcome.DEEP_HIT, {"outcome": Outcome.DEEP_HIT}),
+        ("Recalled", f"injected:{Outcome.DEEP_HIT}", {"outcome": Outcome.DEEP_HIT, "injected": 1}),
+        ("With pointers", f"injected:{Lane.POINTER}", {"lane": Lane.POINTER, "injected": 1}),
+        ("With profile", f"injected:{Lane.PROFILE}", {"lane": Lane.PROFILE, "injected": 1}),
         ("In shadow", "shadow", {"shadow": 1}),
         ("Skipped", Outcome.SKIPPED, {"outcome": Outcome.SKIPPED}),
         ("Unavailable", Outcome.UNAVAILABLE, {"outcome": Outcome.UNAVAILABLE}),
@@ -53,4 +55,8 @@ def _most_recalled(plot: Plot) -> list[tuple[Observation, int, str]]:
     counts = dict(plot.series.memories.most_common(100))  # Some may have been erased since.
     alive = sorted(Observation.objects.filter(pk__in=counts).values_list("pk", flat=True), key=lambda pk: -counts[pk])
     rows = memory_rows(Observation.objects.all()).in_bulk(alive[:8])
-    return [(rows[pk], counts[pk], plot.link(plot.series.whole, memory=pk)) for pk in alive[:8] if pk in rows]
+    return [
+        (rows[pk], counts[pk], plot.link(plot.series.whole, memory=pk, found_by_recall=1, injected=1))
+        for pk in alive[:8]
+        if pk in rows
+    ]

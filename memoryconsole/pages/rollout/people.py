@@ -1,6 +1,7 @@
 """Linking identities as one person, and parting them again."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.db.models import Count
@@ -8,7 +9,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from memoryconsole.access.roles import Request, Role, requires
-from memoryconsole.models import Activity
+from memoryconsole.models import Activity, digest_of
+from memoryconsole.pages.once import once
 from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout.workspace import Workspace, typed
 from policies import people
@@ -16,16 +18,24 @@ from policies.models import Agent
 from recall.models import Observation
 from recall.rollout import roster
 from recall.store.planner import unindexed
-from recall.store.scope import is_key
 
 
 @requires(Role.SUPPORT)
+@once()
 def links(request: Request, name: str) -> HttpResponse:
     space = Workspace.open(request, name)
     agent = space.agent
-    person, other, leaving = (_identity(typed(request, field)) for field in ("person", "other", "unlink"))
-    error = _refusal(agent, person, other) if person and other else ""
+    person, other, leaving, error = "", "", "", ""
+    try:
+        person, other, leaving = (_identity(typed(request, field)) for field in ("person", "other", "unlink"))
+    except ValueError as problem:
+        person, other, error = typed(request, "person"), typed(request, "other"), str(problem)
+    error = error or _refusal(agent, person, other, leaving)
+    joined = digest_of(repr(people.joined(agent, person, other)))
     if request.method == "POST" and not error and (leaving or (person and other)):
+        if not leaving and request.POST.get("joined", joined) != joined:
+            messages.error(request, "Not linked: one of them was linked or unlinked meanwhile. Check this again.")
+            return redirect(f"{request.path}?{urlencode({'person': person, 'other': other})}")
         if leaving:
             people.unlink(agent, leaving)
         else:
@@ -36,15 +46,16 @@ def links(request: Request, name: str) -> HttpResponse:
         return redirect("link_people", name)
 
     context: dict[str, Any] = {"tab": "people", "person": person, "other": other, "leaving": leaving, "error": error}
-    if leaving:
+    if leaving and not error:
         rest = [each for each in people.identities(agent, leaving) if each != leaving]
-        context["sides"] = _sides(agent, [leaving], rest) if rest else None
+        context["sides"] = _sides(agent, [leaving], rest)
     elif person and other and not error:
         context["sides"] = _sides(agent, people.identities(agent, person), people.identities(agent, other))
     page = paginate(request, agent.links.order_by("circle").values_list("circle", flat=True).distinct())
     recent = roster.seen().filter(agent=agent).exclude(person="").order_by("-last_seen")
     context |= {
         "page": page,
+        "joined": joined,
         "members": agent.links.filter(circle__in=page.rows).order_by("circle", "identity"),
         "suggestions": dict(recent.values_list("person", "name")[:200]),
     }
@@ -52,16 +63,16 @@ def links(request: Request, name: str) -> HttpResponse:
 
 
 def _identity(text: str) -> str:
-    """A provider's name is in lower case. A sender's id is exact."""
-    provider, colon, sender = text.partition(":")
-    return provider.strip().lower() + colon + sender.strip()
+    try:
+        return text and people.identity(text)
+    except ValueError as advice:
+        raise ValueError(f"“{text}” is not an identity: it {advice}.") from None
 
 
-def _refusal(agent: Agent, person: str, other: str) -> str:
-    for each in (person, other):
-        if not (is_key(each) or all(each.partition(":"))):
-            return f"“{each}” is not an identity. Write it as provider:sender, such as telegram:777."
-    return "These are one person already." if other in people.identities(agent, person) else ""
+def _refusal(agent: Agent, person: str, other: str, leaving: str) -> str:
+    if leaving:
+        return "" if people.identities(agent, leaving) != [leaving] else "That identity is not linked to any other."
+    return "These are one person already." if person and other in people.identities(agent, person) else ""
 
 
 def _sides(agent: Agent, first: list[str], second: list[str]) -> list[dict[str, Any]]:

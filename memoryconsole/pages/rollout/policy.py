@@ -6,6 +6,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from memoryconsole.access.roles import Request, Role, requires
+from memoryconsole.pages.once import once
 from memoryconsole.pages.rollout.policy_form import PolicyForm
 from memoryconsole.pages.rollout.workspace import Workspace, typed
 from policies.agents import publish
@@ -28,6 +29,7 @@ def policy(request: Request, name: str) -> HttpResponse:
 
 @requires(Role.OPERATOR)
 @require_POST
+@once()
 def ownership(request: Request, name: str) -> HttpResponse:
     space, answer = Workspace.open(request, name), typed(request, "owners")
     agent = space.agent

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
@@ -10,21 +11,22 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
-from django.views.decorators.http import require_POST
+from django.utils.http import urlencode
 from pydantic import ValidationError
 
 from memoryconsole.access.roles import Request, Role, requires
 from memoryconsole.models import Activity
+from memoryconsole.pages.once import once
 from memoryconsole.pages.rollout import wording
 from memoryconsole.pages.rollout.workspace import Workspace, cause, typed, whole_number
-from policies import explain, lists
+from policies import explain, lists, pauses
 from policies.agents import Conflict, publish
 from policies.chats import ResolvedChat
 from policies.edits import Edit, without
 from policies.models import Agent, Chat
 from policies.policy import Policy
 from recall.rollout import roster
-from recall.rollout.preview import preview
+from recall.rollout.preview import MOVES, preview
 
 EDITS: dict[str, Callable[[Policy, list[ResolvedChat]], Edit]] = {
     "allow": explain.allowing,
@@ -37,9 +39,10 @@ VERBS |= {"pause": "Pause", "resume": "Resume"}
 
 
 @requires(Role.OPERATOR)
-@require_POST
+@once()
 def change(request: Request) -> HttpResponse:
-    action, ids = typed(request, "action"), [whole_number(each) for each in request.POST.getlist("chat")]
+    given = request.POST if request.method == "POST" else request.GET
+    action, ids = typed(request, "action"), [whole_number(each) for each in given.getlist("chat")]
     chats = list(roster.seen().filter(pk__in=ids).select_related("agent").order_by("-last_seen"))
     if action not in VERBS or not chats:
         messages.warning(request, "Tick one or more chats first, then choose what to do with them.")
@@ -50,69 +53,105 @@ def change(request: Request) -> HttpResponse:
     for chat in chats:
         by_agent[chat.agent].append(chat)
     context: dict[str, Any] = {"action": action, "title": title, "standings": roster.standings(chats), "back": back.url}
-    then, status = typed(request, "then"), 200
+    then, status = request.POST.get("then"), 200
 
     if action not in EDITS:
         if then:
             _pause(request, by_agent, paused=action == "pause")
             return back
         return render(request, "rollout/selection.html", context | {"related": _related(chats, action == "pause")})
-    edits = {agent: EDITS[action](agent.policy, [chat.resolved for chat in own]) for agent, own in by_agent.items()}
-    names = {agent: {explain.entry_for(chat.resolved): chat.name for chat in own} for agent, own in by_agent.items()}
-    context["sparing"] = action == "allow" and "sparing" in request.POST
+    sparing = action == "allow" and "sparing" in given
+    changes = [_Change(Workspace(request, agent), own, action, sparing) for agent, own in by_agent.items()]
     try:
-        for agent, edit in edits.items() if context["sparing"] else ():
-            others = preview(agent, agent.policy, edit.applied(agent.policy)).shut_out
-            spared = {entry: move.name for move in others if (entry := explain.entry_for(move.chat))}
-            edit.added["allowed_chat_ids"] += spared
-            names[agent] |= spared
+        if then == "draft":
+            return _stage(changes)
         if then:
-            return _make(request, edits, names, note=title, staged=then == "draft") or back
-        previews = [_previewed(agent, edits[agent], own) for agent, own in by_agent.items()]
+            try:
+                _publish(changes, note=title)
+                return back
+            except Conflict:
+                messages.error(request, "Nothing was changed: the policy was published meanwhile. Check this again.")
+                status = 409
+        context["previews"] = [each.previewed() for each in changes]
     except ValidationError as error:
         messages.error(request, cause(error))
         return back
-    except Conflict:
-        messages.error(request, "Nothing was changed: the policy was published meanwhile. Check this again.")
-        previews, status = [_previewed(agent, edits[agent], own) for agent, own in by_agent.items()], 409
-    context |= {"previews": previews, "unlistable": [chat for chat in chats if not chat.resolved.names]}
+    context |= {"sparing": sparing, "unlistable": [chat for chat in chats if not chat.resolved.names]}
+    context["query"] = urlencode({"action": action, "chat": [chat.pk for chat in chats]}, doseq=True)
     return render(request, "rollout/selection.html", context, status=status)
 
 
-def _previewed(agent: Agent, edit: Edit, chosen: list[Chat]) -> dict[str, Any]:
-    result, own = preview(agent, agent.policy, edit.applied(agent.policy)), {chat.pk for chat in chosen}
-    moved = (*result.gained, *result.lost, *result.start_capturing, *result.stop_capturing, *result.enter_shadow)
-    return {"agent": agent, "effects": wording.effects(result), "others": len({move.pk for move in moved} - own)}
+@dataclass
+class _Change:
+    """An action on the chosen chats of one agent."""
+
+    space: Workspace
+    chats: list[Chat]
+    action: str
+    sparing: bool
+
+    @property
+    def seen(self) -> int | None:
+        """The version that the reader had before them."""
+        return whole_number(typed(self.space.request, f"version-{self.space.agent.pk}"))
+
+    def on(self, policy: Policy) -> tuple[Edit, dict[str, dict[str, str]]]:
+        """The edit of `policy`, and the chats' names as labels for its new entries."""
+        agent, edit = self.space.agent, EDITS[self.action](policy, [chat.resolved for chat in self.chats])
+        names = {explain.entry_for(chat.resolved): chat.name for chat in self.chats}
+        if self.sparing:
+            others = preview(agent, agent.policy, edit.applied(policy)).shut_out
+            spared = {entry: move.name for move in others if (entry := explain.entry_for(move.chat))}
+            edit.added.setdefault("allowed_chat_ids", []).extend(spared)
+            names |= spared
+        return edit, {
+            field: {entry: names[entry] for entry in without(added, getattr(policy, field)) if names[entry]}
+            for field, added in edit.added.items()
+        }
+
+    def previewed(self) -> dict[str, Any]:
+        agent = self.space.agent
+        result = preview(agent, agent.policy, self.on(agent.policy)[0].applied(agent.policy))
+        others = {move.pk for kind in MOVES for move in getattr(result, kind)} - {chat.pk for chat in self.chats}
+        return {"agent": agent, "draft": self.space.draft, "effects": wording.effects(result), "others": len(others)}
 
 
-def _make(
-    request: Request, edits: dict[Agent, Edit], names: dict[Agent, dict[str, str]], *, note: str, staged: bool
-) -> HttpResponse | None:
-    """Publish the edits, all or none, or put them in drafts and give the way to the last."""
-    published = []
+@transaction.atomic
+def _stage(changes: list[_Change]) -> HttpResponse:
+    for each in changes:
+        edit, labels = each.on(each.space.policy)
+        each.space.stage(edit, labels=labels, based_on=each.seen)
+    drafted = [each.space for each in changes if each.space.draft] or [changes[0].space]
+    if len(drafted) > 1:
+        names = ", ".join(space.agent.name for space in drafted)
+        messages.info(drafted[0].request, f"Each of these agents has a draft of its own to publish: {names}.")
+    return drafted[0].to_preview()
+
+
+def _publish(changes: list[_Change], *, note: str) -> None:
+    """All or none."""
+    edits, published = [each.on(each.space.agent.policy) for each in changes], []
     with transaction.atomic():
-        for agent, edit in edits.items():
-            space, seen = Workspace(request, agent), whole_number(typed(request, f"version-{agent.pk}"))
-            if staged:
-                space.stage(edit, based_on=seen)
-            else:
-                changes = edit.changes(agent.policy)
-                published.append((space, publish(agent.name, changes, author=space.author, note=note, based_on=seen)))
-            for field, added in edit.added.items():
-                new = without(added, getattr(agent.policy, field))
-                lists.label(agent, field, {entry: name for entry in new if (name := names[agent][entry])})
-    for each, version in published:
-        each.announce(version)
-    return space.to_preview() if staged else None
+        for each, (edit, labels) in zip(changes, edits, strict=True):
+            agent, author = each.space.agent, each.space.author
+            values = edit.changes(agent.policy)
+            published.append(publish(agent.name, values, author=author, note=note, based_on=each.seen))
+            for field, names in labels.items():
+                lists.label(agent, field, names)
+    for each, version in zip(changes, published, strict=True):
+        each.space.announce(version)
 
 
 def _pause(request: Request, by_agent: dict[Agent, list[Chat]], *, paused: bool) -> None:
     done = "Paused" if paused else "Resumed"
-    for agent, chats in by_agent.items():
-        ids = [chat.pk for chat in chats]
-        Chat.objects.filter(pk__in=ids).update(paused=paused)
-        Activity.log(request.user, f"{done} chats", agent=agent, detail=", ".join(f"Chat {pk}" for pk in ids))
-        messages.success(request, f"{done} {len(ids)} chat{pluralize(len(ids))} of {agent}.")
+    for agent, chosen in by_agent.items():
+        if not (chats := [chat for chat in chosen if chat.paused != paused]):
+            state = "already" if paused else "not"
+            messages.info(request, f"Nothing changed for {agent}: what you chose was {state} paused by an operator.")
+            continue
+        pauses.set_chats(chats, paused=paused)
+        Activity.log(request.user, f"{done} chats", agent=agent, detail=", ".join(f"Chat {each.pk}" for each in chats))
+        messages.success(request, f"{done} {len(chats)} chat{pluralize(len(chats))} of {agent}.")
 
 
 def _related(chats: list[Chat], pausing: bool) -> list[Chat]:

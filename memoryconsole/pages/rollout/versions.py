@@ -3,9 +3,9 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.views.decorators.http import require_POST
 
 from memoryconsole.access.roles import Request, Role, requires
+from memoryconsole.pages.once import once
 from memoryconsole.pages.paging import paginate
 from memoryconsole.pages.rollout import wording
 from memoryconsole.pages.rollout.workspace import Workspace, typed, whole_number
@@ -13,6 +13,7 @@ from policies.agents import Conflict, publish
 from policies.edits import Edit, differences
 from policies.models import PolicyVersion
 from policies.policy import Policy
+from recall.rollout.preview import preview
 
 
 @requires(Role.SUPPORT)
@@ -34,7 +35,7 @@ def version(request: Request, name: str, number: int) -> HttpResponse:
         "changes": wording.changes(differences(_values_before(row), row.values), 200),
         "to_restore": wording.changes(differences(space.agent.policy.model_dump(mode="json"), row.values), 200),
         "fields": [
-            (described.title, wording.value(field, row.values.get(field, described.default)))
+            (described.title, wording.value(field, row.values[field]) if field in row.values else "Did not exist yet")
             for field, described in Policy.model_fields.items()
         ],
         "tab": "versions",
@@ -43,19 +44,27 @@ def version(request: Request, name: str, number: int) -> HttpResponse:
 
 
 @requires(Role.OPERATOR)
-@require_POST
+@once()
 def restore(request: Request, name: str, number: int) -> HttpResponse:
+    """What restoring a version would do, and doing it. The reader's draft has no part in either."""
     space = Workspace.open(request, name)
     agent, seen = space.agent, whole_number(typed(request, "version"))
-    old = get_object_or_404(agent.versions, number=number).policy
-    if erases := _erases_sooner(old, agent.policy):
-        messages.warning(request, f"Version {number} keeps data for less long. That cannot be undone, so check first.")
-    if erases or "preview" in request.POST:
-        space.stage(Edit.between(agent.policy, old), based_on=seen)
+    row = get_object_or_404(agent.versions, number=number)
+    if request.method != "POST":
+        effects = wording.effects(preview(agent, agent.policy, row.policy))
+        return space.render("restoring", {"version": row, "effects": effects, "tab": "versions"})
+    if "as_draft" in request.POST:
+        if space.draft:
+            messages.error(request, "You have a draft already, and it is unchanged. Publish or discard it first.")
+        else:
+            space.stage(Edit.between(agent.policy, row.policy), based_on=seen)
         return space.to_preview()
+    if _erases_sooner(row.policy, agent.policy) and "previewed" not in request.POST:
+        messages.warning(request, f"Version {number} keeps data for less long. That cannot be undone, so check first.")
+        return redirect("restore_version", name, number)
     try:
         note = f"Restored version {number}"
-        space.announce(publish(agent.name, old.model_dump(), author=space.author, note=note, based_on=seen))
+        space.announce(publish(agent.name, row.policy.model_dump(), author=space.author, note=note, based_on=seen))
     except Conflict:
         messages.error(request, f"Not restored: version {agent.version} was published meanwhile. Look at it first.")
     return redirect("agent_versions", name)

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from policies.edits import Difference
-from policies.gate import Verdict
 from recall.rollout.preview import MOVES, Preview
-from recall.rollout.visibility import Exposure, Move
+from recall.rollout.visibility import Exposure
 
 CHOICES = {
     "remember_across": {
@@ -30,7 +29,9 @@ def value(field: str, given: Any) -> str:
         return ", ".join(value(field, each) for each in given[:20]) + more or "None"
     if given in (None, ""):
         return "Not set"
-    return CHOICES.get(field, {}).get(given) or f"{given}{'%' * (field == 'rollout_percent')}"
+    if isinstance(given, int):
+        return f"{given:,}{'%' * (field == 'rollout_percent')}"
+    return CHOICES.get(field, {}).get(given, given)
 
 
 def changes(differences: Iterable[Difference], most: int = 12) -> list[dict[str, Any]]:
@@ -47,14 +48,15 @@ def changes(differences: Iterable[Difference], most: int = 12) -> list[dict[str,
     return rows
 
 
-def state(verdict: Verdict) -> str:
-    return verdict.reason.label if verdict.reason else "In shadow" if verdict.shadow else "Recalling"
-
-
 def effects(result: Preview) -> dict[str, Any]:
     """For `rollout/effects.html`."""
     groups = [
-        {"name": name, "title": title, "count": len(moves), "rows": [*map(_row, moves[:SHOWN])]}
+        {
+            "name": name,
+            "title": title,
+            "count": len(moves),
+            "rows": [(move, *result.standings(move)) for move in moves[:SHOWN]],
+        }
         for name, title in MOVES.items()
         if (moves := getattr(result, name))
     ]
@@ -74,10 +76,6 @@ def effects(result: Preview) -> dict[str, Any]:
             if exposures
         ],
     }
-
-
-def _row(move: Move) -> dict[str, Any]:
-    return {"move": move, "before": state(move.before), "after": state(move.after)}
 
 
 def _sight(exposure: Exposure) -> dict[str, Any]:

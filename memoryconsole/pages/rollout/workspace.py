@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from memoryconsole.access.roles import Request, Role
 from memoryconsole.models import Activity
-from policies import drafts
+from policies import drafts, lists
 from policies.agents import agent_named
 from policies.chats import AGENT_NAME
 from policies.edits import Edit
@@ -57,9 +57,13 @@ class Workspace:
             messages.error(self.request, f"Your draft no longer fits the published policy. {cause(error)}")
             return self.agent.policy
 
-    def stage(self, edit: Edit, *, based_on: int | None = None) -> None:
-        self.draft = drafts.stage(self.agent, self.author, edit, based_on=based_on)
+    def stage(self, edit: Edit, *, labels: drafts.Labels | None = None, based_on: int | None = None) -> None:
+        self.draft = drafts.stage(self.agent, self.author, edit, labels=labels, based_on=based_on)
         self.__dict__.pop("policy", None)
+
+    def labels(self, field: str) -> dict[str, str]:
+        """A list's labels with the reader's draft applied, by lower-case id."""
+        return lists.labels(self.agent, field) | (self.draft.labels.get(field, {}) if self.draft else {})
 
     def to_preview(self) -> HttpResponse:
         if self.draft:
