@@ -7,6 +7,6 @@ def drop_tallies(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("recall", "0019_trusted_by_place")]
+    dependencies = [("recall", "0021_passage_log")]
 
     operations = [migrations.RunPython(drop_tallies, migrations.RunPython.noop)]
