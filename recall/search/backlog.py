@@ -122,8 +122,8 @@ def _embed(ids: list[int]) -> int:
             break
     if made:
         pks, kinds, texts, each = map(list, zip(*made, strict=True))
-        vectors = np.array(each)
-        save(pks, vectors, labels.of(vectors, texts, np.array(kinds)))
+        read = np.array(each)
+        save(pks, read[:, : embedding.dimensions()], labels.of(read, texts, np.array(kinds)))
         capture.embedded(pks)
     return len(made)
 

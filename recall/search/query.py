@@ -72,7 +72,7 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int], exchan
     keywords = words.keywords([word for word in unnamed if word not in lexicon.FRAMING])
     if not (keywords or spans):
         keywords, named = words.keywords(said), {}
-    vector = _vector(_in_first_person(text, named))
+    read = _read(_in_first_person(text, named))
     query = Query(
         text=text,
         keywords=dict(list(keywords.items())[-MAX_KEYWORDS:]),
@@ -80,8 +80,8 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int], exchan
         at=int(at.timestamp()),
         spans=spans,
         asks_when=bool(_WHEN.search(" ".join(said))),
-        vector=vector,
-        wants=wants.of(_in_first_person(text, named), vector),
+        vector=_vector(read),
+        wants=wants.of(_in_first_person(text, named), read),
     )
     if exchange and query.wants.leaning > LEANS:
         # The person's own words say best what the talk is about, so they get more room than the reply.
@@ -91,7 +91,7 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int], exchan
         query.earlier_terms = [term for term in words.keywords(words.split(earlier)) if term not in keywords][
             :MAX_KEYWORDS
         ]
-        query.earlier_vector = None if vector is None else _vector(f"{earlier} {text}")
+        query.earlier_vector = None if read is None else _vector(_read(f"{earlier} {text}"))
     return query
 
 
@@ -114,5 +114,9 @@ def _in_first_person(text: str, named: Collection[str]) -> str:
     return re.sub(rf"\b(?:{'|'.join(named)})\b('s)?", lambda name: "my" if name[1] else "I", text)
 
 
-def _vector(text: str) -> np.ndarray | None:
-    return embedding.begin(embedding.plain(text)).result() if embedding.understands(text) else None
+def _read(text: str) -> np.ndarray | None:
+    return embedding.read(embedding.plain(text)) if embedding.understands(text) else None
+
+
+def _vector(read: np.ndarray | None) -> np.ndarray | None:
+    return None if read is None else read[: embedding.dimensions()]

@@ -62,7 +62,9 @@ def encode(weights, ids, offset):
 
     word, place, kind = (weights[f"embeddings.{each}_embeddings.weight"] for each in ("word", "position", "token_type"))
     x = norm(word[ids] + place[offset : offset + len(ids)] + kind[0], "embeddings")
+    entering = []
     for layer in map("encoder.layer.{}.".format, range(LAYERS)):
+        entering.append(x)
         parts = (dense(x, f"{layer}attention.self.{part}") for part in ("query", "key", "value"))
         query, key, value = (part.reshape(len(ids), HEADS, -1).swapaxes(0, 1) for part in parts)
         shares = np.exp(query @ key.mT / math.sqrt(SIZE / HEADS))
@@ -71,16 +73,17 @@ def encode(weights, ids, offset):
         wide = dense(x, f"{layer}intermediate.dense")
         wide *= (1 + np.vectorize(math.erf)(wide / math.sqrt(2))) / 2
         x = norm(x + dense(wide, f"{layer}output.dense"), f"{layer}output")
-    return x
+    return x, entering[LAYERS // 2].mean(0)
 
 
 @pytest.mark.parametrize(("kind", "offset", "first_token"), [("bert", 0, False), ("xlm-roberta", 2, True)])
 def test_a_converted_model_gives_the_vectors_of_its_weights(tmp_path, assets, kind, offset, first_token):
     weights = write_model(tmp_path / "model", kind, first_token)
-    states = encode(weights, [1, 2, 3, 4, 5], offset)
+    states, middle = encode(weights, [1, 2, 3, 4, 5], offset)
     expected = states[0] if first_token else states.mean(0)
     model = Model(str(tmp_path / "model"))
     assert model.vector("the heron took two goldfish") @ expected / np.linalg.norm(expected) > 0.999
+    assert model.read("the heron took two goldfish")[SIZE:] @ middle / np.linalg.norm(middle) > 0.999
     assert np.linalg.norm(model.vector("heron " * 5000)) == pytest.approx(1)
 
 

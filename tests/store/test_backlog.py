@@ -72,7 +72,7 @@ def test_a_turn_s_message_is_embedded_once_and_as_any_other_is(api, embed, monke
     api.tell(text, chat(session="s0"))
     embed()
     api.turn(text)
-    monkeypatch.setattr(embedding._model, "vector", lambda text: pytest.fail("It was embedded again"))
+    monkeypatch.setattr(embedding._model, "read", lambda text: pytest.fail("It was embedded again"))
     embed()
     told, asked = map(bytes, Passage.objects.values_list("vector", flat=True))
     assert told == asked

@@ -5,7 +5,6 @@ import os
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Literal
 
@@ -26,7 +25,6 @@ _model: Model | None = None
 _asked: OrderedDict[int, np.ndarray] = OrderedDict()  # The vectors of the last questions, by their hashes.
 _loading = threading.Lock()
 _failed = ""  # The model that could not be loaded, so that trying again does not fill the log.
-_threads = ThreadPoolExecutor(os.cpu_count(), "embed")
 
 
 def load() -> None:
@@ -81,25 +79,20 @@ def embed(texts: Sequence[str]) -> np.ndarray:
     return np.array([model.vector(text) for text in texts], np.float32).reshape(-1, model.dimensions)
 
 
-def begin(question: str) -> Future[np.ndarray]:
-    """Embed a question on another thread, so that a search can look up its keywords meanwhile."""
-    model = _ready()
-
-    def work() -> np.ndarray:
-        vector = _asked[hash(question)] = model.vector(question)
-        with suppress(KeyError):  # Another thread emptied it just now.
-            if len(_asked) > KEPT:
-                _asked.popitem(last=False)
-        return vector
-
-    return _threads.submit(work)
+def read(question: str) -> np.ndarray:
+    """What `Model.read` gives. It is remembered, since a turn's message is about to be stored."""
+    row = _asked[hash(question)] = _ready().read(question)
+    with suppress(KeyError):  # Another thread emptied it just now.
+        if len(_asked) > KEPT:
+            _asked.popitem(last=False)
+    return row
 
 
 def of_passages(texts: Sequence[str]) -> np.ndarray:
-    """As `embed`, for what is stored. A turn's message has mostly just been embedded, as its question."""
+    """A row of `Model.read` for each text that is stored."""
     model = _ready()
     pairs = [(text, _asked.pop(hash(text), None)) for text in map(plain, texts)]
-    return np.array([model.vector(text) if vector is None else vector for text, vector in pairs], np.float32)
+    return np.array([model.read(text) if row is None else row for text, row in pairs], np.float32)
 
 
 def forget() -> None:

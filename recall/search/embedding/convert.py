@@ -17,7 +17,7 @@ ROWS = 8192  # Of the token table, converted at a time.
 
 
 class Encoder:
-    """A graph from one text's token vectors to its pooled vector, made of ONNX Runtime's fused operators."""
+    """A graph from one text's token vectors to its pooled vector and the mean of its states half way through."""
 
     def __init__(self, tensors: Any, config: dict[str, Any], first_token: bool) -> None:
         self.tensors, self.config = tensors, config
@@ -30,6 +30,8 @@ class Encoder:
         places = self.first(self.constant(positions[None]), self.node("Shape", "tokens", start=1, end=2))
         state = self.normalised("tokens", places, "embeddings.LayerNorm")
         for number in range(layers := config["num_hidden_layers"]):
+            if number == layers // 2:
+                self.nodes.append(helper.make_node("ReduceMean", [state], ["middle"], axes=[1]))
             state = self.layer(state, f"encoder.layer.{number}", first_only=first_token and number == layers - 1)
         self.nodes.append(helper.make_node("ReduceMean", [state], ["pooled"], axes=[1]))
 
@@ -75,8 +77,10 @@ class Encoder:
     def model(self) -> onnx.ModelProto:
         size = self.config["hidden_size"]
         tokens = helper.make_tensor_value_info("tokens", TensorProto.FLOAT, [1, "length", size])
-        pooled = helper.make_tensor_value_info("pooled", TensorProto.FLOAT, [1, 1, size])
-        graph = helper.make_graph(self.nodes, "encoder", [tokens], [pooled], self.constants)
+        outputs = [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 1, size]) for name in ("pooled", "middle")
+        ]
+        graph = helper.make_graph(self.nodes, "encoder", [tokens], outputs, self.constants)
         operators = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=operators, ir_version=8)
 

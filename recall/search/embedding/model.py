@@ -31,10 +31,18 @@ class Model:
         self.dimensions = len(common)
 
     def vector(self, text: str) -> np.ndarray:
-        """A unit vector. One text at a time: in a batch, a quantised model's vectors depend on the other texts."""
+        """A unit vector of what the text is about."""
+        return self._units(text)[0]
+
+    def read(self, text: str) -> np.ndarray:
+        """The vector and, from a converted model, a second unit vector after it, which tells more of the wording."""
+        return np.concatenate(self._units(text))
+
+    def _units(self, text: str) -> list[np.ndarray]:
+        """One text at a time: in a batch, a quantised model's vectors depend on the other texts."""
         tokens = self.tokens(text[:MAX_CHARS])
         pooled = self._encode(np.array([tokens[:-1][: MAX_TOKENS - 1] + tokens[-1:]], np.int64))
-        return pooled / np.linalg.norm(pooled)
+        return [each / np.linalg.norm(each) for each in pooled]
 
 
 def _sentencepiece(path: Path | None) -> tuple[Callable[[str], list[int]], int] | None:
@@ -56,20 +64,20 @@ def _tokenizer(path: Path) -> tuple[Callable[[str], list[int]], int]:
     return lambda text: tokenizer.encode(text).ids, tokenizer.get_vocab_size()
 
 
-def _converted(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+def _converted(folder: Path) -> Callable[[np.ndarray], list[np.ndarray]]:
     # The table of tokens is most of a multilingual model. Mapped, only the part that is used takes memory.
     session, table = _session(folder / "encoder.onnx"), np.asarray(np.load(folder / "tokens.npy", mmap_mode="r"))
     steps, scales = table["steps"], table["scale"]
-    return lambda ids: session.run(None, {"tokens": steps[ids] * scales[ids][..., None]})[0][0, 0]
+    return lambda ids: [each[0, 0] for each in session.run(None, {"tokens": steps[ids] * scales[ids][..., None]})]
 
 
-def _exported(path: Path, files: Files) -> Callable[[np.ndarray], np.ndarray]:
+def _exported(path: Path, files: Files) -> Callable[[np.ndarray], list[np.ndarray]]:
     session, pooled = _session(path), slice(1 if files.pools_first_token() else None)
     inputs = [each.name for each in session.get_inputs()]
 
-    def encode(ids: np.ndarray) -> np.ndarray:
+    def encode(ids: np.ndarray) -> list[np.ndarray]:
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        return session.run(None, {name: given[name] for name in inputs})[0][0, pooled].sum(axis=0)
+        return [session.run(None, {name: given[name] for name in inputs})[0][0, pooled].sum(axis=0)]
 
     return encode
 
