@@ -47,7 +47,7 @@ def test_an_import_beside_busy_clients_loses_nothing_and_is_exported_privately(c
     out, errors = importing.communicate()
     assert "Imported 2,500 messages" in out and "many.jsonl, line 2501" in errors and importing.returncode == 1
     console.settle()
-    assert "2499" in [hit["external_id"] for hit in console.api.search("word2499", chat(agent="bulk"))]
+    assert console.api.search("word2499", chat(agent="bulk"))[0]["external_id"] == "2499"
     console.run("export", "--agent", "bulk", "-o", copy)
     assert sum("text" in json.loads(each) for each in copy.read_text().splitlines()) == 2500 + told
     assert stat.S_IMODE(copy.stat().st_mode) == 0o600
