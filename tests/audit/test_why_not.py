@@ -6,10 +6,11 @@ import pytest
 from policies import people
 from policies.agents import agent_named
 from policies.chats import Address
-from recall import erasure, search
+from recall import erasure
 from recall.audit import corrections
 from recall.erasure import own
 from recall.models import Observation
+from recall.search import hits
 from recall.store import capture
 from recall.store.caller import identify
 from recall.store.passages import sentence_key
@@ -308,11 +309,13 @@ def test_no_room(api, ask, why):
 
 
 def test_ranked_too_low_gives_the_score_and_the_cut(api, ask, why, monkeypatch):
-    monkeypatch.setattr(search, "THRESHOLD", 0.99)  # So that the test outlives a refit of the ranker.
+    monkeypatch.setattr(hits, "THRESHOLD", 0.99)  # So that the test outlives a refit of the ranker.
     api.tell("We chose the harbour hotel in Lisbon for the spring conference")
     weak = api.tell("My cousin once worked nights at a hotel and hated it", chat(session="s2"))
-    cause, text = why(ask("Which harbour hotel in Lisbon did we choose for the spring conference?"), weak)
-    assert cause == "low_score" and re.search(r"It scored 0\.\d+ against a cut of 0\.99", text)
+    turn = ask("Which harbour hotel in Lisbon did we choose for the spring conference?")
+    cause, text = why(turn, weak)
+    score, cut = map(float, re.search(r"It scored (0\.\d+) against a cut of (0\.\d+)", text).groups())
+    assert cause == "low_score" and score < cut == pytest.approx(turn.detail.threshold, abs=0.005)
 
 
 def test_the_search_missed_it_then(api, ask, why):
