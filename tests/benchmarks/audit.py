@@ -3,33 +3,30 @@
 import argparse
 import os
 import subprocess
-import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import httpx
 import numpy as np
 
 from tests.audit.traces import in_files
-from tests.console import Console, chat
+from tests.benchmarks import crowd, evaluation
+from tests.console import Console, chat, follow
 
 PERSON = "agent=main&person=telegram:100001"  # One of the busiest.
 LEAVER = "leaver77"
+EXPOSURE = "Who was given their words"  # The part of a person's page that htmx loads later.
 
 
 def build(turns, messages):
-    """Runs in a process of its own, with the console's settings."""
-    from memoryconsole import startup
+    from recall.models import Review
 
-    with startup.prepared():
-        from recall.models import Review
-        from tests.benchmarks import crowd
-
-        crowd.build(turns=turns, chats=max(turns // 20, 100), entries=max(turns // 100, 20), messages=messages)
-        verdicts = Review.Verdict.values
-        crowd.insert(Review, [{"turn_id": n, "verdict": verdicts[n % 5]} for n in range(1, turns, 201)], author="sam")
+    crowd.build(turns=turns, chats=max(turns // 20, 100), entries=max(turns // 100, 20), messages=messages)
+    verdicts = Review.Verdict.values
+    crowd.insert(Review, [{"turn_id": n, "verdict": verdicts[n % 5]} for n in range(1, turns, 201)], author="sam")
 
 
 def pages(turns):
@@ -41,6 +38,8 @@ def pages(turns):
         "Turns of a busy person": f"/turns/?{PERSON}",
         "Turns of a busy chat, none matching": "/turns/?chat=1&shadow=1",
         "Turns by lane": "/turns/?lane=deep",
+        "Turns by a rare lane": "/turns/?lane=trigger",
+        "Turns by a name that nobody has": "/turns/?who=nobody",
         "Turns by verdict": "/turns/?verdict=missed",
         "Turns by memory": "/turns/?memory=1",
         "Turns by a rare word": "/turns/?q=orchardferry",
@@ -55,7 +54,9 @@ def pages(turns):
         "Memories by the commonest word": "/memories/?q=invoice",
         "A much recalled memory": "/memories/1/",
         "People": "/people/",
+        "People by a name that nobody has": "/people/?q=nobody",
         "A busy person": f"/people/person/?{PERSON}",
+        EXPOSURE: f"/people/person/?{PERSON}",
         "Review queue": "/reviews/",
         "Reviews with a verdict": "/reviews/?verdict=helpful",
         "Search box, an id": "/find/?q=100001",
@@ -124,15 +125,14 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         # Without the model, no backlog of embeddings competes for the processor.
         console = Console(Path(scratch) / "data", EMBEDDING_MODEL=os.devnull)
-        code = f"from tests.benchmarks.audit import build; build({options.turns}, {options.messages})"
-        settings = {"DJANGO_SETTINGS_MODULE": "memoryconsole.settings"}
-        subprocess.run([sys.executable, "-c", code], env=console.env | settings, check=True)
+        evaluation.inside(console, "audit.build", options.turns, options.messages)
         with console, httpx.Client(base_url=console.url, timeout=600) as browser:
-            browser.get(console.sign_in_link())
+            follow(console.sign_in_link(), browser)
             leaver(console)
             print(f"| With {options.turns:,} turns | p50 ms | p95 ms |\n|---|--:|--:|")
             for name, url in pages(options.turns).items():
-                times = [timed(lambda url=url: browser.get(url).raise_for_status()) for _ in range(options.runs + 1)]
+                get = partial(browser.get, url, headers={"HX-Request": "true"} if name == EXPOSURE else {})
+                times = [timed(lambda get=get: get().raise_for_status()) for _ in range(options.runs + 1)]
                 print(f"| {name} | {np.median(times[1:]):.0f} | {np.percentile(times[1:], 95):.0f} |", flush=True)
             print(f"\n| Job | Result |\n|---|---|\n| Full export | {export(console, browser)} |")
             print(f"| Erasing a person with 1,000 messages | {erase(console)} |")

@@ -4,7 +4,6 @@ One agent, `main`. Chat n (from 1) has id n, one session with id n, and is a Tel
 else the direct chat of `telegram:{100000 + n}`. One turn in ten is in one of the first ten chats.
 """
 
-import json
 import random
 from datetime import UTC, datetime, timedelta
 
@@ -53,6 +52,7 @@ def _add_chats(agent, count, end):
     from policies.agents import marks
     from policies.models import Chat, ChatName
     from recall.models import Session
+    from recall.store import aliases
 
     chats, policy = {n: _chat(n) for n in range(1, count + 1)}, agent.policy
     rows = [
@@ -65,22 +65,24 @@ def _add_chats(agent, count, end):
     insert(Chat, rows, agent_id=agent.pk)
     insert(ChatName, [{"chat_id": n, "name": name} for n in chats for name in chats[n].names], agent_id=agent.pk)
     insert(Session, [{"id": n, "chat_id": n, "key": _key(chat)} for n, chat in chats.items()])
+    for row in Chat.objects.iterator():
+        aliases.meet(row, "", "", row.last_seen)
     return chats
 
 
 def _add_turns(agent, chats, count, messages, start, end):
-    from recall.models import Observation, Recalled, Turn
-    from recall.store import capture, index
+    from recall.models import Detail, Observation, Recalled, Turn
+    from recall.store import aliases, capture, index
     from recall.store.scope import pool_of
 
     dice, step = random.Random(5), (end - start) / count
     for word in VOCABULARY[100 : 100 + NOTES]:
         capture.shared_note(agent, type="config", content=f"The {word} is in room 4.", trusted=True, triggers=word)
     admitted = [n for n, chat in chats.items() if chat.chat_id in agent.policy.allowed] or list(chats)
-    details = {"": json.dumps({"failures": [None] * 8, "paths": ["advanced"], "timings": {}, "history_length": 0})}
+    details = {"": Detail(failures=[None] * 8, paths=["advanced"], history_length=0).pack()}
     for reason, place in REASONS.items():
         failures = [reason if check == place else None for check in range(8)]
-        details[reason] = json.dumps({"failures": failures, "paths": [], "timings": {}})
+        details[reason] = Detail(failures=failures).pack()
     stored = NOTES
     for first in range(1, count + 1, 20_000):
         turns, observations, recalled = [], [], []
@@ -88,14 +90,14 @@ def _add_turns(agent, chats, count, messages, start, end):
         for pk, outcome in zip(numbers, dice.choices([*OUTCOMES], OUTCOMES.values(), k=len(numbers)), strict=True):
             reason = dice.choice([*REASONS]) if outcome == "skipped" else ""
             n = dice.choice(admitted[:10] if pk % 10 == 0 else admitted) if not reason else dice.randint(1, len(chats))
-            chat, at, message, context = chats[n], _time(start + step * pk), None, ""
+            chat, at, message, chars = chats[n], _time(start + step * pk), None, 0
             person = chat.person or f"telegram:{100001 + pk % 4}"
             if outcome in ("deep_hit", "trigger_hit"):
                 memory, lane = (
                     (dice.randint(1, stored), "deep") if outcome == "deep_hit" else (pk % NOTES + 1, "trigger")
                 )
-                context = f"Context:\n<active_memory_plugin>\nA summary of memory #{memory}.\n</active_memory_plugin>"
-                recalled.append({"turn_id": pk, "observation_id": memory, "lane": lane, "score": 0.8})
+                chars = 200
+                recalled.append({"turn_id": pk, "observation_id": memory, "lane": lane, "score": 0.8, "stop": 20})
             if pk > count - messages and not reason:
                 message = stored = stored + 1
                 words = " ".join(VOCABULARY[int(len(VOCABULARY) * dice.random() ** 3)] for _ in range(8))
@@ -108,11 +110,12 @@ def _add_turns(agent, chats, count, messages, start, end):
             turns.append(
                 {"id": pk, "chat_id": n, "session_id": n, "person": person, "key": str(pk), "message_id": message}
                 | {"at": at, "recorded_at": at, "outcome": outcome, "reason": reason, "detail": details[reason]}
-                | {"context": context, "context_chars": len(context), "ms": round(dice.lognormvariate(2, 0.6), 2)}
+                | {"context_chars": chars, "ms": round(dice.lognormvariate(2, 0.6), 2)}
             )
         insert(Observation, observations, agent_id=agent.pk, type="prompt")
         if observations:
-            index.add(list(Observation.objects.filter(pk__gte=observations[0]["id"]).order_by("pk")))
+            index.add(saved := list(Observation.objects.filter(pk__gte=observations[0]["id"]).order_by("pk")))
+            aliases.meet_authors(saved)
         insert(Turn, turns, agent_id=agent.pk, policy_version=agent.version)
         insert(Recalled, recalled)
 

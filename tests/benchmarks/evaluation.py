@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import django
@@ -44,6 +46,17 @@ def use_django():
     """Call this before importing from `recall`. It touches no real data folder."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
+
+
+def inside(console, function, *arguments):
+    """Call "module.function" of this folder in a process of its own, on the console's store."""
+    module = function.partition(".")[0]
+    script = f"""from memoryconsole.startup import prepared
+with prepared():
+    from tests.benchmarks import {module}
+    {function}(*{arguments!r})"""
+    environment = console.env | {"DJANGO_SETTINGS_MODULE": "memoryconsole.settings"}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
 def owner(agent, session="asking"):

@@ -72,6 +72,7 @@ def calls(store, playground, cookie):
     said = {"type": "conversation", "title": "Said", "session_id": "s", "topic_key": "latest"}
     return {
         "HTTP: turn": turn,
+        "HTTP: turn of 2,000 characters": lambda text: turn(store.pasted(text)),
         "HTTP: reply": lambda text: native("replies", text=text[::-1], turn_id=turns.pop()),
         "HTTP: search": lambda text: native("search", query=text),
         "HTTP: get": lambda text: native("memories/get", id=some()),
@@ -120,6 +121,4 @@ def measure(store, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=20)
-    by_size = speed.on_each_store(parser, [1000, 1_000_000], lambda store, options: measure(store, options.calls))
-    header, columns = ["p50 / p95, ms", *(f"{size:,} messages" for size in by_size)], list(by_size.values())
-    evaluation.table(header, [[name, *(column[name] for column in columns)] for name in columns[0]])
+    speed.on_each_store(parser, [1000, 1_000_000], lambda store, options: measure(store, options.calls))

@@ -12,7 +12,6 @@ import os
 import random
 import re
 import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -24,7 +23,7 @@ import orjson
 from websockets.asyncio.client import connect
 
 from tests import databases
-from tests.benchmarks import imports
+from tests.benchmarks import evaluation, imports
 from tests.console import COMMAND, Console, chat
 from tests.production.services import metric, signed_in
 
@@ -108,43 +107,21 @@ class Run:
         return sum(metric(console, "process_cpu_seconds_total") for console in self.consoles)
 
 
-def make_up_vectors():
-    """Run in a process of its own, with a console's environment. Like real ones, they vary in few directions."""
-    import django
-
-    django.setup()
-    from django.db import connection, transaction
-
-    from memoryconsole.databases import current
-    from recall.models import Passage
-    from recall.search import embedding
-    from recall.search.backends import backend
-
-    dice = np.random.default_rng(3)
-    directions = dice.normal(size=(24, 384))
-    with transaction.atomic(), current().loading():
-        for ids in np.array_split(np.array(Passage.objects.values_list("pk", flat=True)), 20):
-            backend().save_vectors(ids.tolist(), dice.normal(size=(len(ids), 24)) @ directions, embedding.model_code())
-    if connection.vendor == "postgresql":
-        connection.cursor().execute("VACUUM ANALYZE")
-
-
-def fill(console, file, messages):
-    """Store this many messages of 500 people, and give a sample of them and a file with a fifth as many more."""
-    imports.write(file, megabytes=messages * 1.3 * 330 / 10**6, words=22, sessions=2400, at_once=20)
+def fill(console, file, messages, people):
+    """Store messages of about so many people, and give a sample of them and a file with a fifth as many more."""
+    imports.write(file, megabytes=messages * 1.3 * 330 / 10**6, words=22, sessions=int(people * 4.8), at_once=20)
     lines, more = file.read_text().splitlines(keepends=True), file.with_name("more.jsonl")
     file.write_text("".join(lines[:messages]))
     more.write_text("".join(lines[messages : messages * 6 // 5]))
     console.run("import", file, "--no-embed")
-    script = f"from {__name__} import make_up_vectors; make_up_vectors()"
-    environment = console.env | {"DJANGO_SETTINGS_MODULE": "memoryconsole.settings"}
-    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+    evaluation.inside(console, "vectors.made_up")
     return [json.loads(line) for line in lines[: messages : messages // 20_000 + 1]], more
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, default=100_000)
+    parser.add_argument("--people", type=int, default=500)
     parser.add_argument("--seconds", type=int, default=300, help="of each run with many clients; at least 5")
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--pages", type=int, default=50)
@@ -153,7 +130,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         consoles = [Console(Path(scratch, "data")) for _ in range(options.processes)]
-        lines, more = fill(consoles[0], Path(scratch, "messages.jsonl"), options.messages)
+        lines, more = fill(consoles[0], Path(scratch, "messages.jsonl"), options.messages, options.people)
         for console in consoles:
             stack.enter_context(console).settle()
         consoles[0].api.policy(remember_across="all_private" if options.one_owner else "same_person")

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 
 from tests.benchmarks import crowd
-from tests.console import Console, chat
+from tests.console import Console, chat, follow
 
 PAGES = [
     "/overview/",
@@ -56,7 +56,7 @@ def main():
         _fill(console, options)
         with console, httpx.Client(base_url=console.url, follow_redirects=True, timeout=120) as browser:
             console.settle(1800)
-            browser.get(console.sign_in_link())
+            follow(console.sign_in_link(), browser)
             print(f"{options.turns:,} turns, {options.chats:,} chats, {options.entries:,} list entries")
             print(f"The newest {options.messages:,} turns have their text stored and embedded\n")
             print("| What | p50 ms | p95 ms | Target ms |\n|---|--:|--:|--:|")
