@@ -92,7 +92,7 @@ class Prepared(Generic[M]):
         sql, params = self._statement(values)
         return fetch(sql if limit is None else f"{sql} LIMIT {limit:d}", params)
 
-    def _statement(self, values: dict[str, object]) -> tuple[str, list[object]]:
+    def _statement(self, values: dict[str, object]) -> tuple[str, list[Any]]:
         sql, params = self._compiled
         return sql, [values[each] if type(each) is _Name else each for each in params]
 

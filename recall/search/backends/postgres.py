@@ -113,7 +113,10 @@ def keep_up() -> None:
     if time.monotonic() - _trimmed > TRIM:
         _trimmed = time.monotonic()
         with connection.cursor() as cursor:
-            cursor.execute("DELETE FROM recall_passage_log WHERE at < now() - %s", [2 * TRUSTED])
+            cursor.execute(
+                "DELETE FROM recall_passage_log WHERE at < now() - make_interval(secs => %s)",
+                [2 * TRUSTED.total_seconds()],
+            )
 
 
 def adopt() -> None:
