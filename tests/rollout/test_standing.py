@@ -3,7 +3,7 @@ from html import unescape
 
 import pytest
 from django.db import transaction
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from policies import people
@@ -32,20 +32,22 @@ def pause(api, desk, where, how):
 
 
 def follow_the_advice(api, desk, where):
-    """Do what the page says, and nothing else."""
+    """Do what the page says, in its order, and nothing else."""
     page = desk.get("/explain/", q=where["session_key"])
     advice = page.text.partition('class="stack remedy"')[2].partition("</section>")[0]
-    if "/active-memory on" in advice:
+    if form := dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', advice)):
+        desk.publish(stamp=desk.post("/explain/", **{k: unescape(v) for k, v in form.items()}).context["stamp"])
+    if "/active-memory on" in advice.rpartition("</form>")[2]:
         api.turn("/active-memory on", where)
     if link := re.search(r'href="/chats/(\d+)/">Resume', advice):
         desk.post("/chats/change/", action="resume", chat=link[1], then="now")
-    if form := dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', advice)):
-        desk.publish(stamp=desk.post("/explain/", **{k: unescape(v) for k, v in form.items()}).context["stamp"])
 
 
 def test_following_explains_advice_gives_a_real_recall(api, desk):
-    @settings(max_examples=40, phases=[Phase.generate])
+    @settings(max_examples=40, phases=[Phase.explicit, Phase.generate])
     @given(ANY_POLICY, st.sampled_from(CHATS), PAUSES)
+    @example({"enabled": False}, chat(), "off")
+    @example({"allowed_chat_types": ["group"], "remember_across": "off"}, chat(), "")
     def holds(values, where, paused):
         with transaction.atomic():
             caches.reset()
