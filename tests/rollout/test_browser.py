@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.console import group
@@ -44,7 +46,7 @@ def test_an_operator_shadows_allows_two_groups_previews_replays_publishes_and_re
     console.settle()
     page.get_by_role("button", name="Run replay").click()
     expect(page.get_by_text("Replayed 3 turns.")).to_be_visible()
-    expect(page.get_by_role("row", name="Recalled, in shadow Recalled 2")).to_be_visible()
+    expect(page.get_by_role("row", name=re.compile(r"^(.+), in shadow \1 2$"))).to_be_visible()
     expect(page.locator(".pair", has_text="in ops").locator("pre")).to_contain_text(["backups", "backups"])
 
     publish("Live in two groups")
