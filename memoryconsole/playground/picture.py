@@ -9,6 +9,7 @@ from memoryconsole.playground.setup import Setup
 from memoryconsole.playground.visitor import Visitor
 from policies.models import Chat
 from recall.models import Observation, Passage
+from recall.rollout.standing import Standing
 from recall.search import embedding
 from recall.turn import own
 
@@ -23,11 +24,12 @@ def of(visitor: Visitor, setup: Setup) -> dict[str, Any]:
     # What was just said stays on top, and the profile comes before older facts.
     since = timezone.now() - NEW_FOR
     statements.sort(key=lambda each: not (each.standing or each.memory.at > since))
+    standing = Standing(caller.policy, caller.chat, caller.verdict)
     return {
         "name": caller.address.sender_name or "this person",
         "chat": caller.chat,
         "reason": "" if caller.verdict.admitted else caller.verdict.reason,
-        "in_every_turn": caller.policy.profile and caller.verdict.recalling,
+        "in_every_turn": standing.reached and standing.profiled,
         "statements": statements[:SHOWN],
         "learning": learning,
     }

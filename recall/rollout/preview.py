@@ -49,6 +49,7 @@ class Preview:
     widened: list[Move] = field(default_factory=list)
     lose_profile: list[Move] = field(default_factory=list)
     gain_profile: list[Move] = field(default_factory=list)
+    shut_out: list[Move] = field(default_factory=list)  # By the allowlist, even if paused or only storing for now.
     visible: list[Exposure] = field(default_factory=list)
     hidden: list[Exposure] = field(default_factory=list)
     expiring: Expiring | None = None
@@ -57,12 +58,6 @@ class Preview:
         """Now, and then."""
         holds = self.holds.get(move.pk, ())
         return Standing(self.before, move.chat, move.before, holds), Standing(self.after, move.chat, move.after, holds)
-
-    @property
-    def shut_out(self) -> list[Move]:
-        """The chats that the allowlist would take memory from, also those that only store for now."""
-        moves = {move.pk: move for move in (*self.lost, *self.stop_capturing)}
-        return [move for move in moves.values() if move.after.reason in _UNLISTED]
 
 
 def preview(agent: Agent, before: Policy, after: Policy) -> Preview:
@@ -92,7 +87,7 @@ def preview(agent: Agent, before: Policy, after: Policy) -> Preview:
 
 class _Effect(NamedTuple):
     recalling: bool
-    moves: list[str]  # Keys of MOVES.
+    moves: list[str]  # Names of a Preview's lists.
 
 
 class _Verdicts:
@@ -124,6 +119,9 @@ def _moves(old: Standing, new: Standing) -> Iterator[str]:
             yield "widened" if new.searched else "narrowed"
         if old.profiled != new.profiled:
             yield "gain_profile" if new.profiled else "lose_profile"
+    cause = next((each for each in new.verdict.failures if each not in (None, Reason.PAUSED)), None)
+    if old.verdict.admitted_but_for_pauses and cause in _UNLISTED:
+        yield "shut_out"
     if old.capturing != new.capturing:
         yield "start_capturing" if new.capturing else "stop_capturing"
     if (shadow := new.level == Level.SHADOW) != (old.level == Level.SHADOW):

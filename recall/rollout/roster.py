@@ -8,11 +8,10 @@ from typing import get_args
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from policies.agents import LISTS, LIVE, SHADOW
-from policies.chats import ResolvedChat
+from policies.agents import LIVE, SHADOW
 from policies.gate import Reason
 from policies.models import Agent, Chat, Pause, PersonLink, Shutoff
-from policies.policy import ChatType, Policy
+from policies.policy import ChatType
 from recall.erasure.identifiers import ERASED_CHAT
 from recall.models import Alias, Session
 from recall.rollout.standing import WHOLE_HOLDS, Hold, Level, Standing
@@ -65,11 +64,9 @@ def levels(agents: Iterable[Agent]) -> dict[Level, Q]:
     if Shutoff.objects.exists():
         return dict.fromkeys(Level, _NO_CHAT) | {Level.NONE: ~_NO_CHAT}
     alike = defaultdict(list)
-    let_in = dict.fromkeys(LISTS, ()) | {"shadow": False, "rollout_percent": 100}
     for agent in agents:
-        policy = Policy.model_construct(**(dict(agent.policy) | let_in))
         for kind in get_args(ChatType):
-            alike[Standing.of(policy, ResolvedChat("", kind, ""), agent=agent.name).level, kind].append(agent.pk)
+            alike[Standing.at_best(agent.policy, kind).level, kind].append(agent.pk)
 
     def at_best(*wanted: Level) -> Q:
         kinds = (Q(type=kind, agent__in=pks) for (level, kind), pks in alike.items() if level in wanted)

@@ -6,7 +6,7 @@ from functools import cached_property
 from django.db.models import TextChoices
 
 from policies import gate
-from policies.agents import standing_of
+from policies.agents import LISTS, standing_of
 from policies.chats import ResolvedChat
 from policies.gate import Reason, Verdict
 from policies.policy import Policy
@@ -56,6 +56,12 @@ class Standing:
         paused = any(each in WHOLE_HOLDS for each in holds)
         verdict = gate.decide(policy, chat, agent=agent, switched_on=switched_on, paused=paused, incognito=incognito)
         return cls(policy, chat, verdict, holds)
+
+    @classmethod
+    def at_best(cls, policy: Policy, kind: str) -> "Standing":
+        """For a chat of this type that no switch, list, percentage or pause holds back."""
+        let_in = dict.fromkeys(LISTS, ()) | {"enabled": True, "shadow": False, "rollout_percent": 100}
+        return cls.of(Policy.model_construct(**(dict(policy) | let_in)), ResolvedChat("", kind, ""), agent="")
 
     @property
     def capturing(self) -> bool:
@@ -128,6 +134,8 @@ class Standing:
         return ". ".join(self.limits) or "Passes every check"
 
     def __str__(self) -> str:
-        if not self.gets or not self.limits:
-            return self.words if self.limits else self.level.label
-        return "In shadow" if self.verdict.shadow else self.words
+        if not self.reached:
+            return self.level.label if self.level == Level.SHADOW else self.words
+        return ". ".join(
+            [*(self.limits or [Level.FULL.label]), *["No profile"] * (self.searched and not self.profiled)]
+        )

@@ -171,3 +171,17 @@ def test_a_link_is_not_made_if_it_would_join_somebody_who_was_not_previewed(desk
     page = desk.post("/agents/main/people/", **pair, joined=joined)
     assert "Not linked" in words(page) and "discord:tom" in words(page)
     assert "Linked." in words(desk.post("/agents/main/people/", **pair, joined=page.context["joined"]))
+
+
+def test_a_paused_chat_is_spared_too_and_has_memory_once_it_resumes(desk, api, seen):
+    api.turn("/active-memory off", chat("tom"))
+    desk.post("/chats/change/", action="allow", chat=seen["ops"], sparing="", then="now")
+    api.turn("/active-memory on", chat("tom"))
+    assert api.turn("hello", chat("tom"))["reason"] is None
+
+
+def test_allowing_says_what_would_still_hold_a_chat_back(desk, api, seen):
+    assert "does not give full recall" not in words(desk.get("/chats/change/", action="allow", chat=seen["ana"]))
+    api.policy(rollout_percent=0)
+    page = words(desk.get("/chats/change/", action="allow", chat=seen["ana"]))
+    assert "does not give full recall. Ana : The rollout has not reached" in page

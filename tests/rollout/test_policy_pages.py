@@ -113,7 +113,7 @@ def test_a_list_shows_labels_authors_and_matches_and_warns(desk, api):
         api.turn("hello", where)
     api.policy(denied_chat_ids=["TYPO"])
     page = words(desk.post(ALLOWED, text="OPS # The team\ntypo"))
-    for warning in ("shuts out 1 direct chat", "1 id is both allowed and denied", "does not target groups"):
+    for warning in ("shuts out 1 direct chat", "1 id is both allowed and denied", "does not target group chats"):
         assert warning in page
     desk.publish()
     typo, ops = desk.get(ALLOWED).context["rows"]

@@ -21,6 +21,7 @@ from policies.chats import PRIVATE_TYPES
 from policies.edits import Edit, without
 from policies.list_files import Entry, Unreadable
 from recall.rollout import roster
+from recall.rollout.standing import Standing
 
 KINDS = {"allowed": "allowed_chat_ids", "denied": "denied_chat_ids", "shadow": "shadow_chat_ids"}
 
@@ -151,8 +152,8 @@ def _pickable(space: Workspace, field: str) -> list[dict[str, Any]]:
 def _allowlist_warnings(space: Workspace, listed: Counter[str]) -> dict[str, Any]:
     """An allowlist narrows every type of chat, and lets in none whose type is not targeted."""
     policy, chats = space.policy, roster.seen().filter(agent=space.agent)
-    targeted = {"", *PRIVATE_TYPES, *(policy.allowed_chat_types if policy.advanced else ())}
+    untargeted = {kind: count for kind, count in listed.items() if kind and not Standing.at_best(policy, kind).targeted}
     return {
         "shut_out": chats.filter(type__in=PRIVATE_TYPES).count() - sum(listed[kind] for kind in PRIVATE_TYPES),
-        "untargeted": {kind: count for kind, count in listed.items() if count and kind not in targeted},
+        "untargeted": untargeted,
     }

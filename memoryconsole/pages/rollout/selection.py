@@ -27,6 +27,7 @@ from policies.models import Agent, Chat
 from policies.policy import Policy
 from recall.rollout import roster
 from recall.rollout.preview import MOVES, preview
+from recall.rollout.standing import Level, Standing
 
 EDITS: dict[str, Callable[[Policy, list[ResolvedChat]], Edit]] = {
     "allow": explain.allowing,
@@ -112,8 +113,20 @@ class _Change:
     def previewed(self) -> dict[str, Any]:
         agent = self.space.agent
         result = preview(agent, agent.policy, self.on(agent.policy)[0].applied(agent.policy))
-        others = {move.pk for kind in MOVES for move in getattr(result, kind)} - {chat.pk for chat in self.chats}
-        return {"agent": agent, "draft": self.space.draft, "effects": wording.effects(result), "others": len(others)}
+        others = {move.pk for kind in (*MOVES, "shut_out") for move in getattr(result, kind)} - {
+            chat.pk for chat in self.chats
+        }
+        then = (
+            (chat, Standing.of(result.after, chat.resolved, agent=agent.name, holds=result.holds.get(chat.pk, ())))
+            for chat in (self.chats if self.action in ("allow", "unshadow") else ())
+        )
+        return {
+            "agent": agent,
+            "draft": self.space.draft,
+            "effects": wording.effects(result),
+            "others": len(others),
+            "held_back": [(chat, standing) for chat, standing in then if standing.level != Level.FULL],
+        }
 
 
 @transaction.atomic
