@@ -12,7 +12,6 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from tests.audit.traces import in_files
 from tests.benchmarks import crowd, evaluation
 from tests.console import Console, chat, follow
 
@@ -122,6 +121,9 @@ def main():
     parser.add_argument("--messages", type=int, default=100_000, help="how many of the turns keep their text")
     parser.add_argument("--runs", type=int, default=20, help="requests for each page")
     options = parser.parse_args()
+    evaluation.use_django()
+    from tests.audit.traces import in_files
+
     with tempfile.TemporaryDirectory() as scratch:
         # Without the model, no backlog of embeddings competes for the processor.
         console = Console(Path(scratch) / "data", EMBEDDING_MODEL=os.devnull)

@@ -60,7 +60,7 @@ def measure(console, key, size, calls):
         call = {"name": "memory_search", "arguments": {"query": query}}
         return timed("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call})
 
-    with Host(url=console.url, key=key) as host:
+    with Host(console.folder.with_name("openclaw"), url=console.url, key=key) as host:
         where = chat(session_key="agent:main:main")
         history = [{"role": role, "content": texts[0]} for role in ("user", "assistant")] * 10
 

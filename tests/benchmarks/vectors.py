@@ -26,7 +26,7 @@ def copied(originals, folder):
     labelled = labels.of(vectors, texts, np.array([each.traits for each in first]))
 
     def made(places):
-        some = vectors[kinds[places]]
+        some = vectors[kinds[places], : embedding.dimensions()]
         return some + 0.01 * dice.standard_normal(some.shape, np.float32), labelled[kinds[places]]
 
     _save(ids, made)
