@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tests import databases
+from tests.benchmarks import evaluation
 from tests.production import fuzzing, trials
 from tests.production.services import Postgres
 
@@ -16,6 +17,7 @@ def main():
     parser.add_argument("--small-disk", type=Path, help="a file system of up to 256 MB to fill; else files are capped")
     parser.add_argument("--only", default="", help="run the trials whose name holds these words")
     options = parser.parse_args()
+    evaluation.use_django()
 
     def disk_full(folder):
         if not options.small_disk:

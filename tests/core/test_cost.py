@@ -27,7 +27,9 @@ def steps(call):
 
 
 @pytest.mark.sqlite_only
-def test_no_call_reads_every_message(api, signed_in, settings):
+@pytest.mark.parametrize("remember_across", ["same_person", "all_private"])
+def test_no_call_reads_every_message(api, signed_in, settings, remember_across):
+    api.policy(remember_across=remember_across)
     client, (key, token) = signed_in(), ApiKey.issue("owner", "gateway", "main")
     people.link(agent_named("main"), key_person(key.pk), "telegram:ana")
     api.tell("We rejected Coolify", chat(session="old"))

@@ -51,7 +51,9 @@ def _trusted(shape: tuple[tuple[str, ...], ...]) -> Prepared[Observation]:
     parts = []
     for n, names in enumerate(shape):
         wanted = {name: given(f"{name}{n}") for name in names}
-        wanted |= {} if "session_id" in names else {"agent": given("agent")}  # That would bring in the wider index.
+        if "session_id" not in names:  # Beside a session, the agent would bring in the wider index.
+            # Every pool passes, but with no word of it SQLite would read all that the agent has.
+            wanted |= {"agent": given("agent")} | ({} if "pool" in names else {"pool__gte": ""})
         parts.append(Observation.objects.filter(trusted=True, **wanted).values("pk", "triggers"))
     return Prepared(parts[0].union(*parts[1:], all=True))
 
