@@ -30,12 +30,6 @@ def icon(name: str) -> str:
 
 
 @register.filter
-def outcome_badge(value: str) -> str:
-    outcome = Outcome(value)
-    return format_html('<span class="badge dot {}">{}</span>', TONES.get(outcome, ""), outcome.label)
-
-
-@register.filter
 def turn_badge(turn: Turn) -> str:
     """What the model got. Finding nothing in depth is no warning when it got related memories all the same."""
     given = turn.outcome == Outcome.NONE and (turn.pointers or turn.profile_lines)

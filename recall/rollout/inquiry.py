@@ -48,9 +48,9 @@ class Inquiry:
             # A list takes no name and no person, so there is no advice to give for one.
             known = roster.seen().filter(by_name).exists() and not roster.seen().filter(by_id).exists()
             return [] if known or (len(text.split()) > 1 and ":" not in text) else self._imagined()
-        keyed = dict(sessions.filter(chat__in=exact).values_list("chat", "paused"))
+        keyed: dict[int, bool] = dict(sessions.filter(chat__in=exact).values_list("chat_id", "paused"))
         members = spoken.filter(chat__in=[row.pk for row in rows if not row.person]).exclude(chat__in=exact | places)
-        speakers = dict(members.order_by("last_seen").values_list("chat", "person"))
+        speakers: dict[int, str] = dict(members.order_by("last_seen").values_list("chat_id", "person"))
         held, found = roster.holds(Chat.objects.filter(pk__in=[row.pk for row in rows])), []
         for row in rows:
             holds, speaker = set(held.get(row.pk, ())), speakers.get(row.pk, "")

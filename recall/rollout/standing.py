@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from django.db.models import TextChoices
 
@@ -60,7 +61,7 @@ class Standing:
     @classmethod
     def at_best(cls, policy: Policy, kind: str) -> "Standing":
         """For a chat of this type that no switch, list, percentage or pause holds back."""
-        let_in = dict.fromkeys(LISTS, ()) | {"enabled": True, "shadow": False, "rollout_percent": 100}
+        let_in: dict[str, Any] = dict.fromkeys(LISTS, ()) | {"enabled": True, "shadow": False, "rollout_percent": 100}
         return cls.of(Policy.model_construct(**(dict(policy) | let_in)), ResolvedChat("", kind, ""), agent="")
 
     @property

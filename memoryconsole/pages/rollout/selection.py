@@ -78,7 +78,7 @@ def change(request: Request) -> HttpResponse:
         messages.error(request, cause(error))
         return back
     context |= {"sparing": sparing, "unlistable": [chat for chat in chats if not chat.resolved.names]}
-    context["query"] = urlencode({"action": action, "chat": [chat.pk for chat in chats]}, doseq=True)
+    context["query"] = urlencode([("action", action), *(("chat", str(chat.pk)) for chat in chats)])
     return render(request, "rollout/selection.html", context, status=status)
 
 
