@@ -12,6 +12,7 @@ from recall.store.passages import Trait
 from recall.text import sentences
 
 MOST_STATEMENTS = 300
+WHO = Label.NAME | Label.IDENTITY
 LAST_MESSAGES = 8
 CHARS = 320  # Of one message.
 
@@ -37,13 +38,17 @@ def last_conversation(load: Load, reader: Reader, asker: Asker, at: int) -> list
 def overview(load: Load, reader: Reader, asker: Asker, limit: int) -> list[Hit]:
     """The asker's current statements that the profile does not give: who they are, and then the newest facts."""
     said = statements.of(reader, asker, labels.LASTING_KINDS, MOST_STATEMENTS)
-    current = [each for each in said if each.overtaken_by is None and each.label & (Label.IDENTITY | Label.FACT)]
+    # An introduction tells several things, and a later sentence seldom overtakes them all.
+    told = [each for each in said if each.label & (Label.NAME | Label.IDENTITY | Label.FACT)]
+    current = [each for each in told if each.overtaken_by is None or (each.label & WHO and each.stop - each.start > 60)]
     worth: dict[int, float] = {}
     for each in current:
         # What overtook a line about who they are is about that too.
         about = [each, *(old for old in said if old.overtaken_by is not None and said[old.overtaken_by] is each)]
-        identity = max(one.certainty if one.label & Label.IDENTITY else 0 for one in about)
+        identity = max(0.5 + one.certainty if one.label & WHO else 0 for one in about)
         worth[each.observation] = worth.get(each.observation, 0) + 0.1 + identity
+    if worth:
+        worth[current[-1].observation] += 0.5  # People tend to begin by saying who they are.
     ids = sorted(worth.keys() - asker.history, key=lambda pk: (-worth[pk], -pk))[:limit]
     memories, hits = load(ids), []
     for memory in (memories[pk] for pk in ids if pk in memories):

@@ -14,7 +14,7 @@ from recall.text import words
 BUCKETS = 1 << 16
 MOST_CHARS = 400
 # How far each of the two opinions counts, when there are both.
-WORDING, MEANING = 0.45, 0.65
+WORDING, MEANING = 0.35, 0.7
 
 _TOKEN = re.compile(
     rf"{words.UNSPACED.pattern}|(?:(?!{words.UNSPACED.pattern})[^\s!-/:-@\[-`¿。，？！؟،]){{1,30}}|[?？؟:]"
@@ -36,7 +36,7 @@ class Classifier:
     classes: tuple[str, ...]
 
     def chances(self, buckets: Sequence[np.ndarray], vectors: np.ndarray | None) -> dict[str, np.ndarray]:
-        """Each class's chance for each text, given its `grams` and its unit vector."""
+        """Each class's chance for each text, given its `grams` and its reading from the embedding model."""
         table, model = fitted.wording()[f"{self.name} grams"], fitted.meaning()
         logits = np.array([table[each].sum(axis=0) / np.sqrt(len(each)) for each in buckets])
         logits += fitted.wording()[f"{self.name} prior"]
@@ -45,8 +45,14 @@ class Classifier:
         return dict(zip(self.classes, softmax(logits).T, strict=True))
 
     def of_vectors(self, vectors: np.ndarray, model: fitted.Weights) -> np.ndarray:
-        hidden = np.maximum(unit(vectors[:, : len(model["centre"])] - model["centre"]) @ model[f"{self.name} in"] + model[f"{self.name} bias"], 0)
+        hidden = np.maximum(inputs(vectors, model) @ model[f"{self.name} in"] + model[f"{self.name} bias"], 0)
         return hidden @ model[f"{self.name} out"] + model[f"{self.name} prior"]
+
+
+def inputs(readings: np.ndarray, model: fitted.Weights) -> np.ndarray:
+    """A reading from the embedding model is one vector or two. Each is centred by itself."""
+    parts = (readings - model["usual reading"]).reshape(len(readings), -1, len(model["centre"]))
+    return unit(unit(parts).reshape(len(readings), -1))
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

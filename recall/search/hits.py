@@ -72,7 +72,7 @@ def _overtaking(
     for row, later in np.argwhere(chances >= changes.POSSIBLE).tolist():
         pair = ids[checked[row]], ids[later]
         pairs[pair] = max(pairs.get(pair, 0), float(chances[row, later]))
-        if pairs[pair] >= changes.LIKELY:
+        if pairs[pair] >= changes.LIKELY or (row < 2 and later == chances[row].argmax()):
             numbers.setdefault(ids[later], later)
     return pairs
 

@@ -26,7 +26,7 @@ KINDS = {
 }
 LASTING_KINDS = sum(KINDS.values())
 # The chance that each kind needs. A sentence may be of several, and a missed allergy costs more than a needless line.
-_ENOUGH = {"instruction": 0.4, "constraint": 0.3, "name": 0.35, "identity": 0.35, "fact": 0.4, "withdrawal": 0.4}
+_ENOUGH = {"instruction": 0.5, "constraint": 0.4, "name": 0.25, "identity": 0.25, "fact": 0.4, "withdrawal": 0.4}
 
 
 def of(vectors: np.ndarray | None, texts: Sequence[str], traits: np.ndarray) -> np.ndarray:
@@ -55,7 +55,7 @@ def of(vectors: np.ndarray | None, texts: Sequence[str], traits: np.ndarray) -> 
         Label.ASKING: ~note * (kind["question"] + kind["order"]),
         Label.CHANGING: changing,
         Label.FOREIGN: foreign,
-        Label.CERTAINTY: kind["instruction"] + kind["constraint"] + kind["name"] + kind["identity"],
+        Label.CERTAINTY: (kind["instruction"] + kind["constraint"] + kind["name"] + kind["identity"]) ** 2,
     }
     steps = sum(np.rint(np.minimum(each, 1) * 7).astype(np.int32) << place for place, each in chances.items())
     return np.array(Label.READ + steps + sum(bit * each for bit, each in flags.items()), np.int32)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz import distance, process
 
-from recall.search import fitted
+from recall.search import fitted, labels
 from recall.search.arrays import distinct, places_in
 from recall.search.backends import Reader
 from recall.search.classifier import unit
+from recall.search.labels import Label
 from recall.search.query import Query
 from recall.text import lexicon, words
 
@@ -34,6 +35,10 @@ class Keywords:
         self.rarity = np.maximum(np.log((reader.size + 300) / (totals + usual)), 0.1).astype(np.float32)
         self.share = self.rarity / max(self.rarity.sum(), 1e-9)
         self.unseen = float(self.share @ (totals == 0))
+        self.codes = np.array([len(term) > 2 and any(map(str.isdigit, term)) for term in terms])
+        # 1 if a single passage holds every keyword, leaving aside earlier askings of this question.
+        exact = self._holds[:-1].all(axis=1) & ~labels.has(self.facts, Label.ASKS_PAST | Label.DOES_NOT_KNOW)
+        self.uniqueness = 1 / max(int(exact.sum()), 1)
         self.scores = self._holds[:-1] @ self.rarity
 
     def held(self, ids: np.ndarray) -> np.ndarray:

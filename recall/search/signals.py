@@ -31,6 +31,8 @@ def _words(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
     return {
         "Keywords: BM25": np.log1p(own @ keywords.rarity / (0.7 + facts["length"] / 25)) / 2,
         "Keywords: share": own @ keywords.share,
+        "Keywords: the only exact match": (own @ keywords.share > 0.999) * keywords.uniqueness,
+        "Keywords: a code": (own * keywords.share * keywords.codes).sum(axis=1),
         "Keywords: share, allowing for spelling": np.maximum(own, keywords.nearly(found.terms)) @ keywords.share,
         "Keywords: share in its message": covered.pop("message") @ keywords.share,
         **{f"Neighbours: words of the {name}": each @ keywords.share for name, each in covered.items()},

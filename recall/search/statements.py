@@ -16,7 +16,7 @@ STANDING = Label.INSTRUCTION | Label.CONSTRAINT | Label.NAME
 CHANGES = 40  # So many of the newest changes are checked against the statements.
 FRAME = 6  # How many sentences back a message is read for a sign that what follows is pasted or invented.
 WITHDRAWN = 0.12  # A withdrawal takes back something, so the likeliest line needs little proof.
-CERTAIN = 0.7  # What it takes otherwise to end a standing line.
+CERTAIN = 0.65  # What it takes otherwise to end a standing line.
 
 
 class Said(NamedTuple):

@@ -44,4 +44,4 @@ def of(text: str, vector: np.ndarray | None) -> Wants:
 
 def read(text: str) -> Wants:
     """As `of`, for a text that has not been embedded."""
-    return of(text, embedding.embed([embedding.plain(text)])[0] if embedding.understands(text) else None)
+    return of(text, embedding.read(text) if embedding.understands(text) else None)

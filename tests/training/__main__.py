@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from unittest.mock import patch
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from django.db import transaction  # noqa: E402
 
 from memoryconsole.models import ApiKey  # noqa: E402
 from recall.search import backlog, caches, embedding, fitted  # noqa: E402
-from recall.search.classifier import unit  # noqa: E402
+from recall.search.classifier import inputs, unit  # noqa: E402
 from recall.search.embedding.files import GRANITE, LIGHT  # noqa: E402
 from tests.console import Api  # noqa: E402
 from tests.program import Program  # noqa: E402
@@ -35,20 +36,23 @@ def embed_all():
         pass
 
 
+def readings(texts):
+    return np.array(list(map(embedding.read, texts)))
+
+
 def fit_classifiers(model, unseen):
     """In place, so that the product uses them at once. No text in `unseen` is learned from."""
     wording, meaning = fitted.wording(), fitted.meaning()
     readable = embedding.understands
-    meaning["centre"] = embedding.embed([text for _, text in corpus.rows("sentences", 1) if readable(text)]).mean(
-        axis=0
-    )
+    meaning["usual reading"] = readings([text for _, text in corpus.rows("sentences", 1) if readable(text)]).mean(axis=0)
+    meaning["centre"] = meaning["usual reading"][: embedding.dimensions()]
     for classifier, source in examples.OF.items():
         every = [(text, classes) for text, classes in source() if not corpus.held_out(text) and not unseen(text)]
         every += [each for each in every if len(each[1]) == 1]  # A text with one class teaches the most.
         wording.update(classifiers.by_wording(classifier, every))
         every = [each for each in every if readable(each[0])]
-        vectors = embedding.embed([text for text, _ in every])
-        meaning.update(classifiers.by_meaning(classifier, every, vectors, meaning["centre"]))
+        vectors = inputs(readings([text for text, _ in every]), meaning)
+        meaning.update(classifiers.by_meaning(classifier, every, vectors))
     pairs = [(told, asked) for told, *requests in corpus.rows("bearings") for asked in requests if not unseen(told)]
     told, asked = (unit(embedding.embed(texts) - meaning["centre"]) for texts in zip(*pairs, strict=True))
     meaning["bridge"] = classifiers.bridge(asked, told)
@@ -63,7 +67,7 @@ def fit(model, api):
     bearings = iter(sorted(corpus.rows("bearings"), key=lambda row: corpus.digest(row[0])))
     histories = [
         ranking.planted(
-            ranking.in_own_words(each), [next(bearings) for _ in range(PLANTED if each.name.startswith("en-") else 0)]
+            ranking.in_own_words(each), [next(bearings) for _ in range(PLANTED if each.name.startswith(("en-a", "en-b")) else 0)]
         )
         for each in corpus.histories()
         if not each.held_out and (model != LIGHT or each.name.startswith("en-"))
@@ -77,7 +81,8 @@ def fit(model, api):
         {text for row in corpus.rows("pairs") if corpus.held_out(row[1], 2) for text in row},
     )
     fit_classifiers(model, lambda text: text in lines or text in changed or text in examples.history_sentences())
-    with transaction.atomic():
+    # Acting on a request to forget would take the ranker, which is still to be fitted.
+    with transaction.atomic(), patch("recall.turn.forgetting.hear", return_value=None):
         for history in histories:
             api.policy(history.name, allowed_chat_types=["direct", "group"])
             stores.store(api, history, history.messages)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from recall.search.classifier import BUCKETS, grams, softmax, unit
+from recall.search.classifier import BUCKETS, grams, softmax
 from tests.training.optimise import Adam
 
 HIDDEN, BATCH = 192, 256
@@ -41,15 +41,15 @@ def by_wording(classifier, examples):
     return {f"{classifier.name} grams": np.round(table * 16) / 16, f"{classifier.name} prior": prior}
 
 
-def by_meaning(classifier, examples, vectors, centre):
-    inputs, permitted, random = unit(vectors - centre), allowed(classifier, examples), np.random.default_rng(0)
+def by_meaning(classifier, examples, inputs):
+    permitted, random = allowed(classifier, examples), np.random.default_rng(0)
     scale, classes = np.float32(np.sqrt(inputs.shape[1])), permitted.shape[1]
     first = random.standard_normal((inputs.shape[1], HIDDEN), np.float32) / scale / 2
     bias, second, prior = (np.zeros(shape, np.float32) for shape in (HIDDEN, (HIDDEN, classes), classes))
     batches = _batches(len(inputs), 16, random)
     adam = Adam([first, bias, second, prior], 4e-3, len(batches), decay=0.2)
     for some in batches:
-        given = inputs[some] * scale * (random.random(inputs[some].shape, np.float32) > 0.2) / np.float32(0.8)
+        given = inputs[some] * scale * (random.random(inputs[some].shape, np.float32) > 0.45) / np.float32(0.55)
         summed = given @ first + bias
         kept = (summed > 0) * (random.random(summed.shape, np.float32) > 0.3) / np.float32(0.7)
         slope = _slope((summed * kept) @ second + prior, permitted[some]) / len(some)

@@ -30,7 +30,7 @@ _ASKING = (
     "When did {who} {what}",
 )
 # The histories seldom have sessions on days that follow each other, or codes that differ by one digit.
-LEAST = {"Date: within": 2.5, "Keywords: share": 0.8}
+LEAST = {"Date: within": 2.5, "Keywords: share": 0.3, "Keywords: share, allowing for spelling": 0.8, "Keywords: the only exact match": 2.0, "Keywords: a code": 4.0}
 REFUSED = 0.75  # Most of those questions are near misses on purpose, so far more of the ordinary ones are refused.
 UNRANKED = ("standing", "resume", "overview", "forget")
 
@@ -182,6 +182,13 @@ def change_weights(all_cases, *, meaning):
     written = np.array([changes.evidence(earlier.some([place]), later.some([place]))[0, 0] for place in unseen])
     kinds = np.array([pairs[place][0] for place in unseen])
     rows, truth, counts = [written], [np.ones(len(written))], [np.where(kinds == "replaces", 1.5, 0.5)]
+    # Two people's rules are both rules, and both may announce a change. That must not make them seem related.
+    kind = earlier.facts["label"][unseen] & (labels.LASTING_KINDS & ~labels.Label.WITHDRAWAL)
+    for some in np.array_split(np.array(unseen)[np.lexsort((np.random.default_rng(0).random(len(kind)), kind))], len(kind) // 8):
+        crossed = changes.evidence(earlier.some(some), later.some(some))[~np.eye(len(some), dtype=bool)]
+        rows.append(crossed)
+        truth.append(np.zeros(len(crossed)))
+        counts.append(np.full(len(crossed), 0.6))
     for case in all_cases:
         said, own = choosing.as_sentences(case.found), ~case.replies
         stale = case.question.get("stale")
@@ -192,7 +199,7 @@ def change_weights(all_cases, *, meaning):
                 if stale or (case.question["kind"] in ("direct", "safety", "changed") and after.any()):
                     rows.append(changes.evidence(said.some([place]), said)[0][after])
                     truth.append((case.holding(case.question["expect"][0]) & bool(stale))[after])
-                    counts.append(np.where(truth[-1], 2, 0.7))
+                    counts.append(np.where(truth[-1], 3, 0.4))
     related = logistic(np.concatenate(rows), np.concatenate(truth), weights=np.concatenate(counts))
     return np.array([related, logistic(written[kinds != "repeats"], kinds[kinds != "repeats"] == "replaces")])
 
@@ -200,10 +207,10 @@ def change_weights(all_cases, *, meaning):
 def _sentences(texts, meaning):
     cut = [next(passages.rows(Observation(pk=1, agent_id=1, type="prompt", content=text))) for text in texts]
     facts, terms = np.zeros(len(texts), FACTS), [words.terms(words.split(text)) for text in texts]
-    vectors = embedding.embed(texts) if meaning else None
+    readings = np.array(list(map(embedding.read, texts))) if meaning else None
     facts["traits"], facts["length"] = [row.traits for row in cut], list(map(len, terms))
-    facts["label"] = labels.of(vectors, texts, facts["traits"])
-    return changes.Sentences(facts, terms, unit(vectors - fitted.meaning()["centre"]) if meaning else None)
+    facts["label"] = labels.of(readings, texts, facts["traits"])
+    return changes.Sentences(facts, terms, unit(embedding.embed(texts) - fitted.meaning()["centre"]) if meaning else None)
 
 
 def fit(histories, *, meaning):
