@@ -38,7 +38,7 @@ def search(
     breadth = max(candidates.DEEP_BREADTH if deep or asked.wants.past > 0.5 else candidates.BREADTH, limit)
     if reader.size and words.WORD.search(text) and (found := candidates.gather(reader, asked, asker, sample, breadth)):
         ranking.semantic = found.vectors is not None
-        ranking.read_with = [each.pk for each in asker.exchange] if ranker.blend(asked)[-1] else []
+        ranking.read_with = [each.pk for each in asker.exchange] if asked.has_earlier else []
         hits.fill(ranking, load, found, limit)
     if asked.wants.resume > BROWSE:
         _put_first(ranking, browsing.last_conversation(load, reader, asker, asked.at))

@@ -14,7 +14,7 @@ from recall.search.query import Asker, Query
 from recall.store.passages import Trait
 
 DAY = 86_400
-REACH = 4  # How many passages on each side are read.
+REACH = 5  # How many passages on each side are read.
 BREADTH, DEEP_BREADTH = 24, 40  # Candidates taken from each source.
 
 

@@ -16,7 +16,7 @@ from recall.text import lexicon, words
 LEADERS = 3  # So many hits are shown with all that fits of their message.
 SHUFFLED = 10
 DOUBTS = 3  # The most later memories that are put before one for perhaps changing it.
-LONG, SHORT = 420, 240  # The most characters of one of those, and of a further hit.
+LONG, SHORT = 400, 220  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
 _DEMOTIONS: dict[Cut | None, float] = dict.fromkeys(
     (Cut.SAME_QUESTION, Cut.NO_ANSWER, Cut.SMALL_TALK, Cut.IN_HISTORY), 5

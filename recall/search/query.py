@@ -56,6 +56,10 @@ class Query:
     earlier_terms: list[str] = field(default_factory=list)
     earlier_vector: np.ndarray | None = None
 
+    @property
+    def has_earlier(self) -> bool:
+        return bool(self.earlier_terms) or self.earlier_vector is not None
+
     def names_speaker_of(self, facts: np.ndarray) -> np.ndarray:
         return (facts["speaker"] == np.array(self.named, np.uint32)[:, None]).any(axis=0)
 
@@ -83,7 +87,9 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int], exchan
         vector=_vector(read),
         wants=wants.of(_in_first_person(text, named), read),
     )
-    if exchange and query.wants.leaning > LEANS:
+    # "What's the number again?" reads like a whole question, but names too little to be one.
+    sparse = len(keywords) <= (2 if text.isascii() else 4) and not (named or spans) and query.wants.nothing < 0.5
+    if exchange and (query.wants.leaning > LEANS or sparse):
         # The person's own words say best what the talk is about, so they get more room than the reply.
         earlier = " ".join(
             sentences.opening(focus(each.content), 240 if each.role == "user" else 120) for each in exchange

@@ -12,6 +12,7 @@ from recall.search.query import LEANS, Query
 from recall.search.signals import Signals
 
 MATCHES = ("Keywords", "Meaning", "Neighbours", "Follow-up", "Date")  # The groups whose weights are never negative.
+PERHAPS = 0.12
 
 
 @dataclass
@@ -37,9 +38,7 @@ class Ranked:
 def blend(query: Query) -> np.ndarray:
     """There are weights for a question about the past, a request, a question that names a speaker, and a follow-up."""
     wants = query.wants
-    leans = (
-        min((wants.leaning - LEANS) * 2.5 + 0.2, 1) if query.earlier_terms or query.earlier_vector is not None else 0
-    )
+    leans = min((wants.leaning - LEANS) * 2.5 + 0.2, 1) if query.has_earlier and wants.leaning > LEANS else 0
     past = min(wants.past + wants.leaning, 1)
     alone = np.array([0, 0, 1] if query.named else [past, 1 - past, 0])
     return np.array([*alone * (1 - leans), leans], np.float32)
@@ -52,8 +51,14 @@ def weights_for(found: Candidates, name: str) -> np.ndarray:
 
 
 def rank(found: Candidates, signals: Signals) -> Ranked:
-    parts = np.array(list(signals.values()), np.float32).T * (blend(found.query) @ weights_for(found, "rank"))
-    return Ranked(parts.sum(axis=1), parts, list(signals))
+    table, weights, mix = np.array(list(signals.values()), np.float32).T, weights_for(found, "rank"), blend(found.query)
+    parts = table * (mix @ weights) * [mix[-1] > 0 or not name.startswith("Follow-up") for name in signals]
+    if not found.query.has_earlier or mix[-1] > 0.5:
+        return Ranked(parts.sum(axis=1), parts, list(signals))
+    # It may be a follow-up all the same. The best of that reading get a place, behind the best of the plain one.
+    leaning = table * weights[-1]
+    plain, other = ((1 - PERHAPS) * softmax(parts.sum(axis=1)), PERHAPS * softmax(leaning.sum(axis=1)))
+    return Ranked(np.log(plain + other + 1e-30), np.where((other > plain)[:, None], leaning, parts), list(signals))
 
 
 def evidence(found: Candidates, signals: Signals, ranked: Ranked, best: int) -> np.ndarray:

@@ -22,7 +22,7 @@ from tests.training import corpus, stores
 from tests.training.optimise import logistic, minimise
 
 SHRINK = 3.0  # How hard the weights for each sort of question are drawn towards their mean.
-OWN_WORDS = 22  # Questions for each history.
+OWN_WORDS = 30  # Questions for each history.
 _ASKING = (
     "What did {who} say about {what}",
     "Which {what} did {who} have",
@@ -31,7 +31,7 @@ _ASKING = (
 )
 # The histories seldom have sessions on days that follow each other, or codes that differ by one digit.
 LEAST = {"Date: within": 2.5, "Keywords: share": 0.3, "Keywords: share, allowing for spelling": 0.8, "Keywords: the only exact match": 2.0, "Keywords: a code": 4.0}
-REFUSED = 0.75  # Most of those questions are near misses on purpose, so far more of the ordinary ones are refused.
+REFUSED = 0.82  # Most of those questions are near misses on purpose, so far more of the ordinary ones are refused.
 UNRANKED = ("standing", "resume", "overview", "forget")
 
 
@@ -67,13 +67,17 @@ def in_own_words(history):
     told = [each for each in history.messages if each["role"] == "user" and len(each["text"].encode()) > 40]
     for message in chance.sample(told, min(OWN_WORDS, len(told))):
         sentence = message["text"][slice(*chance.choice(sentences.spans(message["text"])))]
-        said = [word for word in words.keywords(words.split(sentence)).values() if word not in lexicon.COMMON]
+        said = _telling(sentence)
         if len(said) < 3:
             continue
         dated = chance.random() < 0.2
         picked = chance.sample(said, 1 if dated else chance.choice([1, 2, 2, 3]))
         if not dated and chance.random() < 0.2 and len(word := picked[0]) > 5:
             picked[0] = word[:2] + word[3] + word[2] + word[4:]
+        # A question often takes its subject from elsewhere in the message, or from the one that it answered.
+        before = history.messages[history.messages.index(message) - 1]
+        if chance.random() < 0.6 and (near := _telling(chance.choice([message, before])["text"])):
+            picked = [*picked[: chance.choice([0, 1, 1, 2])], *chance.sample(near, min(len(near), 2))]
         if chance.random() < 0.5:  # A word that leads elsewhere.
             picked.append(chance.choice(words.split(chance.choice(told)["text"])))
         day = stores.NOW - timedelta(days=message["days_ago"] + chance.choice([0, 0, 1, 3]))
@@ -87,6 +91,10 @@ def in_own_words(history):
         question = {"kind": "own words", "question": text.format(f"{day.day} {day:%B %Y}"), "asker": message["speaker"]}
         questions.append(question | {"expect": [message["text"]]})
     return corpus.History(history.name, history.messages, history.questions + questions)
+
+
+def _telling(text):
+    return [word for word in words.keywords(words.split(text)).values() if word not in lexicon.COMMON]
 
 
 def cases(history, *, meaning):
