@@ -31,5 +31,5 @@ def install(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("recall", "0020_erasure_realm")]
+    dependencies = [("recall", "0007_mend_old_rows")]
     operations = [migrations.RunPython(install)]

@@ -27,8 +27,10 @@ def add_columns(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("recall", "0009_review_per_author")]
+    dependencies = [("recall", "0005_pack_details")]
     operations = [
+        migrations.RemoveField(model_name="turn", name="detail"),
+        migrations.RenameField(model_name="turn", old_name="packed", new_name="detail"),
         migrations.SeparateDatabaseAndState(
             database_operations=[migrations.RunPython(add_columns)],
             state_operations=[

@@ -19,6 +19,6 @@ def pack(apps, editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("recall", "0006_lines_and_reads")]
+    dependencies = [("recall", "0004_gather_aliases")]
 
     operations = [migrations.RunPython(pack)]

@@ -4,6 +4,7 @@ import unicodedata
 
 from django.db import migrations
 from django.db.models import Max
+from django.utils import timezone
 
 ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d]")
 PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
@@ -22,7 +23,8 @@ def gather_names(apps, editor):
         *((chat, person, "", at) for chat, person, at in spoken),
     ]
     # A chat kept its first name for good, so that name is no newer than what its messages say.
-    latest = {(chat, person, name): at for chat, person, name, at in seen}
+    now = timezone.now()
+    latest = {(chat, person, name): min(at, now) for chat, person, name, at in seen}
     Alias = apps.get_model("recall", "Alias")
     rows = (
         Alias(
@@ -44,5 +46,5 @@ def folded(text):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("recall", "0004_aliases")]
+    dependencies = [("recall", "0003_new_tables_and_columns")]
     operations = [migrations.RunPython(gather_names, migrations.RunPython.noop)]
