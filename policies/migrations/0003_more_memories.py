@@ -32,6 +32,6 @@ def raise_default(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("policies", "0002_pauses")]
+    dependencies = [("policies", "0002_pauses_and_labels")]
 
     operations = [migrations.RunPython(raise_default, migrations.RunPython.noop)]

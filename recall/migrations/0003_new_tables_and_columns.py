@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("policies", "0002_pauses"), ("recall", "0002_search_index")]
+    dependencies = [("policies", "0002_pauses_and_labels"), ("recall", "0002_search_index")]
     operations = [
         migrations.AddField(
             model_name="observation",

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -38,12 +40,21 @@ def assert_whole(console, released, *, upgraded=False):
     assert api.tell("My salary is 61k", chat("eve"), message_id="salary") is None
 
 
-@pytest.mark.parametrize("released", RELEASED, ids=lambda folder: folder.name)
-def test_a_released_store_opens_whole(released, tmp_path):
+def unpacked(released, tmp_path):
     store = tmp_path / "data" / "memory.sqlite3"
     store.parent.mkdir()
     store.write_bytes(gzip.decompress((released / "memory.sqlite3.gz").read_bytes()))
-    console = Console(store.parent)
+    return store
+
+
+def rows(store, sql):
+    with closing(sqlite3.connect(store)) as db, db:
+        return db.execute(sql).fetchall()
+
+
+@pytest.mark.parametrize("released", RELEASED, ids=lambda folder: folder.name)
+def test_a_released_store_opens_whole(released, tmp_path):
+    console = Console(unpacked(released, tmp_path).parent)
     if databases.POSTGRES_URL:
         console.run("move")
     with console:
@@ -59,6 +70,34 @@ def test_a_released_export_imports_whole(released, tmp_path):
     console.run("import", released / "export.jsonl", "--no-embed")
     with console:
         assert_whole(console, released)
+
+
+def test_the_first_format_keeps_its_turns_exact_text_until_that_is_erased(tmp_path):
+    store = unpacked(RELEASED[0], tmp_path)
+    given = dict(rows(store, "SELECT id, context FROM recall_turn"))
+    console = Console(tmp_path / "restored")
+    console.run("restore", store)
+    with console:
+        api = console.api
+        assert {pk: api.record({"id": pk})["context"] for pk in given} == given and "backups" in given[2]
+        console.settle()
+        assert "backups" in api.turn("Which hosting tool did we turn down?", chat(session="s3"))["context"]
+        api.call("/erasures", {"agent": "main", "memory_id": 1})
+        assert "backups kept" not in json.dumps([api.record({"id": pk}) for pk in given])
+
+
+@pytest.mark.sqlite_only
+def test_the_first_formats_rows_are_mended(tmp_path):
+    store = unpacked(RELEASED[0], tmp_path)
+    rows(store, "UPDATE recall_observation SET title = 'Trips: air: Always pick an…' WHERE content LIKE 'Always%'")
+    rows(store, "UPDATE recall_observation SET speaker = 'Ána', at = '2999-01-01' WHERE content LIKE '%standup%'")
+    Console(store.parent).run("export")
+
+    assert rows(store, "SELECT title FROM recall_observation WHERE content LIKE 'Always%'") == [("Trips: air",)]
+    assert rows(store, "SELECT at = stored_at FROM recall_observation WHERE speaker = 'Ána'") == [(1,)]
+    names = "SELECT person, folded, last_seen < '2999-01-01' FROM recall_alias WHERE name = 'Ána'"
+    assert rows(store, names) == [("telegram:ana", "ana telegram:ana", 1)]
+    assert rows(store, "SELECT until FROM policies_pause") == [(None,)]
 
 
 def test_the_models_have_their_migrations(db):

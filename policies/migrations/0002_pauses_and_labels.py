@@ -8,6 +8,7 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(model_name="draft", name="labels", field=models.JSONField(default=dict)),
         migrations.CreateModel(
             name="Pause",
             fields=[
