@@ -51,7 +51,7 @@ def ask(
 def warm_up() -> None:
     """Make the client ahead of the first recall, whose deadline would have to cover it."""
     if configured():
-        http.client_for(_loop())
+        http.client_for(_loop(), None)
 
 
 def _loop() -> asyncio.AbstractEventLoop:

@@ -1,4 +1,4 @@
-"""Requests to a model server. They carry the endpoint's key, and nothing from this machine's environment."""
+"""Requests to a model server. They carry the endpoint's key, and no other that the environment holds."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from functools import lru_cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies_environment, proxy_bypass
 
 import httpx2
 
@@ -37,7 +39,10 @@ async def request(
     sent.update({"Authorization": f"Bearer {endpoint.key or 'none'}", "Content-Type": "application/json"})
     options: dict[str, Any] = {"content" if isinstance(body, bytes) else "json": body}
     options["timeout"] = httpx2.Timeout(silence, connect=10)
-    client, response = client_for(asyncio.get_running_loop()), None
+    try:
+        client, response = client_for(asyncio.get_running_loop(), _proxy_for(endpoint.url)), None
+    except (ValueError, ImportError, httpx2.InvalidURL):  # SOCKS needs a library of its own.
+        raise ModelError("HTTPS_PROXY must be an http:// or https:// URL.") from None
     try:
         async with client.stream(method, endpoint.url + path, headers=sent, **options) as response:
             yield response
@@ -49,13 +54,21 @@ async def request(
         raise Unreachable("The model server could not be reached. Check that it is running, and its URL.") from None
 
 
+def _proxy_for(url: str) -> str | None:
+    """HTTPS_PROXY, unless NO_PROXY names the host. A proxy could read plain HTTP, so that never takes one."""
+    parts = urlsplit(url)
+    if parts.scheme != "https" or not (proxy := getproxies_environment().get("https")) or proxy_bypass(parts.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
 @lru_cache(maxsize=8)
-def client_for(loop: asyncio.AbstractEventLoop) -> httpx2.AsyncClient:
+def client_for(loop: asyncio.AbstractEventLoop, proxy: str | None) -> httpx2.AsyncClient:
     """Connections belong to the loop that opened them. A redirect would carry memories to a host that nobody chose."""
     # Usual servers close an idle connection after five seconds.
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100, keepalive_expiry=4)
     return httpx2.AsyncClient(
-        transport=httpx2.AsyncHTTPTransport(limits=limits),
+        transport=httpx2.AsyncHTTPTransport(limits=limits, proxy=proxy),
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # One caller's would go with the next one's call.
         trust_env=False,
         follow_redirects=False,

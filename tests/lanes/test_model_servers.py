@@ -1,9 +1,12 @@
 """Stand-ins for servers that each speak the protocol in a way of their own."""
 
+import socketserver
+import threading
+
 import pytest
 
 from recall import llm
-from tests.console import chat
+from tests.console import chat, free_port
 from tests.model_server import depending, fails, streams
 
 QUESTION = "Why did we reject Coolify?"
@@ -91,3 +94,26 @@ def test_parallel_calls_stay_apart_whatever_their_index_and_each_gets_a_result(a
 def test_content_as_a_list_is_read_without_its_thoughts(api, model):
     model.script(streams({"content": [thinking("NONE")]}, {"content": [{"type": "text", "text": SUMMARY}]}))
     assert SUMMARY in api.turn(QUESTION)["context"]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "exempt", "tunnels"), [("https", "", 1), ("https", "127.0.0.1", 0), ("http", "", 0)]
+)
+def test_only_an_https_server_is_reached_through_the_proxy(api, settings, monkeypatch, scheme, exempt, tunnels):
+    asked, target = set(), f"127.0.0.1:{free_port()}"
+
+    class Refusing(socketserver.StreamRequestHandler):
+        def handle(self):
+            asked.add(self.rfile.readline().decode().strip())
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Refusing) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
+        for name in ("https_proxy", "http_proxy"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.server_address[1]}")
+        monkeypatch.setenv("no_proxy", exempt)
+        settings.MODEL_URL = f"{scheme}://{target}/v1"
+        try:
+            api.turn(QUESTION)
+        finally:
+            proxy.shutdown()
+    assert list(asked) == [f"CONNECT {target} HTTP/1.1"] * tunnels
