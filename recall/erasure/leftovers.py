@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator
 from itertools import combinations, islice
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
+from policies.batches import batches
 from policies.models import Agent, Chat, PersonLink
 from recall.erasure.subjects import Subject, subject_of
 from recall.models import MESSAGE_TYPES, Alias, Erasure, Observation
 from recall.store import index
+from recall.store.schema import schema
 from recall.text import repeats, sentences, words
 
 SENTENCES = 100  # Of the newest erased memories, which are looked for in the rest.
@@ -27,8 +29,8 @@ def holding(subject: Subject, own: list[int], gone: Collection[int]) -> list[int
     found: set[int] = set()
     for name in filter(None, set(names)):
         found.update(index.containing(others, name).order_by("-pk").values_list("pk", flat=True)[: 4 * MOST])
-    for sentence in statements:
-        found.update(_sharing(others, sentence))
+    for some in batches(list(dict.fromkeys(statements)), 20):
+        found.update(_sharing(others, some))
     return sorted(found.difference(gone))[-MOST:]
 
 
@@ -74,12 +76,16 @@ def _agents_with(kind: str, name: str) -> set[int]:
     return set()
 
 
-def _sharing(memories: QuerySet[Observation], sentence: str) -> Iterator[int]:
-    """Those with most of its telling words. The index narrows them to those with two of the three longest."""
-    terms = repeats.terms(sentence)
-    telling = [word for term, word in words.keywords(words.split(sentence)).items() if term in terms]
-    for pair in combinations(sorted(telling, key=len)[-3:], 2):
-        near = index.containing(memories, " ".join(pair)).order_by("-pk").values_list("pk", "title", "content")
-        for pk, title, content in near[: 4 * MOST]:
-            if 2 * len(terms & repeats.terms(f"{title} {content}")) > len(terms):
-                yield pk
+def _sharing(memories: QuerySet[Observation], said: Collection[str]) -> Iterator[int]:
+    """Those with most of a sentence's telling words. The index narrows them to those with two of its three longest."""
+    sought, pairs = [repeats.terms(sentence) for sentence in said], set[tuple[str, str]]()
+    for sentence, terms in zip(said, sought, strict=True):
+        telling = {term: word for term, word in words.keywords(words.split(sentence)).items() if term in terms}
+        pairs.update(combinations(sorted(telling, key=lambda term: len(telling[term]))[-3:], 2))
+    holding, near = schema().holding({term for pair in pairs for term in pair}), Q(pk__in=[])
+    for one, other in pairs:
+        near |= Q(pk__in=memories.filter(holding[one], holding[other]).order_by("-pk").values("pk")[: 4 * MOST])
+    for pk, title, content in Observation.objects.filter(near).values_list("pk", "title", "content").iterator():
+        held = repeats.terms(f"{title} {content}")
+        if any(len(terms) > 1 and 2 * len(terms & held) > len(terms) for terms in sought):
+            yield pk

@@ -68,11 +68,20 @@ def of(ids: Iterable[int], *, edit: str | None = None) -> dict[int, int]:
     for some in batches(sorted(ids), 500):
         read = cache(_read)
         known = Observation.objects.filter(echo_of__in=some).values_list("pk", "echo_of")
-        for memory in Observation.objects.filter(pk__in=some).order_by("pk").prefetch_related("revisions"):
-            source = _Source(memory, edit)
+        memories = Observation.objects.filter(pk__in=some).order_by("pk").prefetch_related("revisions")
+        sources = {memory: _Source(memory, edit) for memory in memories}
+        sought = {
+            memory: source.telling
+            for memory, source in sources.items()
+            if memory.person and (len(ids) <= _FEW or any_left(memory.agent_id, memory.realm, memory.person))
+        }
+        holding = schema().holding({term for terms in sought.values() for term in terms})
+        for memory, source in sources.items():
             in_view = list(_readers(memory))
-            if memory.person and (len(ids) <= _FEW or any_left(memory.agent_id, memory.realm, memory.person)):
-                in_view += [(pk, memory, False) for pk in _sharing_words(source)]
+            if terms := sought.get(memory):
+                theirs = _unrecorded(memory.agent_id, memory.realm, memory.person).filter(pool=memory.pool)
+                sharing = [_ids(theirs.filter(holding[term])).order_by() for term in terms]
+                in_view += [(pk, memory, False) for pk in sharing[0].union(*sharing[1:])]
             while in_view:
                 pk, carrier, drawn = in_view.pop()
                 if pk not in ids and pk not in found and (reply := read(pk)) and source.takes(reply, carrier, drawn):
@@ -163,6 +172,12 @@ class _Source:
     def dropped(self) -> frozenset[str]:
         return frozenset().union(*(each.terms for each in self.sentences)) - repeats.terms(self.kept or "")
 
+    @property
+    def telling(self) -> list[str]:
+        """The words by which to look for it in replies that no turn links to it."""
+        marks = {term for each in self.sentences for term in each.marks}
+        return sorted(self.dropped, key=lambda term: (term not in marks, -len(term), term))[:_TERMS]
+
     def takes(self, reply: _Reply, carrier: Observation, drawn: bool) -> bool:
         """The one rule. `carrier` is the memory or an echo of it, which the reply has `drawn` on or else follows."""
         memory, since, question = self.memory, reply.memory.at - carrier.at, reply.question
@@ -212,15 +227,7 @@ def _unrecorded(agent_id: int, realm: str, person: str) -> QuerySet[Observation]
     return Observation.objects.filter(~Q(person=""), rest, person=person, replied_in=None)
 
 
-def _sharing_words(source: _Source) -> set[int]:
-    """Those of them that hold one of the memory's most telling words."""
-    memory, marks = source.memory, {term for each in source.sentences for term in each.marks}
-    telling = sorted(source.dropped, key=lambda term: (term not in marks, -len(term), term))[:_TERMS]
-    theirs = _unrecorded(memory.agent_id, memory.realm, memory.person).filter(pool=memory.pool)
-    return {pk for term in telling for pk in _ids(schema().holding(theirs, term))}
-
-
-def _ids(memories: QuerySet[Observation]) -> Iterable[int]:
+def _ids(memories: QuerySet[Observation]) -> QuerySet[Observation, int]:
     return memories.values_list("pk", flat=True)
 
 

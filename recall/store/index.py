@@ -65,8 +65,7 @@ def remove(ids: Sequence[int]) -> None:
 def containing(observations: QuerySet[Observation], text: str) -> QuerySet[Observation]:
     """Narrow to the observations that hold every word, for the console's own lists."""
     terms = list(words.keywords(words.split(text)))[:MAX_WORDS]
-    for term in terms:
-        observations = schema().holding(observations, term)
+    observations = observations.filter(*schema().holding(terms).values())
     # Stop words and signs are not indexed, so a search for nothing else reads the text.
     for piece in [] if terms else text.replace("\x00", "").split()[:MAX_WORDS]:
         observations = observations.filter(Q(content__icontains=piece[:200]) | Q(title__icontains=piece[:200]))

@@ -20,5 +20,7 @@ def test_no_page_makes_more_queries_for_more_rows(api, signed_in):
 
     pages = fill(api, post, ["ben", "cleo"])
     few = {url: queries(url) for url in pages}
+    # An erasure's count follows each of its memories to the replies that had it in view.
+    assert {url: made for url, made in few.items() if made > 90} == {}
     fill(api, post, ["dmitri", "eve", "fiona", "gus"])
     assert {url: (few[url], many) for url in pages if (many := queries(url)) > few[url]} == {}

@@ -1,14 +1,12 @@
 """What each database keeps beside the table of passages, and how it is written. Migrations create most of it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib import import_module
 from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 from django.db import connection
-from django.db.models import QuerySet
-
-from recall.models import Observation
+from django.db.models import Q
 
 # A passage's `model` until it is embedded. What somebody has just said goes before imports and the rest of a paste.
 FRESH, LATER = 0, -1
@@ -35,7 +33,8 @@ class Schema(Protocol):
     def save(self, embedded: Embedded) -> None:
         """Some of the passages may have been deleted meanwhile."""
 
-    def holding(self, observations: QuerySet[Observation], term: str) -> QuerySet[Observation]: ...
+    def holding(self, terms: Collection[str]) -> dict[str, Q]:
+        """For each term, the condition that an observation holds it."""
 
 
 def schema() -> Schema:

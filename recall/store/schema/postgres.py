@@ -1,13 +1,13 @@
 """On PostgreSQL, indexes on expressions serve search. A query must spell each expression as its migration does."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from django.db import connection
-from django.db.models import F, QuerySet
+from django.db.models import F, Q
 from django.db.models.expressions import RawSQL
 
-from recall.models import Observation, Passage
+from recall.models import Passage
 from recall.store.passages import Trait
 from recall.store.schema import KINDS, Embedded
 
@@ -43,9 +43,9 @@ def save(embedded: Embedded) -> None:
         )
 
 
-def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observation]:
+def holding(terms: Collection[str]) -> dict[str, Q]:
     matches = f"SELECT observation_id FROM recall_passage WHERE {LEXEMES} @@ %s::tsquery"
-    return observations.filter(pk__in=RawSQL(matches, [quoted(term)]))
+    return {term: Q(pk__in=RawSQL(matches, [quoted(term)])) for term in terms}
 
 
 def quoted(term: str) -> str:

@@ -1,16 +1,17 @@
 """On SQLite, triggers keep an FTS5 index of the passages' terms, and a log of changes that readers follow."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.db import connection, connections, transaction
-from django.db.models import Exists, OuterRef, QuerySet, TextField, Value
+from django.db.models import Exists, OuterRef, Q, TextField, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Concat
 
 from policies.models import Agent
 from policies.prepared import fetch, insert
-from recall.models import Observation, Passage
+from recall.models import Passage
 from recall.store.passages import Trait
 from recall.store.schema import Embedded
 
@@ -76,12 +77,19 @@ def save(embedded: Embedded) -> None:
         cursor.executemany("UPDATE recall_passage SET model = %s, vector = %s, label = %s WHERE id = %s", list(rows))
 
 
-def holding(observations: QuerySet[Observation], term: str) -> QuerySet[Observation]:
-    expression = " OR ".join(f'"{agent}_{term}"' for agent in [0, *Agent.objects.values_list("pk", flat=True)])
-    matches = "SELECT rowid FROM recall_passage_fts WHERE recall_passage_fts MATCH %s"
-    if fetch(f"{matches} LIMIT 1 OFFSET {COMMON}", [expression]):
-        spaced = Passage.objects.alias(spaced=Concat(Value(" "), "terms", Value(" "), output_field=TextField()))
-        return observations.filter(Exists(spaced.filter(observation=OuterRef("pk"), spaced__contains=f" {term} ")))
-    return observations.filter(
-        pk__in=Passage.objects.filter(pk__in=RawSQL(matches, [expression])).values("observation")
-    )
+def holding(terms: Collection[str]) -> dict[str, Q]:
+    if not terms:
+        return {}
+    agents = [0, *Agent.objects.values_list("pk", flat=True)]
+    spelled = {term: " OR ".join(f'"{agent}_{term}"' for agent in agents) for term in terms}
+    matches = "SELECT rowid FROM recall_passage_fts WHERE recall_passage_fts MATCH"
+    counted = f"SELECT key FROM json_each(%s) WHERE ({matches} value LIMIT 1 OFFSET {COMMON}) IS NOT NULL"
+    common = {term for (term,) in fetch(counted, [json.dumps(spelled)])}
+    spaced = Passage.objects.alias(spaced=Concat(Value(" "), "terms", Value(" "), output_field=TextField()))
+    listed = f"SELECT observation_id FROM recall_passage WHERE id IN ({matches} %s)"
+    return {
+        term: Q(Exists(spaced.filter(observation=OuterRef("pk"), spaced__contains=f" {term} ")))
+        if term in common
+        else Q(pk__in=RawSQL(listed, [expression]))
+        for term, expression in spelled.items()
+    }
