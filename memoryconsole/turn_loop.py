@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from memoryconsole.serving import workers
-from recall import llm
+from recall import capacity, llm
 from recall.store import capture
 from recall.store.caller import Caller, identify
 from recall.turn.flow import take_turn
@@ -19,6 +19,7 @@ from recall.turn.record import Message, Record
 class TurnLoop:
     prepare: Callable[[], tuple[Caller, Message]]  # It may use the database.
     dry_run: bool = False
+    hurried: bool = False
     on_step: Callable[[Step], None] | None = None
     record: Record | None = None
     _stop: Future[None] = field(default_factory=Future)
@@ -34,7 +35,7 @@ class TurnLoop:
 
     async def recall(self) -> Record:
         """Cancelling this stops it, and waits until `record` says what became of the message."""
-        turn = asyncio.ensure_future(workers.run(self.take))
+        turn = asyncio.ensure_future(workers.run(capacity.hurried()(self.take) if self.hurried else self.take))
         try:
             return await asyncio.shield(turn)
         except asyncio.CancelledError:

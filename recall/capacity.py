@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.db import connection
 
+HURRIED_SECONDS = 3
+
 
 class Overloaded(Exception):
     """No slot came free in time."""
@@ -72,6 +74,21 @@ def waiting() -> Iterator[None]:
     finally:
         _slots.enter()
         _thread.has_slot = True
+
+
+@contextmanager
+def hurried() -> Iterator[None]:
+    """For work that its caller can do without: it waits only briefly for SQLite's write lock."""
+    _thread.hurry = HURRIED_SECONDS
+    try:
+        yield
+    finally:
+        _thread.hurry = 0
+
+
+def hurry() -> float:
+    """How many seconds this thread may wait for that lock, or 0 if it is in no hurry."""
+    return getattr(_thread, "hurry", 0)
 
 
 def return_connection() -> None:

@@ -9,9 +9,12 @@ from typing import IO, Any
 
 from daphne import server  # isort: skip  (It must choose Twisted's reactor before anything else imports one.)
 from daphne.http_protocol import HTTPFactory, WebRequest
+from django.conf import settings
+from ninja.errors import HttpError
 from twisted.internet import defer
 from twisted.web.http import HTTPChannel
 
+from memoryconsole.api.proxy import access
 from memoryconsole.serving import admission, limits, outages
 
 STOP_SECONDS = 125  # A little over the longest deadline that a policy can give a turn.
@@ -25,7 +28,8 @@ def keep_running(*coroutines: Coroutine[Any, Any, None]) -> None:
 
 
 class _Request(WebRequest):
-    refused = False
+    refused = arrived = False
+    key_check: asyncio.Task[None] | None = None
     upload: IO[bytes] | None = None
 
     def __init__(self, *arguments: Any) -> None:
@@ -40,6 +44,8 @@ class _Request(WebRequest):
             self._refuse(413, limits.too_large(self.limit))
         elif limits.is_upload(self.target) and length != 0:
             super().gotLength(length)
+        else:
+            self._expect(length or 0)
 
     def handleContentChunk(self, data: bytes) -> None:
         self.size += len(data)
@@ -47,11 +53,27 @@ class _Request(WebRequest):
             return
         if self.size > self.limit:
             return self._refuse(413, limits.too_large(self.limit))
+        self._expect(self.size)
         try:
             self.content.write(data)
             self.content.flush()
         except OSError:
             self._refuse(503, outages.FULL)
+
+    def _expect(self, size: int) -> None:
+        """The proxy's bodies wait in memory, so a large one is read only once its key is accepted."""
+        if size > settings.DATA_UPLOAD_MAX_MEMORY_SIZE and not (self.key_check or limits.is_upload(self.target)):
+            self.transport.pauseProducing()
+            self.key_check = server.twisted_loop.create_task(self._check_key(self.transport))
+
+    async def _check_key(self, transport: Any) -> None:
+        try:
+            await access.check(self.getHeader(b"Authorization") or b"")
+        except HttpError as refusal:
+            if not (self.arrived or self.refused):
+                self._refuse(refusal.status_code, refusal.message)
+        finally:
+            transport.resumeProducing()
 
     def _refuse(self, status: int, detail: str) -> None:
         """Answer now, but read on for a while: most clients look for an answer only once they have sent it all."""
@@ -64,6 +86,7 @@ class _Request(WebRequest):
         server.twisted_loop.call_later(LINGER_SECONDS, self.transport.abortConnection)
 
     def process(self) -> Any:
+        self.arrived = True
         if self.refused:
             return self.channel.loseConnection()
         if not isinstance(self.content, BytesIO):  # Daphne would copy all of it into memory.

@@ -1,6 +1,10 @@
-"""The proxy in this process, where memory can be made to fail."""
+"""The proxy when something is wrong. `say` runs it in this process, where memory can be made to fail."""
 
 import json
+import socket
+import sqlite3
+import threading
+from contextlib import closing
 
 import httpx
 import pytest
@@ -83,3 +87,26 @@ def test_a_model_server_that_is_down_is_a_502(say, settings):
     settings.MODEL_URL = f"http://127.0.0.1:{free_port()}/v1"
     response = say("I row on Tuesdays.")
     assert (response.status_code, "could not be reached" in response.json()["error"]["message"]) == (502, True)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [b"Content-Length: 30000000\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\n1000000\r\n" + b" " * 2_200_000],
+    ids=["stated", "chunked"],
+)
+def test_a_large_body_is_read_only_for_a_valid_key(proxy, sent):
+    with socket.create_connection(("127.0.0.1", httpx.URL(proxy.url).port), timeout=30) as wire:
+        wire.sendall(b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer no\r\n" + sent)
+        assert wire.recv(4096).startswith(b"HTTP/1.1 401")
+    assert "Noted." in proxy.post("Hello", padding=" " * 5_000_000).text
+
+
+@pytest.mark.sqlite_only
+def test_a_locked_file_holds_a_call_up_only_briefly(say, model, monkeypatch):
+    monkeypatch.setattr(capacity, "HURRIED_SECONDS", 0.01)
+    monkeypatch.setitem(connection.settings_dict["OPTIONS"], "timeout", 3600)
+    with closing(sqlite3.connect(connection.settings_dict["NAME"], check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        (release := threading.Timer(60, other.rollback)).start()
+        assert "Noted." in say("I row on Tuesdays.").text and other.in_transaction
+        release.cancel()

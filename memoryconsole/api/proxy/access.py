@@ -9,7 +9,7 @@ from memoryconsole.api import keys
 from memoryconsole.models import ApiKey, digest_of
 from memoryconsole.serving import limits, outages, workers
 from recall import llm
-from recall.capacity import Overloaded
+from recall.capacity import Overloaded, hurried
 
 GRACE_SECONDS = 3600
 NO_MODEL = "model: the console has no model server yet. Set one on its Model page, or in MEMORYCONSOLE_MODEL_URL"
@@ -47,6 +47,7 @@ async def check(authorization: bytes) -> Access:
     return access
 
 
+@hurried()
 def _look_up(token: str) -> Access:
     try:
         key, endpoint = keys.accept(token), llm.configured()

@@ -55,7 +55,7 @@ async def complete(access: Access, call: Call, headers: dict[bytes, bytes], send
 
 
 async def _recall(conversation: Conversation) -> TurnLoop:
-    loop = TurnLoop(conversation.locate)
+    loop = TurnLoop(conversation.locate, hurried=True)
     try:
         # A retry that overtakes the first attempt must find its turn.
         async with _under_way.setdefault(conversation.fingerprint, asyncio.Lock()):

@@ -45,12 +45,19 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if not self._is_writer:
             capacity.step_aside()  # Something long holds the lock, and searches must go on meanwhile.
             # A rewrite of the file is waited out. Otherwise, SQLite's own time-out takes over.
-            self._is_writer = _writers.enter(-1 if compaction.is_running() else 10)
+            self._is_writer = _writers.enter(-1 if compaction.is_running() else capacity.hurry() or 10)
+        if hurry := capacity.hurry():
+            self._wait_for_lock(hurry)
         try:
             return execute(sql, *arguments)
         finally:
+            if hurry:
+                self._wait_for_lock(self.settings_dict["OPTIONS"]["timeout"])
             if not self.connection.in_transaction:
                 self._leave()
+
+    def _wait_for_lock(self, seconds: float) -> None:
+        self.connection.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
 
     def _leave(self) -> None:
         if self._is_writer:
