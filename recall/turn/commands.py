@@ -32,32 +32,32 @@ def obey(trace: Trace, text: str, at: datetime, *, dry_run: bool) -> bool:
     """Carry out the command in `text`, and put its answer in the trace. False if it is no command."""
     if not (trace.caller.verdict.takes_commands and (command := parse(text))):
         return False
-    desk, more = _Desk(trace.caller, at, dry_run), command.more
+    actions, more = _Actions(trace.caller, at, dry_run), command.more
     word, *rest = command.words or ["status"]
     match word, rest:
         case "forget", ["all"]:
-            reply = desk.ask_to_confirm()
+            reply = actions.ask_to_confirm()
         case "forget", ["all", "confirm"]:
-            reply = desk.forget_all()
+            reply = actions.forget_all()
         case "forget", [_, *_] if all(each.isdecimal() and len(each) < 19 for each in rest):
-            reply = "\n".join(map(desk.forget, dict.fromkeys(map(int, rest))))
+            reply = "\n".join(map(actions.forget, dict.fromkeys(map(int, rest))))
         case "forget", _:
             reply = "Nothing was erased. Use /active-memory forget ID, with an id from /active-memory show."
         case "on", []:
-            reply = desk.resume()
+            reply = actions.resume()
         # These can do no harm, so words after them do not stop them.
         case ("off" | "never" | "show" | "status") as name, _:
-            act = {"off": desk.pause, "never": desk.never, "show": desk.show, "status": desk.status}[name]
+            act = {"off": actions.pause, "never": actions.never, "show": actions.show, "status": actions.status}[name]
             reply, more = act(), more or bool(rest)
         case _:
             reply = USAGE if word == "help" else f"That is no command, so nothing was changed or stored.\n{USAGE}"
-    trace.outcome, trace.listed = Outcome.COMMAND, desk.listed
+    trace.outcome, trace.listed = Outcome.COMMAND, actions.listed
     trace.command_reply = f"{reply}\n{_IGNORED}" if more else reply
     return True
 
 
 @dataclass
-class _Desk:
+class _Actions:
     caller: Caller
     at: datetime
     dry_run: bool
