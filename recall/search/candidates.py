@@ -15,7 +15,7 @@ from recall.store.passages import Trait
 
 DAY = 86_400
 REACH = 5  # How many passages on each side are read.
-BREADTH, DEEP_BREADTH = 24, 40  # Candidates taken from each source.
+BREADTH, DEEP_BREADTH = 20, 28  # Candidates taken from each source.
 
 
 @dataclass
@@ -92,9 +92,11 @@ def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, bread
 
     around = reader.neighbours(ids, REACH)
     every = distinct(np.concatenate([[-1], around.ravel()]))
-    known, vectors = reader.facts(every[1:]), meaning.centred(reader.vectors(every[1:])) if meaning else None
-    known = np.concatenate([np.zeros(1, known.dtype), known])
-    vectors = None if vectors is None else np.concatenate([np.zeros_like(vectors[:1]), vectors])
+    read = np.maximum(every, every[1])  # Any passage stands in for the first, which is then blanked.
+    known, vectors = reader.facts(read), meaning.centred(reader.vectors(read)) if meaning else None
+    known[0] = 0
+    if vectors is not None:
+        vectors[0] = 0
     terms = [each.split() for each in reader.terms(ids)]
     return Candidates(
         query, asker, keywords, earlier, meaning, every, known, vectors, every.searchsorted(around), terms

@@ -10,7 +10,7 @@ from recall.search.classifier import chance, unit
 from recall.search.labels import Label
 from recall.store.passages import Trait
 
-SURE, LIKELY, POSSIBLE = 0.5, 0.22, 0.01
+SURE, LIKELY, POSSIBLE = 0.55, 0.25, 0.004
 
 
 class Sentences(NamedTuple):

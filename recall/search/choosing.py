@@ -15,7 +15,7 @@ from recall.text import lexicon, words
 
 LEADERS = 3  # So many hits are shown with all that fits of their message.
 SHUFFLED = 10
-DOUBTS = 3  # The most later memories that are put before one for perhaps changing it.
+DOUBTS = 4  # The most later memories that are put before one for perhaps changing it.
 LONG, SHORT = 400, 220  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
 _DEMOTIONS: dict[Cut | None, float] = dict.fromkeys(
@@ -90,11 +90,11 @@ def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray) -> np
     said = as_sentences(found)
     # What changes an answer tends to bear on the question too.
     chances = changes.overtaking(said.some(checked), said, 1 + 0.35 * np.clip(logits - logits[checked, None], -6, 0))
-    announced = labels.chance(said.facts, Label.CHANGING) > 0.35
+    announced = labels.chance(said.facts, Label.CHANGING) > 0.2
     # The question may tell the two apart, as with two order numbers, or a sister's birthday and a brother's.
     held = found.held[found.own]
     apart = (held[checked, None] > held).any(axis=2)
-    return chances * np.where(announced, 1, np.where(apart, 0.02, 0.25))
+    return chances * np.where(announced, 1, np.where(apart, 0.03, 0.25))
 
 
 def as_sentences(found: Candidates) -> changes.Sentences:

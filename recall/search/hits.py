@@ -12,7 +12,8 @@ from recall.search.rewind import Load
 from recall.store.passages import TITLE_CHARS
 from recall.text import words
 
-THRESHOLD = 0.1  # A hit that scores less is not injected.
+THRESHOLD = 0.125  # A hit that scores less is not injected.
+RUNNERS_UP = 0.55  # But one far better hit must not silence those that reach this share of the second best.
 TITLE_WEIGHT = 3.0  # For a title that holds every keyword. Set by hand: the training data has no titles.
 CHECKED = 8  # So many leaders are checked for later changes.
 SPARE = 6  # Further memories that are read, since some will turn out to be copies.
@@ -42,12 +43,14 @@ def fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
 
     # The scores so far only compare the candidates. Where even the best is a poor answer, all of them say so.
     scale = 0.4 + 0.6 * ranking.answered
-    ranking.threshold = THRESHOLD * scale
+    usable = sorted((each.score for each in choices if each.cut is None), reverse=True)
+    threshold = min([THRESHOLD, *(RUNNERS_UP * score for score in usable[1:2])])
+    ranking.threshold = threshold * scale
     ranking.bearing = dict(zip(found.facts[["observation", "start"]].tolist(), scores.tolist(), strict=True))
     explained = ranked.explain([each.number for each in choices])
     for each, snippet, parts in zip(choices, choosing.snippets(found, choices, scores), explained, strict=True):
         parts |= {"Title": titles[each.number]} if titles[each.number] else {}
-        cut = each.cut or (Cut.LOW_SCORE if each.score < THRESHOLD else None)
+        cut = each.cut or (Cut.LOW_SCORE if each.score < threshold else None)
         ranking.hits.append(
             Hit(each.memory, each.score * scale, snippet, parts, cut, each.copy_of, each.overtaken_by, each.doubts)
         )

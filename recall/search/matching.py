@@ -53,16 +53,18 @@ class Keywords:
 
     def nearly(self, passages: Sequence[list[str]]) -> np.ndarray:
         """For each passage's terms, how nearly they hold each keyword: mistyped, or with another ending."""
-        known = {term: place for place, term in enumerate({term for each in passages for term in each})}
-        if not (known and self.terms):
-            return np.zeros((len(passages), len(self.terms)), np.float32)
-        alike = process.cdist(self.terms, list(known), scorer=distance.OSA.normalized_similarity, score_cutoff=0.55)
-        stems = process.cdist(self.terms, list(known), scorer=distance.Prefix.similarity)
-        loose = np.array([len(term) > 3 and term.isalpha() for term in self.terms])  # A code is right or wrong.
-        alike = np.maximum((alike - 0.55) / 0.3, np.clip((stems - 3.0) / 3, 0, 0.8)).clip(0, 0.9) * loose[:, None]
-        flat = [known.get(term, -1) for each in passages for term in ("", *each)]
-        starts = np.cumsum([0, *(len(each) + 1 for each in passages)])[:-1]
-        return np.maximum.reduceat(np.c_[alike, np.zeros(len(alike))][:, flat], starts, axis=1).T
+        found = np.zeros((len(passages), len(self.terms)), np.float32)
+        loose = {term: n for n, term in enumerate(self.terms) if len(term) > 3 and term.isalpha()}  # Never a code.
+        if not (known := list(set().union(*passages))) or not loose:
+            return found
+        alike = process.cdist(list(loose), known, scorer=distance.OSA.normalized_similarity, score_cutoff=0.55)
+        stems = process.cdist(list(loose), known, scorer=distance.Prefix.similarity)
+        alike = np.maximum((alike - 0.55) / 0.3, np.clip((stems - 3.0) / 3, 0, 0.8)).clip(0, 0.9)
+        near = {known[place]: place for place in np.flatnonzero(alike.any(axis=0)).tolist()}
+        pairs = [(row, near[term]) for row, terms in enumerate(passages) for term in filter(near.__contains__, terms)]
+        rows, places = np.array(pairs, int).reshape(-1, 2).T
+        np.maximum.at(found, (rows[:, None], list(loose.values())), alike.T[places])
+        return found
 
 
 class Meaning:

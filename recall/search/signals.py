@@ -49,7 +49,7 @@ def _meaning(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
         return {}
     cosines = found.vectors @ found.meaning.vectors.T * 3
     # A passage that has not been embedded yet gets the cosine that its keywords make likely.
-    waiting = ~found.vectors.any(axis=1)
+    waiting = ~cosines.any(axis=1)
     cosines[waiting] = 1.8 * np.sqrt(found.held[waiting] @ found.keywords.share)[:, None]
     alike, bearing, leaning = cosines[found.own].T
     around = cosines[:, :2].mean(axis=1)[found.window]

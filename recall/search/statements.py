@@ -16,6 +16,7 @@ STANDING = Label.INSTRUCTION | Label.CONSTRAINT | Label.NAME
 CHANGES = 40  # So many of the newest changes are checked against the statements.
 FRAME = 6  # How many sentences back a message is read for a sign that what follows is pasted or invented.
 WITHDRAWN = 0.12  # A withdrawal takes back something, so the likeliest line needs little proof.
+DOUBTED = 0.03
 CERTAIN = 0.65  # What it takes otherwise to end a standing line.
 
 
@@ -78,7 +79,7 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
     enough = np.where((kinds > 0)[:, None] | (chances < chances.max(axis=0)), CERTAIN, changes.SURE)
     enough = np.where(likeliest & ~labels.has(facts, Label.CONSTRAINT)[:, None], WITHDRAWN, enough)
     ends = (chances >= enough) & (likeliest | ~labels.has(facts, Label.CONSTRAINT)[:, None]) & ~pinned[:, None]
-    doubts = ~ends & likeliest & (chances >= changes.POSSIBLE)
+    doubts = ~ends & likeliest & (chances >= DOUBTED)
     return [
         Said(
             int(fact["observation"]),

@@ -56,7 +56,7 @@ class _Room:
     def _has(self, line: Line) -> bool:
         if self.in_view_has(line.text):
             return True
-        return any(each.memory and each.memory == line.memory and line.text in each.text for each in self.lines)
+        return any(line.text in each.text and each.memory and each.memory == line.memory for each in self.lines)
 
 
 def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:

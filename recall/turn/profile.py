@@ -24,6 +24,7 @@ from recall.text import sentences
 from recall.turn.lines import Line
 
 MAX_CHARS = 700  # With its wrapper.
+NEEDED = 0.55  # A line whose label is unsure comes only when it bears on the message.
 USUAL = 3  # About so many of a turn's hits are in its profile anyway.
 MOST_STANDING, MOST = 200, 500  # The newest so many statements are read for a turn, and for a list of them all.
 
@@ -90,6 +91,7 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
         for place, each in enumerate(said)
         if each.overtaken_by is None and _stands(each)
     }
+    need = {place: value for place, value in need.items() if value >= NEEDED}
     # Where a later sentence may have withdrawn a line, the model gets both, and the later one first.
     for place, each in enumerate(said):
         if doubted := [need[old] for old in each.doubts if old in need]:

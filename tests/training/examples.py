@@ -13,7 +13,7 @@ PAST = {"recall", "list", "overview", "resume"}
 # Most of what people say belongs in no profile. So the histories' other sentences are counterexamples, but for these.
 _STANDING = re.compile(
     r"(?i)allerg|intoleran|diabet|vegan|vegetarian|halal|kosher|coeliac|celiac|sober|pregnan|wheelchair|call me|"
-    r"\b(?:i'?m|am|name is|name's|it's) (?-i:[A-Z])|from now|going forward|always|never|stop|answers|replies|again"
+    r"\b(?:i'?m|am|name is|name's|it's) (?-i:[A-Z])|from now|going forward|answers|replies"
 )
 _ASKED = {
     **dict.fromkeys(("direct", "when", "code", "foreign", "absent", "newtopic"), frozenset({"recall", "list"})),
@@ -67,6 +67,8 @@ def for_sentences():
         yield later, LASTING | ({"withdrawal"} if label == "replaces" else set())
     for history in _fitted_histories():
         wanted = {each["expect"][0]: each["kind"] for each in history.questions if each.get("expect")}
+        profiled = [each for each in history.questions if each["kind"] in ("standing", "safety", "overview")]
+        standing = [string for each in profiled for string in each["expect"]]
         for message in history.messages:
             for start, stop in sentences.spans(message["text"]):
                 text = message["text"][start:stop]
@@ -74,10 +76,12 @@ def for_sentences():
                 if message["role"] == "assistant":
                     if corpus.held_out(f"{text} reply", 4):
                         yield text, FLEETING | {"other", "fact"}
+                elif "standing" in kinds:
+                    yield text, {"instruction"}
+                elif not (_STANDING.search(text) or any(string in message["text"] for string in standing)):
+                    yield text, {"identity", "fact"} | (set() if kinds else FLEETING | {"unreal", "other"})
                 elif kinds:
-                    yield text, {"instruction"} if "standing" in kinds else LASTING
-                elif not any(string in message["text"] for string in wanted) and not _STANDING.search(text):
-                    yield text, FLEETING | {"identity", "fact", "unreal", "other"}
+                    yield text, LASTING
 
 
 def for_changes():
