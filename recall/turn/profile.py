@@ -86,7 +86,7 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
     need = {
         place: 9 * each.pinned
         + each.certainty
-        + 0.15 * bool(each.label & Label.CONSTRAINT)
+        + 0.25 * bool(each.label & Label.CONSTRAINT)
         + ranking.bearing.get((each.observation, each.start), 0)
         for place, each in enumerate(said)
         if each.overtaken_by is None and _stands(each)

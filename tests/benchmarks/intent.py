@@ -27,12 +27,23 @@ def main():
     from recall.turn.lanes.intent import ENOUGH
 
     embedding.load()
-    sets = {f"Asks about the past: `{name}`": corpus.intent(f"unseen/{name}") for name in ("intent.txt", "intent-hard.txt")}
+    sets = {
+        f"Asks about the past: `{name}`": corpus.intent(f"unseen/{name}") for name in ("intent.txt", "intent-hard.txt")
+    }
     if data:
-        sets["Asks about the past: `intent.jsonl`"] = [(each["text"], each["recall"]) for each in evaluation.read(data / "intent.jsonl")]
-    rows = [row(name, [(wants.read(text).past >= ENOUGH, label) for text, label in cases]) for name, cases in sets.items()]
+        sets["Asks about the past: `intent.jsonl`"] = [
+            (each["text"], each["recall"]) for each in evaluation.read(data / "intent.jsonl")
+        ]
+    rows = [
+        row(name, [(wants.read(text).past >= ENOUGH, label) for text, label in cases]) for name, cases in sets.items()
+    ]
     kinds, texts = zip(*(each for each in corpus.rows("sentences", 1) if corpus.held_out(each[1])), strict=True)
     found = labels.of(np.array(list(map(embedding.read, texts))), texts, np.zeros(len(texts), int))
     for kind in ("instruction", "constraint", "name"):
-        rows.append(row(f"Sentence: {kind}", [(bits & labels.KINDS[kind], each == kind) for bits, each in zip(found, kinds, strict=True)]))
+        rows.append(
+            row(
+                f"Sentence: {kind}",
+                [(bits & labels.KINDS[kind], each == kind) for bits, each in zip(found, kinds, strict=True)],
+            )
+        )
     evaluation.table(["Check", "Caught", "False alarms"], rows)

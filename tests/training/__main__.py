@@ -44,7 +44,9 @@ def fit_classifiers(model, unseen):
     """In place, so that the product uses them at once. No text in `unseen` is learned from."""
     wording, meaning = fitted.wording(), fitted.meaning()
     readable = embedding.understands
-    meaning["usual reading"] = readings([text for _, text in corpus.rows("sentences", 1) if readable(text)]).mean(axis=0)
+    meaning["usual reading"] = readings([text for _, text in corpus.rows("sentences", 1) if readable(text)]).mean(
+        axis=0
+    )
     meaning["centre"] = meaning["usual reading"][: embedding.dimensions()]
     for classifier, source in examples.OF.items():
         every = [(text, classes) for text, classes in source() if not corpus.held_out(text) and not unseen(text)]
@@ -67,7 +69,8 @@ def fit(model, api):
     bearings = iter(sorted(corpus.rows("bearings"), key=lambda row: corpus.digest(row[0])))
     histories = [
         ranking.planted(
-            ranking.in_own_words(each), [next(bearings) for _ in range(PLANTED if each.name.startswith(("en-a", "en-b")) else 0)]
+            ranking.in_own_words(each),
+            [next(bearings) for _ in range(PLANTED if each.name.startswith(("en-a", "en-b")) else 0)],
         )
         for each in corpus.histories()
         if not each.held_out and (model != LIGHT or each.name.startswith("en-"))

@@ -30,7 +30,13 @@ _ASKING = (
     "When did {who} {what}",
 )
 # The histories seldom have sessions on days that follow each other, or codes that differ by one digit.
-LEAST = {"Date: within": 2.5, "Keywords: share": 0.3, "Keywords: share, allowing for spelling": 0.8, "Keywords: the only exact match": 2.0, "Keywords: a code": 4.0}
+LEAST = {
+    "Date: within": 2.5,
+    "Keywords: share": 0.3,
+    "Keywords: share, allowing for spelling": 0.8,
+    "Keywords: the only exact match": 2.0,
+    "Keywords: a code": 4.0,
+}
 REFUSED = 0.82  # Most of those questions are near misses on purpose, so far more of the ordinary ones are refused.
 UNRANKED = ("standing", "resume", "overview", "forget")
 
@@ -192,7 +198,9 @@ def change_weights(all_cases, *, meaning):
     rows, truth, counts = [written], [np.ones(len(written))], [np.where(kinds == "replaces", 1.5, 0.5)]
     # Two people's rules are both rules, and both may announce a change. That must not make them seem related.
     kind = earlier.facts["label"][unseen] & (labels.LASTING_KINDS & ~labels.Label.WITHDRAWAL)
-    for some in np.array_split(np.array(unseen)[np.lexsort((np.random.default_rng(0).random(len(kind)), kind))], len(kind) // 8):
+    for some in np.array_split(
+        np.array(unseen)[np.lexsort((np.random.default_rng(0).random(len(kind)), kind))], len(kind) // 8
+    ):
         crossed = changes.evidence(earlier.some(some), later.some(some))[~np.eye(len(some), dtype=bool)]
         rows.append(crossed)
         truth.append(np.zeros(len(crossed)))
@@ -218,7 +226,9 @@ def _sentences(texts, meaning):
     readings = np.array(list(map(embedding.read, texts))) if meaning else None
     facts["traits"], facts["length"] = [row.traits for row in cut], list(map(len, terms))
     facts["label"] = labels.of(readings, texts, facts["traits"])
-    return changes.Sentences(facts, terms, unit(embedding.embed(texts) - fitted.meaning()["centre"]) if meaning else None)
+    return changes.Sentences(
+        facts, terms, unit(embedding.embed(texts) - fitted.meaning()["centre"]) if meaning else None
+    )
 
 
 def fit(histories, *, meaning):
