@@ -21,7 +21,9 @@ def holding(subject: Subject, own: list[int], gone: Collection[int]) -> list[int
     """The agent's memories, apart from `gone`, that name the person or hold most words of a sentence of `own`."""
     newest = Observation.objects.filter(pk__in=sorted(own)[-2 * SENTENCES :]).order_by("-pk")
     others = subject.agent.observations.filter(realm__in=set(newest.values_list("realm", flat=True)) or {""})
-    others = others.exclude(person__in=subject.people).exclude(session__chat__in=subject.chats)
+    # A person's chats go by their name: one query repeats this many times, and they may have thousands.
+    theirs = Q(session__chat__person__in=subject.people) if subject.people else Q(session__chat__in=subject.chats)
+    others = others.exclude(person__in=subject.people).exclude(theirs)
     names = Alias.objects.filter(chat__agent=subject.agent, person__in=subject.people).values_list("name", flat=True)
     told = newest.exclude(type=MESSAGE_TYPES["assistant"]).values_list("content", flat=True)
     said = (text[start:stop] for text in told for start, stop in sentences.spans(text))

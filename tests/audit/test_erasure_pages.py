@@ -1,6 +1,5 @@
 import pytest
 
-from memoryconsole.access.roles import Role
 from policies.chats import Address
 from recall import erasure
 from recall.erasure import own
@@ -12,16 +11,6 @@ from tests.console import chat, group
 
 FACT = "My locker at the quokkagym is the one by the sauna"
 ANA = {"agent": "main", "kind": "person", "name": "telegram:ana"}
-
-
-@pytest.fixture
-def support(signed_in):
-    return signed_in(Role.SUPPORT)
-
-
-@pytest.fixture
-def operator(signed_in):
-    return signed_in(Role.OPERATOR)
 
 
 def done(client, url):

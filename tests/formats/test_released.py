@@ -62,6 +62,9 @@ def test_a_released_store_opens_whole(released, tmp_path):
         record = console.api.record({"id": 2})
         assert (record["text"], record["outcome"]) == ("Why did we reject Coolify?", "deep_hit")
         assert "backups" in record["context"]
+        for path in released.glob("contexts.json"):  # Since version 2, a context is rendered from its lines.
+            given = json.loads(path.read_text())
+            assert {pk: console.api.record({"id": pk})["context"] for pk in given} == given
 
 
 @pytest.mark.parametrize("released", RELEASED, ids=lambda folder: folder.name)

@@ -1,6 +1,7 @@
 """Writes a small store and its export, to be kept for every later release: python -m tests.formats.write VERSION"""
 
 import gzip
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -28,8 +29,14 @@ def main(version):
             api.turn("/active-memory off", chat("tom"))
             erased = api.tell("My salary is 61k", chat("eve"), message_id="salary")
             api.call("/erasures", {"agent": "main", "memory_id": erased})
+            api.save("Answer in short sentences", chat("uma"), pinned=True)
+            api.turn("I'm allergic to peanuts", chat("uma", sender_name="Uma"), turn_id="t3")
+            api.turn("/active-memory never", chat("vic"))
             console.run("import", notes, "--agent", "main", "--shared")
             console.settle()
+            turn = api.turn("Suggest a snack", chat("uma", "s2"), turn_id="t4")
+            contexts = {pk: api.record({"id": pk})["context"] for pk in range(1, turn["id"] + 1)}
+        (target / "contexts.json").write_text(json.dumps(contexts, ensure_ascii=False, indent=1) + "\n")
         console.run("export", "-o", target / "export.jsonl")
         store = (console.folder / "memory.sqlite3").read_bytes()
         (target / "memory.sqlite3.gz").write_bytes(gzip.compress(store, mtime=0))
