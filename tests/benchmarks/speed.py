@@ -17,7 +17,8 @@ from django.conf import settings
 
 from tests import databases
 from tests.benchmarks import evaluation
-from tests.console import Console
+from tests.console import Console, wait_for
+from tests.production.services import metric
 
 SESSION = 100  # Messages in each.
 RUNS = 3
@@ -111,6 +112,17 @@ def percentiles(call, store, turns):
     return [median(column) for column in zip(*runs, strict=True)]
 
 
+def rest(console):
+    """Wait until the server is idle. It reads a large store into memory when it starts, or after the first turn."""
+
+    def idle():
+        before = metric(console, "process_cpu_seconds_total")
+        time.sleep(1)
+        return metric(console, "process_cpu_seconds_total") - before < 0.05
+
+    wait_for(idle, 600)
+
+
 def pair(times):
     return "{:.1f} / {:.1f}".format(*times)
 
@@ -122,6 +134,7 @@ def measure(store, turns):
     with store.console as console:
         console.settle(600)
         take, answers = store.gateway("off"), []
+        rest(console)
         turn = percentiles(lambda text: answers.append(take(text)), store, turns)
         bare = percentiles(baselines.bare, store, turns)
         profile = [console.api.record(each)["detail"]["timings"]["profile"] for each in answers]
