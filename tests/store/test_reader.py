@@ -25,6 +25,7 @@ def read(request, monkeypatch):
         monkeypatch.setattr(catalogue, "EXACT", 0)
         monkeypatch.setattr(catalogue, "BLOCK", 4)
         monkeypatch.setattr(catalogue, "PAGE", 2)
+        monkeypatch.setattr("recall.search.backends.sqlite.HELD", 2)
         if connection.vendor == "postgresql":
             monkeypatch.setattr("recall.search.backends.postgres.SMALL", 1)
     return lambda where: backend().read(identify(Address(**where)).scope)

@@ -10,13 +10,36 @@ from django.db import connection
 
 from policies.prepared import fetch
 from recall.search import embedding
-from recall.search.backends.catalogue import COLUMNS, Catalogue, View
+from recall.search.backends.catalogue import COLUMNS, Catalogue, Vectors, View
 from recall.search.backends.mirror import NEWEST, Mirror
 from recall.store.scope import Scope
 
 LOG_ROWS = 2000  # How much of the log is kept. A catalogue that falls further behind is read afresh.
 READ = 10_000  # Passages at a time.
 LARGE = 20_000  # An agent with this many passages is read when the server starts.
+HELD = 2_000_000  # Of an agent's passages when they are read, the newest so many have their vectors in memory.
+
+
+class _NewestVectors(Vectors):
+    """Those of the oldest passages stay in the database. A search needs few of them, since signs pick the nearest."""
+
+    def __init__(self, catalogue: Catalogue, unheld: int) -> None:
+        self.blocks, self._ids = catalogue.vectors.blocks, catalogue.ids[:unheld]
+
+    def put(self, places: np.ndarray, rows: np.ndarray) -> None:
+        held = places >= len(self._ids)
+        super().put(places[held], rows[held])
+
+    def take(self, places: np.ndarray) -> np.ndarray:
+        rows, old = super().take(places), np.flatnonzero(places < len(self._ids))
+        each = (
+            "SELECT key, vector FROM json_each(%s) CROSS JOIN recall_passage p ON p.id = value "
+            "WHERE model = %s AND length(vector) = %s"
+        )
+        if found := fetch(each, [str(self._ids[places[old]].tolist()), embedding.model_code(), rows.shape[1]]):
+            numbers, blobs = zip(*found, strict=True)
+            rows[old[list(numbers)]] = np.frombuffer(b"".join(blobs), np.int8).reshape(len(found), -1)
+        return rows
 
 
 class _Mirror(Mirror):
@@ -37,6 +60,8 @@ class _Mirror(Mirror):
             newest = fetch(f"{log} ORDER BY id DESC LIMIT 1", [self.agent])
             [[count]] = fetch("SELECT count(*) FROM recall_passage WHERE agent = %s", [self.agent])
             self.start(Catalogue(model[1], count))
+            if count > HELD:
+                self.catalogue.vectors = _NewestVectors(self.catalogue, count - HELD)
             self.model = model
             self._read(0, 2**62)
             self.seen = newest[0] if newest else ()
