@@ -17,7 +17,7 @@ from recall.store.scope import Scope
 LOG_ROWS = 2000  # How much of the log is kept. A catalogue that falls further behind is read afresh.
 READ = 10_000  # Passages at a time.
 LARGE = 20_000  # An agent with this many passages is read when the server starts.
-HELD = 2_000_000  # Of an agent's passages when they are read, the newest so many have their vectors in memory.
+HELD = 1_500_000  # Of an agent's passages when they are read, the newest so many have their vectors in memory.
 
 
 class _NewestVectors(Vectors):
