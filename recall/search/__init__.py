@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from recall.search import browsing, candidates, hits, query, ranker, rewind
+from recall.search import browsing, candidates, hits, query, rewind
 from recall.search.backends import Reader, backend
 from recall.search.query import Asker
 from recall.search.results import Hit, Ranking

@@ -10,11 +10,13 @@ from recall.search import changes, labels
 from recall.search.candidates import REACH, Candidates
 from recall.search.labels import Label
 from recall.search.results import Cut
+from recall.search.signals import Signals
 from recall.store.passages import Trait
 from recall.text import lexicon, words
 
 LEADERS = 3  # So many hits are shown with all that fits of their message.
 SHUFFLED = 10
+ABOUT = 0.35
 DOUBTS = 4  # The most later memories that are put before one for perhaps changing it.
 LONG, SHORT = 400, 220  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
@@ -85,7 +87,7 @@ def _asks_the_same(found: Candidates) -> np.ndarray:
     )
 
 
-def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray) -> np.ndarray:
+def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray, signals: Signals) -> np.ndarray:
     """For each of these candidates, the chance that each other one has changed its answer to the question."""
     said = as_sentences(found)
     # What changes an answer tends to bear on the question too.
@@ -94,7 +96,11 @@ def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray) -> np
     # The question may tell the two apart, as with two order numbers, or a sister's birthday and a brother's.
     held = found.held[found.own]
     apart = (held[checked, None] > held).any(axis=2)
-    return chances * np.where(announced, 1, np.where(apart, 0.03, 0.25))
+    chances *= np.where(announced, 1, np.where(apart, 0.03, 0.25))
+    # A faint chance counts only for a statement that is about the question's subject by itself.
+    about = signals.get("Meaning: bears on it", signals["Keywords: share"])
+    about = (about >= np.maximum(ABOUT * about[checked, None], 0.25)) & (labels.chance(said.facts, Label.LASTING) > 0.25)
+    return chances * (about & (announced | ~apart) | (chances >= changes.LIKELY / 2))
 
 
 def as_sentences(found: Candidates) -> changes.Sentences:

@@ -39,7 +39,7 @@ def blend(query: Query) -> np.ndarray:
     """There are weights for a question about the past, a request, a question that names a speaker, and a follow-up."""
     wants = query.wants
     leans = min((wants.leaning - LEANS) * 2.5 + 0.2, 1) if query.has_earlier and wants.leaning > LEANS else 0
-    past = min(wants.past + wants.leaning, 1)
+    past = max(1 - wants.personal - wants.telling - wants.general / 2, 0)  # A bare keyword is looked up too.
     alone = np.array([0, 0, 1] if query.named else [past, 1 - past, 0])
     return np.array([*alone * (1 - leans), leans], np.float32)
 
@@ -61,7 +61,7 @@ def rank(found: Candidates, signals: Signals) -> Ranked:
     return Ranked(np.log(plain + other + 1e-30), np.where((other > plain)[:, None], leaning, parts), list(signals))
 
 
-def evidence(found: Candidates, signals: Signals, ranked: Ranked, best: int) -> np.ndarray:
+def evidence(found: Candidates, signals: Signals, best: int) -> np.ndarray:
     """What speaks for the best candidate really answering the question."""
     matches = [
         values[best] for name, values in signals.items() if name.startswith(("Keywords", "Meaning", "Follow-up"))
@@ -72,12 +72,14 @@ def evidence(found: Candidates, signals: Signals, ranked: Ranked, best: int) -> 
             signals["Neighbours: words all around"][best],
             signals["Date: within"][best],
             -found.keywords.unseen,
-            softmax(ranked.logits)[best] * min(len(ranked.logits) / 30, 1),  # Among a few, being the best says little.
             labels.chance(found.facts, Label.LASTING)[best],
         ]
     )
 
 
-def answered(found: Candidates, signals: Signals, ranked: Ranked, best: int) -> float:
+def answered(found: Candidates, signals: Signals, best: int) -> float:
+    if not found.query.keywords and signals["Date: within"][best]:  # The date is all that was asked, and it fits.
+        return 1
     *weights, bias = weights_for(found, "answer")
-    return float(chance(evidence(found, signals, ranked, best) @ weights + bias))
+    holds_all = signals["Keywords: share in its message"][best] > 0.99 and labels.chance(found.facts[best], Label.ASKING) < 0.5
+    return max(float(chance(evidence(found, signals, best) @ weights + bias)), 0.6 * holds_all)

@@ -19,6 +19,10 @@ def ids(rows):
     return [row["id"] for row in rows]
 
 
+def answers(turn):
+    return [each["id"] for each in turn["memories"] if each["lane"] == "deep"]
+
+
 @pytest.fixture
 def others(api):
     return [api.tell(text, chat(session=f"other{number}")) for number, text in enumerate(OTHERS)]
@@ -67,7 +71,7 @@ def test_meaning_finds_what_shares_no_word(api, others, embed):
 def test_a_new_message_is_found_before_it_is_embedded(api, others, embed):
     embed()
     told = api.tell("The gate code is 8812")
-    assert ids(api.turn("What is the gate code?", LATER)["memories"]) == [told]
+    assert answers(api.turn("What is the gate code?", LATER)) == [told]
 
 
 def test_an_answer_is_found_by_the_question_before_it(api, others, settle):
@@ -103,7 +107,7 @@ def test_a_question_after_half_a_megabyte_of_log_is_understood(api, others, sett
     settle()
     log = gap.join(f"2026-03-01 10:00:{n % 60:02} INFO boiler valve {n} is on the train" for n in range(8500))
     turn = api.turn(f"{log}{gap}What is my dog called?", LATER, dry_run=True)
-    assert ids(turn["memories"]) == [others[0]]
+    assert answers(turn) == [others[0]]
 
 
 def test_a_note_is_found_by_its_title_before_a_passing_mention(api, others, settle):

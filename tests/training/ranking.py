@@ -29,12 +29,13 @@ _ASKING = (
     "How did {who} {what}",
     "When did {who} {what}",
 )
-# The histories seldom have sessions on days that follow each other, or codes that differ by one digit.
+# The histories seldom have sessions on days that follow each other, codes that differ by one digit,
+# or several people who say the same of themselves. So these weights are kept from falling too low.
 LEAST = {
-    "Date: within": 2.5,
+    "Date: within": 2.5, "Speaker: the asker": 2.0,
     "Keywords: share": 0.3,
     "Keywords: share, allowing for spelling": 0.8,
-    "Keywords: the only exact match": 2.0,
+    "Keywords: the only exact match": 3.5,
     "Keywords: a code": 4.0,
 }
 REFUSED = 0.82  # Most of those questions are near misses on purpose, so far more of the ordinary ones are refused.
@@ -164,7 +165,7 @@ def rank_weights(all_cases):
         value = counts @ np.log(every / wanted) + SHRINK * (apart**2).sum() / 2 + (flat @ flat) / 4
         return value, ((blends * slope[:, None]).astype(np.float32).T @ table + SHRINK * apart + weights / 2).ravel()
 
-    bounds = [(LEAST.get(name, 0) if name.startswith(ranker.MATCHES) else None, None) for name in names] * blends.shape[
+    bounds = [(LEAST.get(name, 0 if name.startswith(ranker.MATCHES) else None), None) for name in names] * blends.shape[
         1
     ]
     return minimise(loss, np.zeros(len(bounds)), bounds).reshape(-1, len(names))
@@ -179,7 +180,7 @@ def answer_weights(all_cases, weights):
         ranked.logits -= choosing.demotions(choosing.cuts(case.found))
         best = int((ranked.logits - 99 * np.array(list(map(bool, choosing.cuts(case.found))))).argmax())
         if case.question["kind"] not in ("decoy", "sideways", "safety", "planted"):
-            rows.append(ranker.evidence(case.found, case.signals, ranked, best))
+            rows.append(ranker.evidence(case.found, case.signals, best))
             truth.append(any(_wanted(case, string)[0][best] for string in case.question["expect"]))
             kinds.append(case.question["kind"])
     rows, absent = np.array(rows), np.array(kinds) == "absent"
