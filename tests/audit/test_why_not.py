@@ -310,6 +310,7 @@ def test_no_room(api, ask, why):
 
 def test_ranked_too_low_gives_the_score_and_the_cut(api, ask, why, monkeypatch):
     monkeypatch.setattr(hits, "THRESHOLD", 0.99)  # So that the test outlives a refit of the ranker.
+    monkeypatch.setattr(hits, "RUNNERS_UP", 999)
     api.tell("We chose the harbour hotel in Lisbon for the spring conference")
     weak = api.tell("My cousin once worked nights at a hotel and hated it", chat(session="s2"))
     turn = ask("Which harbour hotel in Lisbon did we choose for the spring conference?")

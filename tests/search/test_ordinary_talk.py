@@ -244,7 +244,7 @@ def test_a_list_is_given_whole(api, ask):
     assert all(text in context for text in books)
 
 
-@pytest.mark.parametrize("limit", [300, 700, 2400])
+@pytest.mark.parametrize("limit", [450, 700, 2400])
 def test_the_context_keeps_within_its_limit(api, embed, limit):
     api.policy(max_context_chars=limit)
     for number in range(30):

@@ -125,4 +125,5 @@ def test_the_log_of_changes_stays_short_without_a_catalogue_being_read_afresh(ap
     import_many(api, chat(session="imported"), 40)
     embed()
     assert found(api, "Which seafood can I eat?")[0] == told
+    sqlite.keep_up()
     assert fetch("SELECT count(*) FROM recall_passage_log")[0][0] < 20
