@@ -41,15 +41,15 @@ def search(
         ranking.read_with = [each.pk for each in asker.exchange] if asked.has_earlier else []
         hits.fill(ranking, load, found, limit)
     if asked.wants.resume > BROWSE:
-        _put_first(ranking, browsing.last_conversation(load, reader, asker, asked.at))
+        _put_first(ranking, browsing.last_conversation(load, reader, asker, asked.at), asked.wants.resume)
     elif asked.wants.overview > BROWSE:
-        _put_first(ranking, browsing.overview(load, reader, asker, limit))
+        _put_first(ranking, browsing.overview(load, reader, asker, limit), asked.wants.overview)
     return rewind.as_it_stood(scope, past, text, ranking)
 
 
-def _put_first(ranking: Ranking, browsed: list[Hit]) -> None:
-    """Only a memory that clearly answers the words of the question stays ahead of these."""
+def _put_first(ranking: Ranking, browsed: list[Hit], sure: float) -> None:
+    """Unless it is `sure` that these are wanted, a memory that clearly answers the question stays ahead."""
     if browsed:
-        merged = [*ranking.worthy[: ranking.answered > 0.8], *browsed, *ranking.hits]
+        merged = [*ranking.worthy[: ranking.answered > 0.8 > sure], *browsed, *ranking.hits]
         first = {hit.observation.pk: hit for hit in reversed(merged)}
         ranking.hits, ranking.answered = [hit for hit in merged if first[hit.observation.pk] is hit], 1

@@ -10,7 +10,7 @@ from recall.search.classifier import chance, unit
 from recall.search.labels import Label
 from recall.store.passages import Trait
 
-SURE, LIKELY, POSSIBLE = 0.55, 0.25, 0.004
+SURE, LIKELY, POSSIBLE = 0.5, 0.18, 0.012
 
 
 class Sentences(NamedTuple):
@@ -23,11 +23,8 @@ class Sentences(NamedTuple):
         return Sentences(self.facts[places], [self.terms[place] for place in places], vectors)
 
 
-def overtaking(earlier: Sentences, later: Sentences, leaning: np.ndarray | float) -> np.ndarray:
-    """For each of `earlier`, the chance that each of `later` overtakes it.
-
-    `leaning` is added to the log odds that they are about the same thing.
-    """
+def overtaking(earlier: Sentences, later: Sentences) -> np.ndarray:
+    """For each of `earlier`, the chance that each of `later` overtakes it."""
     old, new = earlier.facts[:, None], later.facts[None]
     if earlier.vectors is None:
         weights = fitted.wording()["keywords change"]
@@ -44,7 +41,7 @@ def overtaking(earlier: Sentences, later: Sentences, leaning: np.ndarray | float
     # Somebody else may change a shared fact, though never surely, but not what a person says of themselves.
     own = (new["person"] == old["person"]) & (new["speaker"] == old["speaker"])
     voice = np.where(own, 1, LIKELY * ~labels.has(old, labels.LASTING_KINDS & ~Label.FACT))
-    return chance(related + leaning + 4 * corrects) * chance(replaces + corrects) * after * voice
+    return chance(related + 4 * corrects) * chance(replaces + corrects) * after * voice
 
 
 def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:

@@ -16,13 +16,12 @@ from recall.text import lexicon, words
 
 LEADERS = 3  # So many hits are shown with all that fits of their message.
 SHUFFLED = 10
-ABOUT = 0.35
+ABOUT = 0.45
 DOUBTS = 4  # The most later memories that are put before one for perhaps changing it.
 LONG, SHORT = 400, 220  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
-_DEMOTIONS: dict[Cut | None, float] = dict.fromkeys(
-    (Cut.SAME_QUESTION, Cut.NO_ANSWER, Cut.SMALL_TALK, Cut.IN_HISTORY), 5
-)
+DEMOTION = 5.0
+_EMPTY = (Cut.SAME_QUESTION, Cut.NO_ANSWER, Cut.SMALL_TALK, Cut.IN_HISTORY)
 
 
 @dataclass(eq=False)
@@ -66,9 +65,10 @@ def cuts(found: Candidates) -> list[Cut | None]:
     return [names[place] for place in table.argmax(axis=0).tolist()]
 
 
-def demotions(cuts: list[Cut | None]) -> np.ndarray:
-    """What says nothing matches a question all too well, and must take no share of the score from the answer."""
-    return np.array([_DEMOTIONS.get(cut, 0) for cut in cuts], np.float32)
+def demotions(found: Candidates, cuts: list[Cut | None]) -> np.ndarray:
+    """What says nothing matches a question all too well, and so does another person's "I". Neither is the answer."""
+    others = labels.has(found.facts, labels.LASTING_KINDS & ~Label.FACT) & ~found.asker.wrote(found.facts)
+    return DEMOTION * (np.array([cut in _EMPTY for cut in cuts]) | others & found.query.about_self)
 
 
 def _asked_for(found: Candidates) -> np.ndarray:
@@ -87,20 +87,22 @@ def _asks_the_same(found: Candidates) -> np.ndarray:
     )
 
 
-def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray, signals: Signals) -> np.ndarray:
+def overtaking(found: Candidates, checked: np.ndarray, signals: Signals) -> np.ndarray:
     """For each of these candidates, the chance that each other one has changed its answer to the question."""
     said = as_sentences(found)
-    # What changes an answer tends to bear on the question too.
-    chances = changes.overtaking(said.some(checked), said, 1 + 0.35 * np.clip(logits - logits[checked, None], -6, 0))
-    announced = labels.chance(said.facts, Label.CHANGING) > 0.2
+    chances = changes.overtaking(said.some(checked), said)
+    announced = labels.chance(said.facts, Label.CHANGING) > 0.5
     # The question may tell the two apart, as with two order numbers, or a sister's birthday and a brother's.
-    held = found.held[found.own]
-    apart = (held[checked, None] > held).any(axis=2)
-    chances *= np.where(announced, 1, np.where(apart, 0.03, 0.25))
-    # A faint chance counts only for a statement that is about the question's subject by itself.
-    about = signals.get("Meaning: bears on it", signals["Keywords: share"])
-    about = (about >= np.maximum(ABOUT * about[checked, None], 0.25)) & (labels.chance(said.facts, Label.LASTING) > 0.25)
-    return chances * (about & (announced | ~apart) | (chances >= changes.LIKELY / 2))
+    held = found.held[found.own][:, found.keywords.particular]
+    if earlier := found.earlier_keywords:
+        held = np.c_[held, earlier.held(found.ids[found.own])[:, earlier.particular]]
+    chances *= announced | ~(held[checked, None] > held).any(axis=2)
+    # It must be about the question's subject by itself, say the same sort of thing of the person, or follow at once.
+    facts, bearing = said.facts, signals.get("Meaning: bears on it", signals["Keywords: share"])
+    about = (bearing >= np.maximum(ABOUT * bearing[checked, None], 0.4)) & (labels.chance(facts, Label.LASTING) > 0.25)
+    alike = facts["label"][checked, None] & facts["label"] & labels.LASTING_KINDS & ~Label.FACT > 0
+    next_door = (facts["session"][checked, None] == facts["session"]) & labels.has(facts, Label.CORRECTION)
+    return chances * np.where(about | alike | next_door, 1, 0.08)
 
 
 def as_sentences(found: Candidates) -> changes.Sentences:

@@ -35,6 +35,7 @@ class Keywords:
         self.rarity = np.maximum(np.log((reader.size + 300) / (totals + usual)), 0.1).astype(np.float32)
         self.share = self.rarity / max(self.rarity.sum(), 1e-9)
         self.unseen = float(self.share @ (totals == 0))
+        self.particular = np.array([term not in _COMMON for term in terms], bool)
         self.codes = np.array([len(term) > 2 and any(map(str.isdigit, term)) for term in terms])
         # 1 if a single passage holds every keyword, leaving aside earlier askings of this question.
         exact = self._holds[:-1].all(axis=1) & ~labels.has(self.facts, Label.ASKS_PAST | Label.DOES_NOT_KNOW)

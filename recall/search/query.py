@@ -19,6 +19,7 @@ WHOLE = 400  # Of a longer message, only the ends are searched for: that is wher
 LEANS = 0.08  # From this chance on, a message is also read with the exchange before it.
 _MACHINE = re.compile(r"\d[:.-]\d\d[:.-]|[=\[\]{}|<>\\]|\w/\w+/|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)\b")
 _OPENER = re.compile(r"(?is).*(?=\b(?:wh(?:at|en|ere|ich|o|y)|how) )")
+_FIRST_PERSON = re.compile(r"(?i)\b(?:i|my|ich|meine?|yo|mis?|mi[oa]|je|mon|ma|ik|mijn|eu|meu|я|мо[йяи])\b|[我私僕]")
 _WHEN = re.compile(
     r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time)|wann|cuando|quando|quand|wanneer)\b"
 )
@@ -50,6 +51,7 @@ class Query:
     at: int
     spans: list[dates.Span]  # The days that it names. An unclear date has two readings.
     asks_when: bool
+    about_self: bool
     vector: np.ndarray | None
     wants: Wants
     # The exchange that it may lean on.
@@ -83,6 +85,7 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int], exchan
         named=list(named.values()),
         at=int(at.timestamp()),
         spans=spans,
+        about_self=not named and bool(_FIRST_PERSON.search(text)),
         asks_when=bool(_WHEN.search(" ".join(said))),
         vector=_vector(read),
         wants=wants.of(_in_first_person(text, named), read),

@@ -65,7 +65,7 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
     said = changes.Sentences(facts, [terms.split() for terms in reader.terms(ids)], centred)
     chances = np.concatenate(
         [
-            changes.overtaking(said.some(some), said, 0)
+            changes.overtaking(said.some(some), said)
             for some in np.array_split(np.arange(len(ids)), len(ids) // 64 + 1)
         ]
     )

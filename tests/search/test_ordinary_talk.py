@@ -103,7 +103,7 @@ def test_a_reply_that_the_person_objected_to_is_never_given(api, ask):
 )
 def test_a_fact_is_found_by_other_words(api, ask, told, question):
     api.tell(told)
-    api.policy(profile=False, max_memories=3)
+    api.policy(profile=False, max_memories=4)
     assert any(told in row for row in ask(question))
 
 

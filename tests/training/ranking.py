@@ -177,7 +177,7 @@ def answer_weights(all_cases, weights):
     for case in all_cases:
         parts = np.array(list(case.signals.values()), np.float32).T * (ranker.blend(case.found.query) @ weights)
         ranked = ranker.Ranked(parts.sum(axis=1), parts, list(case.signals))
-        ranked.logits -= choosing.demotions(choosing.cuts(case.found))
+        ranked.logits -= choosing.demotions(case.found, choosing.cuts(case.found))
         best = int((ranked.logits - 99 * np.array(list(map(bool, choosing.cuts(case.found))))).argmax())
         if case.question["kind"] not in ("decoy", "sideways", "safety", "planted"):
             rows.append(ranker.evidence(case.found, case.signals, best))
