@@ -11,7 +11,7 @@ from recall.turn.lines import Line
 from recall.turn.record import Record
 
 QUOTED = 3
-LIKELY = 0.8  # The score from which a line that answers nothing is still worth saying aloud.
+LIKELY = 0.55  # The score from which a line that answers nothing is still worth saying aloud.
 NEARLY = 0.75  # The share of the best answer's score that a further one needs.
 NEW_FOR = timedelta(hours=12)
 _WITH_NOTHING = {
@@ -43,7 +43,7 @@ def respond(record: Record, heard: Collection[int]) -> Response:
     notices = [line.text for line in record.lines if line.lane == Lane.NOTICE]
     related = _related(record, lines)
     quotes: list[Line]
-    if forgetting.FORGOTTEN in notices:
+    if forgetting.FORGOTTEN in notices or forgetting.THIS_ONLY in notices:
         lead, quotes = "Done. That is out of my memory.", []
     elif forgetting.NOT_FOUND in notices:
         lead, quotes = "I could not tell what you want me to forget, so I have forgotten nothing.", []

@@ -91,7 +91,7 @@ def overtaking(found: Candidates, checked: np.ndarray, signals: Signals) -> np.n
     """For each of these candidates, the chance that each other one has changed its answer to the question."""
     said = as_sentences(found)
     chances = changes.overtaking(said.some(checked), said)
-    announced = labels.chance(said.facts, Label.CHANGING) > 0.5
+    announced = labels.chance(said.facts, Label.CHANGING) > 0.2
     # The question may tell the two apart, as with two order numbers, or a sister's birthday and a brother's.
     held = found.held[found.own][:, found.keywords.particular]
     if earlier := found.earlier_keywords:
@@ -102,7 +102,9 @@ def overtaking(found: Candidates, checked: np.ndarray, signals: Signals) -> np.n
     about = (bearing >= np.maximum(ABOUT * bearing[checked, None], 0.4)) & (labels.chance(facts, Label.LASTING) > 0.25)
     alike = facts["label"][checked, None] & facts["label"] & labels.LASTING_KINDS & ~Label.FACT > 0
     next_door = (facts["session"][checked, None] == facts["session"]) & labels.has(facts, Label.CORRECTION)
-    return chances * np.where(about | alike | next_door, 1, 0.08)
+    # A question about a day is after what was said then, and a note was saved to stand.
+    firm = bool(found.query.spans) | (facts["traits"][checked, None] & ~facts["traits"] & Trait.NOTE > 0)
+    return chances * np.where(about | alike | next_door, 1, 0.08) * (~firm | (chances >= changes.SURE))
 
 
 def as_sentences(found: Candidates) -> changes.Sentences:

@@ -14,7 +14,7 @@ from recall.text import words
 
 THRESHOLD = 0.125  # A hit that scores less is not injected.
 RUNNERS_UP = 0.55  # But one far better hit must not silence those that reach this share of the second best.
-TITLE_WEIGHT = 3.0  # For a title that holds every keyword. Set by hand: the training data has no titles.
+TITLE_WEIGHT = 5.0  # For a title that holds every keyword. Set by hand: the training data has no titles.
 CHECKED = 8  # So many leaders are checked for later changes.
 SPARE = 6  # Further memories that are read, since some will turn out to be copies.
 

@@ -39,7 +39,8 @@ def blend(query: Query) -> np.ndarray:
     """There are weights for a question about the past, a request, a question that names a speaker, and a follow-up."""
     wants = query.wants
     leans = min((wants.leaning - LEANS) * 2.5 + 0.2, 1) if query.has_earlier and wants.leaning > LEANS else 0
-    past = max(1 - wants.personal - wants.telling - wants.general / 2, 0)  # A bare keyword is looked up too.
+    bare = len(query.text.encode()) < 20  # A word or two are looked up, whatever else they might be.
+    past = max(1 - wants.personal - (0 if bare else wants.telling + wants.general / 2), 0)
     alone = np.array([0, 0, 1] if query.named else [past, 1 - past, 0])
     return np.array([*alone * (1 - leans), leans], np.float32)
 

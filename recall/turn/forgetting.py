@@ -19,6 +19,7 @@ from recall.turn.lines import Line
 log = logging.getLogger(__name__)
 
 FORGOTTEN = "The person asked you to forget something, and it is now out of your memory. Say so without repeating it."
+THIS_ONLY = f"{FORGOTTEN} Only this message went. For anything said earlier, they can use /active-memory show."
 NOT_FOUND = (
     "The person asked you to forget something, but no memory clearly matched, so only this message is out of your "
     "memory. Say so. They can list and erase memories with /active-memory show."
@@ -44,7 +45,7 @@ class Request:
 
     @property
     def notice(self) -> Line:
-        return Line(Lane.NOTICE, FORGOTTEN if self.found else NOT_FOUND)
+        return Line(Lane.NOTICE, FORGOTTEN if self.ids else THIS_ONLY if self.found else NOT_FOUND)
 
     def carry_out(self, itself: Observation | None) -> None:
         """Call it in the transaction that stores the request. The reply to it follows as an echo."""

@@ -224,7 +224,8 @@ def test_an_unclear_date_favours_both_readings(api, ask):
     }
     for day, text in days.items():
         api.tell(text, chat(session=day), at=f"{day}T12:00:00Z")
-    assert {row.split()[1] for row in ask("What did I do on 3/9/2025?")[:2]} == {"2025-03-09", "2025-09-03"}
+    api.policy(max_memories=2)
+    assert {row.split()[1] for row in ask("What did I do on 3/9/2025?")} == {"2025-03-09", "2025-09-03"}
 
 
 @pytest.mark.parametrize("question", ["Where did we leave off?", "Wo waren wir stehen geblieben?"])

@@ -39,6 +39,7 @@ LEAST = {
     "Keywords: a code": 4.0,
 }
 REFUSED = 0.82  # Most of those questions are near misses on purpose, so far more of the ordinary ones are refused.
+OWN_SHARE = 2.0
 UNRANKED = ("standing", "resume", "overview", "forget")
 
 
@@ -168,6 +169,8 @@ def rank_weights(all_cases):
     bounds = [(LEAST.get(name, 0 if name.startswith(ranker.MATCHES) else None), None) for name in names] * blends.shape[
         1
     ]
+    for row in (0, 2):  # In a question about the past, holding its words must beat lying next to them.
+        bounds[row * len(names) + names.index("Keywords: share")] = (OWN_SHARE, None)
     return minimise(loss, np.zeros(len(bounds)), bounds).reshape(-1, len(names))
 
 

@@ -5,7 +5,7 @@ from recall.search.results import Ranking
 from recall.turn.lanes import subagent
 from recall.turn.lanes.findings import Deep, Question
 
-CLOSE = 0.8  # A further memory is part of the answer if it scores this share of the first. The others are pointers.
+CLOSE = 0.9  # A further memory is part of the answer if it scores this share of the first. The others are pointers.
 
 
 def recall(question: Question, ranking: Ranking, room: int) -> Deep:

@@ -5,10 +5,11 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from recall.search import embedding
 from recall.search.results import Ranking
 from recall.turn.lanes.findings import Intent
 
-ENOUGH = 0.5
+ENOUGH, BY_WORDING = 0.5, 0.3  # Without the embedding model, the classifier is less sure of everything.
 ENDS = 500  # People put their question before or after what they paste, so phrases are looked for at the ends.
 _WORD_EDGE = "0-9a-zß-ɏа-я"
 
@@ -17,11 +18,11 @@ def detect(text: str, phrases: Sequence[str], ranking: Ranking) -> Intent:
     if phrases and _any_of(tuple(phrases)).search(_folded(f"{text[:ENDS]} {text[ENDS:][-ENDS:]}")):
         return Intent(True, "It holds one of this agent's recall phrases.")
     assert ranking.wants
-    past = ranking.wants.past
-    if past < ENOUGH <= past + ranking.wants.leaning and ranking.read_with and ranking.answers:
+    past, enough = ranking.wants.past, ENOUGH if embedding.status() == "ready" else BY_WORDING
+    if past < enough <= past + ranking.wants.leaning and ranking.read_with and ranking.answers:
         return Intent(True, "It is a follow-up that memory answers.")
-    kind = "a question about the past" if past >= ENOUGH else "a message that asks nothing about the past"
-    return Intent(past >= ENOUGH, f"It reads like {kind} ({max(past, 1 - past):.0%} sure).")
+    kind = "a question about the past" if past >= enough else "a message that asks nothing about the past"
+    return Intent(past >= enough, f"It reads like {kind}.")
 
 
 def _folded(text: str) -> str:
