@@ -15,7 +15,7 @@ from recall.store.passages import Trait
 
 DAY = 86_400
 REACH = 5  # How many passages on each side are read.
-BREADTH, DEEP_BREADTH = 20, 28  # Candidates taken from each source.
+BREADTH, DEEP_BREADTH = 20, 32  # Candidates taken from each source.
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Candidates:
     vectors: np.ndarray | None  # The centred unit vector of each.
     window: np.ndarray  # For each candidate, the places in `ids` of the passages around it. It is in the middle.
     terms: list[list[str]]  # Each candidate's.
+    size: int  # How many passages the scope has.
 
     def __post_init__(self) -> None:
         self.own = self.window[:, REACH]
@@ -99,7 +100,7 @@ def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, bread
         vectors[0] = 0
     terms = [each.split() for each in reader.terms(ids)]
     return Candidates(
-        query, asker, keywords, earlier, meaning, every, known, vectors, every.searchsorted(around), terms
+        query, asker, keywords, earlier, meaning, every, known, vectors, every.searchsorted(around), terms, reader.size
     )
 
 

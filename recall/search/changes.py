@@ -10,7 +10,7 @@ from recall.search.classifier import chance, unit
 from recall.search.labels import Label
 from recall.store.passages import Trait
 
-SURE, LIKELY, POSSIBLE = 0.5, 0.18, 0.012
+SURE, LIKELY, POSSIBLE = 0.5, 0.18, 0.005
 
 
 class Sentences(NamedTuple):
@@ -40,7 +40,7 @@ def overtaking(earlier: Sentences, later: Sentences) -> np.ndarray:
     after &= (new["traits"] ^ old["traits"]) & Trait.REPLY == 0
     # Somebody else may change a shared fact, though never surely, but not what a person says of themselves.
     own = (new["person"] == old["person"]) & (new["speaker"] == old["speaker"])
-    voice = np.where(own, 1, LIKELY * ~labels.has(old, labels.LASTING_KINDS & ~Label.FACT))
+    voice = np.where(own, 1, 0.45 * ~labels.has(old, labels.LASTING_KINDS & ~Label.FACT))
     return chance(related + 4 * corrects) * chance(replaces + corrects) * after * voice
 
 

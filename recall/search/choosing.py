@@ -18,7 +18,7 @@ LEADERS = 3  # So many hits are shown with all that fits of their message.
 SHUFFLED = 10
 ABOUT = 0.45
 DOUBTS = 4  # The most later memories that are put before one for perhaps changing it.
-LONG, SHORT = 400, 220  # The most characters of one of those, and of a further hit.
+LONG, SHORT = 400, 260  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
 DEMOTION = 5.0
 _EMPTY = (Cut.SAME_QUESTION, Cut.NO_ANSWER, Cut.SMALL_TALK, Cut.IN_HISTORY)
@@ -68,7 +68,9 @@ def cuts(found: Candidates) -> list[Cut | None]:
 def demotions(found: Candidates, cuts: list[Cut | None]) -> np.ndarray:
     """What says nothing matches a question all too well, and so does another person's "I". Neither is the answer."""
     others = labels.has(found.facts, labels.LASTING_KINDS & ~Label.FACT) & ~found.asker.wrote(found.facts)
-    return DEMOTION * (np.array([cut in _EMPTY for cut in cuts]) | others & found.query.about_self)
+    return DEMOTION * (
+        np.array([cut in _EMPTY for cut in cuts]) | others & (found.query.about_self and bool(found.asker.people))
+    )
 
 
 def _asked_for(found: Candidates) -> np.ndarray:
@@ -87,7 +89,7 @@ def _asks_the_same(found: Candidates) -> np.ndarray:
     )
 
 
-def overtaking(found: Candidates, checked: np.ndarray, signals: Signals) -> np.ndarray:
+def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray, signals: Signals) -> np.ndarray:
     """For each of these candidates, the chance that each other one has changed its answer to the question."""
     said = as_sentences(found)
     chances = changes.overtaking(said.some(checked), said)
@@ -100,11 +102,20 @@ def overtaking(found: Candidates, checked: np.ndarray, signals: Signals) -> np.n
     # It must be about the question's subject by itself, say the same sort of thing of the person, or follow at once.
     facts, bearing = said.facts, signals.get("Meaning: bears on it", signals["Keywords: share"])
     about = (bearing >= np.maximum(ABOUT * bearing[checked, None], 0.4)) & (labels.chance(facts, Label.LASTING) > 0.25)
+    about &= chances >= 4 * changes.POSSIBLE
+    about |= ((-logits).argsort().argsort() < min(found.size // 12, 24)) & announced  # Among many, its rank says so.
     alike = facts["label"][checked, None] & facts["label"] & labels.LASTING_KINDS & ~Label.FACT > 0
     next_door = (facts["session"][checked, None] == facts["session"]) & labels.has(facts, Label.CORRECTION)
-    # A question about a day is after what was said then, and a note was saved to stand.
-    firm = bool(found.query.spans) | (facts["traits"][checked, None] & ~facts["traits"] & Trait.NOTE > 0)
-    return chances * np.where(about | alike | next_door, 1, 0.08) * (~firm | (chances >= changes.SURE))
+    # A question about a day is after what was said then, a list after everything, and
+    # a note was saved to stand.
+    firm = bool(found.query.spans or found.query.wants.list > 0.5) | (
+        facts["traits"][checked, None] & ~facts["traits"] & Trait.NOTE > 0
+    )
+    return (
+        chances
+        * (about | next_door | (alike | (chances >= changes.SURE)) & (found.vectors is not None))
+        * (~firm | (chances >= changes.SURE))
+    )
 
 
 def as_sentences(found: Candidates) -> changes.Sentences:
@@ -162,7 +173,9 @@ def order(choices: list[Choice], overtaking: dict[tuple[int, int], float]) -> li
                 and old not in later
             ):
                 later[old] = new, chance
-            if not old.doubts and old in leaders[:2]:  # The likeliest change to a best answer is worth a last place.
+            if (
+                not old.doubts and old in leaders[:2] and chance >= 4 * changes.POSSIBLE
+            ):  # The likeliest change to a best answer is worth a last place.
                 new.score = max(new.score, leaders[-1].score * 1.01)
             old.doubts += [new_id] * (len(old.doubts) < DOUBTS)
     placed: dict[Choice, None] = {}

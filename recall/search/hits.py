@@ -13,7 +13,7 @@ from recall.store.passages import TITLE_CHARS
 from recall.text import words
 
 THRESHOLD = 0.125  # A hit that scores less is not injected.
-RUNNERS_UP = 0.55  # But one far better hit must not silence those that reach this share of the second best.
+RUNNERS_UP = 0.5  # But one far better hit must not silence those that reach this share of the second best.
 TITLE_WEIGHT = 5.0  # For a title that holds every keyword. Set by hand: the training data has no titles.
 CHECKED = 8  # So many leaders are checked for later changes.
 SPARE = 6  # Further memories that are read, since some will turn out to be copies.
@@ -25,7 +25,7 @@ def fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
     ranked, cuts = ranker.rank(found, measured), choosing.cuts(found)
     ranked.logits -= choosing.demotions(found, cuts)
     numbers = _leaders(found, ranked.logits, limit + SPARE)
-    overtaking = _overtaking(found, numbers, cuts, measured)
+    overtaking = _overtaking(found, numbers, cuts, ranked.logits, measured)
     memories |= load(numbers.keys() - memories.keys())
     numbers = {pk: number for pk, number in numbers.items() if pk in memories}
     titles = {number: TITLE_WEIGHT * _title_share(memories[pk], found) for pk, number in numbers.items()}
@@ -66,11 +66,11 @@ def _leaders(found: Candidates, logits: np.ndarray, count: int) -> dict[int, int
 
 
 def _overtaking(
-    found: Candidates, numbers: dict[int, int], cuts: list[Cut | None], measured: signals.Signals
+    found: Candidates, numbers: dict[int, int], cuts: list[Cut | None], logits: np.ndarray, measured: signals.Signals
 ) -> dict[tuple[int, int], float]:
     """By the ids of an earlier and a later memory, the chance of a change. A likely one joins `numbers`."""
     checked = np.array([number for number in numbers.values() if not cuts[number]][:CHECKED], int)
-    chances, ids = choosing.overtaking(found, checked, measured), found.facts["observation"].tolist()
+    chances, ids = choosing.overtaking(found, checked, logits, measured), found.facts["observation"].tolist()
     pairs: dict[tuple[int, int], float] = {}
     for row, later in np.argwhere(chances >= changes.POSSIBLE).tolist():
         pair = ids[checked[row]], ids[later]

@@ -82,5 +82,7 @@ def answered(found: Candidates, signals: Signals, best: int) -> float:
     if not found.query.keywords and signals["Date: within"][best]:  # The date is all that was asked, and it fits.
         return 1
     *weights, bias = weights_for(found, "answer")
-    holds_all = signals["Keywords: share in its message"][best] > 0.99 and labels.chance(found.facts[best], Label.ASKING) < 0.5
+    holds_all = (
+        signals["Keywords: share in its message"][best] > 0.99 and labels.chance(found.facts[best], Label.ASKING) < 0.5
+    )
     return max(float(chance(evidence(found, signals, best) @ weights + bias)), 0.6 * holds_all)

@@ -9,7 +9,7 @@ from recall.models import Observation
 from recall.search.wants import Wants
 
 ANSWERED = 0.5
-NEEDLESS = 0.45
+NEEDLESS = 0.38
 
 
 class Cut(TextChoices):

@@ -64,10 +64,7 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
     centred = unit(vectors - fitted.meaning().get("centre", vectors.mean(axis=0))) if vectors.any() else None
     said = changes.Sentences(facts, [terms.split() for terms in reader.terms(ids)], centred)
     chances = np.concatenate(
-        [
-            changes.overtaking(said.some(some), said)
-            for some in np.array_split(np.arange(len(ids)), len(ids) // 64 + 1)
-        ]
+        [changes.overtaking(said.some(some), said) for some in np.array_split(np.arange(len(ids)), len(ids) // 64 + 1)]
     )
 
     withdraws, kinds = labels.has(facts, Label.WITHDRAWAL), facts["label"] & STANDING

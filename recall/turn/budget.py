@@ -12,7 +12,7 @@ from recall.turn.lines import Line
 from recall.turn.trace import Trace
 
 STRONG = 4  # So many pointers go before the lines that the profile had no room for.
-OVERFLOW, SURE = 4, 0.5  # The most such lines, and how certain each must be.
+OVERFLOW, SURE = 3, 0.8  # The most such lines, and how certain each must be.
 _NOTICES = {Outcome.NO_INTENT: context.NO_INTENT_NOTE, Outcome.UNAVAILABLE: context.UNAVAILABLE_NOTE}
 
 

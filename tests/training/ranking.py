@@ -32,7 +32,8 @@ _ASKING = (
 # The histories seldom have sessions on days that follow each other, codes that differ by one digit,
 # or several people who say the same of themselves. So these weights are kept from falling too low.
 LEAST = {
-    "Date: within": 2.5, "Speaker: the asker": 2.0,
+    "Date: within": 2.5,
+    "Speaker: the asker": 2.0,
     "Keywords: share": 0.3,
     "Keywords: share, allowing for spelling": 0.8,
     "Keywords: the only exact match": 3.5,
@@ -171,6 +172,8 @@ def rank_weights(all_cases):
     ]
     for row in (0, 2):  # In a question about the past, holding its words must beat lying next to them.
         bounds[row * len(names) + names.index("Keywords: share")] = (OWN_SHARE, None)
+    # A follow-up names so little that holding all of it means nothing.
+    bounds[3 * len(names) + names.index("Keywords: the only exact match")] = (0, 0)
     return minimise(loss, np.zeros(len(bounds)), bounds).reshape(-1, len(names))
 
 
