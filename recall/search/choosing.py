@@ -106,16 +106,12 @@ def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray, signa
     about |= ((-logits).argsort().argsort() < min(found.size // 12, 24)) & announced  # Among many, its rank says so.
     alike = facts["label"][checked, None] & facts["label"] & labels.LASTING_KINDS & ~Label.FACT > 0
     next_door = (facts["session"][checked, None] == facts["session"]) & labels.has(facts, Label.CORRECTION)
-    # A question about a day is after what was said then, a list after everything, and
-    # a note was saved to stand.
-    firm = bool(found.query.spans or found.query.wants.list > 0.5) | (
-        facts["traits"][checked, None] & ~facts["traits"] & Trait.NOTE > 0
-    )
-    return (
-        chances
-        * (about | next_door | (alike | (chances >= changes.SURE)) & (found.vectors is not None))
-        * (~firm | (chances >= changes.SURE))
-    )
+    sure = chances >= changes.SURE
+    plausible = about | next_door | (alike | sure) & (found.vectors is not None)
+    # A question about a day wants what was said then, and a list wants everything. A note was saved to stand.
+    firm = facts["traits"][checked, None] & ~facts["traits"] & Trait.NOTE > 0
+    firm |= bool(found.query.spans) or found.query.wants.list > 0.5
+    return chances * plausible * (sure | ~firm)
 
 
 def as_sentences(found: Candidates) -> changes.Sentences:

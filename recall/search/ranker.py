@@ -85,4 +85,4 @@ def answered(found: Candidates, signals: Signals, best: int) -> float:
     holds_all = (
         signals["Keywords: share in its message"][best] > 0.99 and labels.chance(found.facts[best], Label.ASKING) < 0.5
     )
-    return max(float(chance(evidence(found, signals, best) @ weights + bias)), 0.6 * holds_all)
+    return max(float(chance(evidence(found, signals, best) @ weights + bias)), 0.6 if holds_all else 0)
