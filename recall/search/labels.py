@@ -26,7 +26,7 @@ KINDS = {
 }
 LASTING_KINDS = sum(KINDS.values())
 # The chance that each kind needs. A sentence may be of several, and a missed allergy costs more than a needless line.
-_ENOUGH = {"instruction": 0.35, "constraint": 0.25, "name": 0.35, "identity": 0.25, "fact": 0.4, "withdrawal": 0.4}
+_ENOUGH = {"instruction": 0.35, "constraint": 0.25, "name": 0.25, "identity": 0.25, "fact": 0.4, "withdrawal": 0.4}
 
 
 def of(vectors: np.ndarray | None, texts: Sequence[str], traits: np.ndarray) -> np.ndarray:

@@ -84,12 +84,9 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
     """What must hold in every reply, the most needed first. The budget takes as many as fit."""
     said = lasting.of(reader, asker, lasting.STANDING, MOST_STANDING)
     need = {
-        place: 9 * each.pinned
-        + each.certainty
-        + 0.25 * bool(each.label & Label.CONSTRAINT)
-        + ranking.bearing.get((each.observation, each.start), 0)
+        place: _need(each) + ranking.bearing.get((each.observation, each.start), 0)
         for place, each in enumerate(said)
-        if each.overtaken_by is None and _stands(each)
+        if each.overtaken_by is None and _need(each)
     }
     need = {place: value for place, value in need.items() if value >= NEEDED}
     # Where a later sentence may have withdrawn a line, the model gets both, and the later one first.
@@ -105,8 +102,11 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
     ]
 
 
-def _stands(said: Said) -> bool:
-    return said.pinned or bool(said.label & lasting.STANDING)
+def _need(said: Said) -> float:
+    """How much a statement belongs in a turn, whatever is asked. From `NEEDED` on, it is in every one."""
+    if said.pinned or not said.label & lasting.STANDING:
+        return 9.0 * said.pinned
+    return said.certainty + 0.25 * bool(said.label & (Label.CONSTRAINT | Label.NAME))
 
 
 def _loaded(scope: Scope, past: Past, said: list[Said], places: Sequence[int]) -> dict[int, Statement]:
@@ -121,7 +121,7 @@ def _loaded(scope: Scope, past: Past, said: list[Said], places: Sequence[int]) -
             start, text = 0, memory.content
             whole.add(memory.pk)
         kind = next((kind for kind, flags in _FLAGS.items() if each.label & flags), Kind.FACT)
-        found[place] = Statement(memory, start, text, kind, _stands(each), each.pinned)
+        found[place] = Statement(memory, start, text, kind, _need(each) >= NEEDED, each.pinned)
     return found
 
 

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+from policies.chats import Address
 from recall.models import Observation
+from recall.store.caller import identify
 from recall.turn import profile
 from tests.console import chat, group
 
@@ -110,6 +112,16 @@ def test_it_obeys_the_policy(api, standing, change):
     assert RULE in standing()
     api.policy(**change)
     assert standing() == ""
+
+
+def test_what_the_pages_mark_as_standing_is_what_a_greeting_gets(api, standing):
+    for number, text in enumerate(
+        [RULE, "Hi! I'm Ana.", "I'm vegetarian.", "I teach chemistry.", "Coaches make me ill"]
+    ):
+        api.tell(text, chat(session=f"s{number}"))
+    block, caller = standing(), identify(Address(**LATER))
+    marked = [each.text for each in profile.statements(caller.reach, profile.people(caller)) if each.standing]
+    assert {RULE, "Hi! I'm Ana.", "I'm vegetarian."} <= set(marked) and all(text in block for text in marked)
 
 
 def test_an_operator_may_remove_a_line_or_pin_a_sentence(api, standing):
