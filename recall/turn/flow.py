@@ -59,14 +59,13 @@ def take_turn(
             on_step,
             trace.started,
         )
-        standing: list[Line] = []
         try:
-            standing = _recall(question, trace)
+            trace.lines = budget.lines(trace, _recall(question, trace), message.in_view)
         except Exception as error:  # Whatever fails, the reply goes on.
             log.exception("Recall failed")
-            trace.deep = Deep(failure=type(error).__name__)
+            trace.deep, trace.ranking = Deep(failure=type(error).__name__), None
             trace.outcome = Outcome.TRIGGER_HIT if trace.notes else Outcome.UNAVAILABLE
-        trace.lines = budget.lines(trace, standing, message.in_view)
+            trace.lines = budget.lines(trace, [], message.in_view)
     result = record.build(trace, message)
     return result if dry_run else record.save(result, caller, message, request.carry_out if request else None)
 

@@ -44,6 +44,5 @@ class Deep:
     sources: list[Hit] = field(default_factory=list)
     failure: str = ""  # For the record; it never reaches the model.
     declined: bool = False  # A model read the best hits and answered NONE.
-    ranking: Ranking | None = None
     steps: list[Step] = field(default_factory=list)
     consulted: list[Hit] = field(default_factory=list)  # Every memory whose words may be in `steps`.
