@@ -20,7 +20,14 @@ def measure(found: Candidates) -> Signals:
     before, after = before & ~same & (sides < 0), after & ~same & (sides > 0)
     asked = before & (found.around["traits"] & Trait.QUESTION > 0)
     parts = {"message": same, "message before": before, "question before": asked, "message after": after}
-    return _words(found, parts) | _meaning(found, parts) | _standing(found, facts) | _dates(found, facts)
+    signals = _words(found, parts) | _meaning(found, parts) | _standing(found, facts) | _dates(found, facts)
+    if (note := facts["traits"] & Trait.NOTE > 0).any():
+        # A note answers no message that happens to lie beside it. Its own match stands in for its surroundings.
+        own = {"words": signals["Keywords: share"], "meaning": signals.get("Meaning: bears on it", 0)}
+        for name in [name for name in signals if name.startswith("Neighbours")]:
+            around = own[name.split()[1]] if name.endswith(("around", "session")) else 0
+            signals[name] = np.where(note, around, signals[name])
+    return signals
 
 
 def _words(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:

@@ -50,7 +50,9 @@ def test_stopping_ends_the_request_and_keeps_what_was_written(guest, model):
 
 
 def test_the_model_opens_a_pointer_within_scope_and_the_whole_prompt_is_shown(guest, model):
-    own, toms = (Observation.objects.get(content__contains=words) for words in ("bugs me", "surprise picnic"))
+    own, toms = (
+        Observation.objects.get(content__contains=words) for words in ("patch the server ourselves", "surprise picnic")
+    )
     get = "memory_get"
     model.script(calls(get, {"id": own.pk}), calls(get, {"id": toms.pk}), calls(get, "{oops"), "Weekend duty.")
     frame = guest.say(COOLIFY, mode="off")

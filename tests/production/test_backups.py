@@ -131,4 +131,4 @@ def test_a_released_backup_restores_whole(released, tmp_path):
     console = Console(tmp_path / "data")
     console.run("restore", tmp_path / "backup")
     with console:
-        assert_whole(console, released)
+        assert_whole(console, released, upgraded=True)
