@@ -1,4 +1,4 @@
-"""The evaluation data, which is not part of the project. docs/ranking.md says what the folder holds."""
+"""The evaluation data, which is not part of the project. docs/benchmarks.md says what the folder holds."""
 
 import json
 import os
@@ -17,7 +17,7 @@ def add_option(parser):
 
 def folder(parser, options):
     if not (options.data and (options.data / "locomo" / "messages.jsonl").is_file()):
-        parser.error("set EVAL_DIR or --data to the folder that holds locomo/ and preferences/; see docs/ranking.md")
+        parser.error("set EVAL_DIR or --data to the folder that holds locomo/ and preferences/; see docs/benchmarks.md")
     return options.data
 
 
