@@ -155,7 +155,9 @@ def refresh() -> None:
 
 
 def reset() -> None:
+    global _trimmed
     _mirrors.clear()
+    _trimmed = 0
 
 
 def _merged(ranges: list[tuple[int, int]]) -> list[list[int]]:
