@@ -64,6 +64,7 @@ def main():
     evaluation.add_option(parser)
     data = parser.parse_args().data
     sets = {"held out": [each for each in corpus.histories() if each.held_out]}
+    sets["unseen"] = corpus.histories("unseen/histories")
     sets |= {name: read_set(data / name) for name in SETS if data}
     with tempfile.TemporaryDirectory() as folder, Console(Path(folder, "data")) as console:
         report({name: figures(list(ask(console.api, console.settle, each))) for name, each in sets.items()})

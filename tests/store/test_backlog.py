@@ -126,4 +126,6 @@ def test_the_log_of_changes_stays_short_without_a_catalogue_being_read_afresh(ap
     embed()
     assert found(api, "Which seafood can I eat?")[0] == told
     sqlite.keep_up()
-    assert fetch("SELECT count(*) FROM recall_passage_log")[0][0] < 20
+    # Emptying the database between tests leaves the log, where each earlier agent keeps a row.
+    agent = Observation.objects.get(pk=told).agent_id
+    assert fetch("SELECT count(*) FROM recall_passage_log WHERE agent = %s", [agent])[0][0] < 20

@@ -47,8 +47,8 @@ class History:
 
 
 @cache
-def histories():
-    return [_history(path) for path in sorted(DATA.glob("histories/*.txt"))]
+def histories(folder="histories"):
+    return [_history(path) for path in sorted(DATA.glob(f"{folder}/*.txt"))]
 
 
 def _history(path):
