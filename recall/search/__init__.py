@@ -37,7 +37,7 @@ def search(
     ranking = Ranking(threshold=hits.THRESHOLD, keywords=list(asked.keywords.values()), wants=asked.wants)
     breadth = max(candidates.DEEP_BREADTH if deep or asked.wants.past > 0.5 else candidates.BREADTH, limit)
     if reader.size and words.WORD.search(text) and (found := candidates.gather(reader, asked, asker, sample, breadth)):
-        ranking.semantic = found.vectors is not None
+        ranking.semantic = bool(found.meaning)
         ranking.read_with = [each.pk for each in asker.exchange] if asked.has_earlier else []
         hits.fill(ranking, load, found, limit)
     if asked.wants.resume > BROWSE:

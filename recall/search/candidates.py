@@ -1,13 +1,13 @@
 """Gathering the passages that may matter to a question, each with those around it. Nothing is weighed here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from recall.search import labels
-from recall.search.arrays import distinct, varied
+from recall.search.arrays import distinct, places_in, varied
 from recall.search.backends import Reader
-from recall.search.classifier import unit
 from recall.search.labels import Label
 from recall.search.matching import Keywords, Meaning
 from recall.search.query import Asker, Query
@@ -15,11 +15,13 @@ from recall.store.passages import Trait
 
 DAY = 86_400
 REACH = 5  # How many passages on each side are read.
+FRAMED = 0.55
 BREADTH, DEEP_BREADTH = 20, 32  # Candidates taken from each source.
 
 
 @dataclass
 class Candidates:
+    reader: Reader
     query: Query
     asker: Asker
     keywords: Keywords
@@ -27,15 +29,21 @@ class Candidates:
     meaning: Meaning | None
     ids: np.ndarray  # Of the candidates and their neighbours, after a first entry that stands for no passage.
     known: np.ndarray  # The facts of each of `ids`.
-    vectors: np.ndarray | None  # The centred unit vector of each.
+    held: np.ndarray  # Which keywords each holds.
+    vectors: np.ndarray  # The vector of each, if there is a `meaning`.
     window: np.ndarray  # For each candidate, the places in `ids` of the passages around it. It is in the middle.
-    terms: list[list[str]]  # Each candidate's.
-    size: int  # How many passages the scope has.
 
     def __post_init__(self) -> None:
         self.own = self.window[:, REACH]
-        self.held = self.keywords.held(self.ids)  # Which keywords each of `ids` holds.
         self._lay_out()
+
+    def only(self, numbers: np.ndarray) -> "Candidates":
+        return replace(self, window=self.window[numbers])
+
+    @cached_property
+    def terms(self) -> list[list[str]]:
+        """Each candidate's. They come from the database, so only the finalists are asked for theirs."""
+        return [each.split() for each in self.reader.terms(self.ids[self.own])]
 
     def label(self, places: np.ndarray, found: np.ndarray) -> None:
         self.known["label"][places] = found
@@ -45,10 +53,9 @@ class Candidates:
         self.around = self.known.take(self.window)
         self.facts = self.known.take(self.own)
         self.same = self.around["observation"] == self.facts["observation"][:, None]  # Which are of its own message.
+        self.in_history = places_in(np.array(sorted(self.asker.history), int), self.facts["observation"]) >= 0
         # The chance that each is pasted or invented, in a person's message.
-        self.foreign = np.maximum(
-            labels.chance(self.facts, Label.FOREIGN), labels.framed(self.facts, self.around[:, :REACH])
-        )
+        self.foreign = labels.chance(self.facts, Label.FOREIGN) + FRAMED * labels.framed(self.facts, self.around[:, :REACH])
         self.foreign *= self.facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0
 
 
@@ -75,7 +82,7 @@ def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, bread
         leaders.append(best(meaning.nearest(reader, meaning.vectors[:2].sum(axis=0), 3 * breadth), 2 * breadth))
     if earlier:
         leaders.append(by_words(earlier, breadth // 2))
-    if meaning and query.earlier_vector is not None:
+    if meaning and query.earlier_reading is not None:
         leaders.append(best(meaning.nearest(reader, meaning.vectors[2], 2 * breadth), breadth))
     for span in query.spans:
         dated = reader.between(span.start, span.stop + 2 * DAY, 1000)
@@ -86,7 +93,7 @@ def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, bread
     beside = reader.neighbours(np.concatenate([each[: breadth // 4] for each in leaders]), REACH)[:, REACH - 2 :]
     # A change, a limit or a rule may be told in words that have nothing in common with the question.
     changes = reader.labelled(Label.CHANGE | Label.WITHDRAWAL, asker.codes, breadth // 2)
-    standing = reader.labelled(Label.CONSTRAINT | Label.INSTRUCTION, asker.codes, breadth // 2)
+    standing = reader.labelled(Label.CONSTRAINT | Label.INSTRUCTION, None, breadth)
     ids = distinct(np.concatenate([*leaders, beside.ravel(), changes, standing]))
     if not len(ids := ids[ids >= 0]):
         return None
@@ -94,20 +101,17 @@ def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, bread
     around = reader.neighbours(ids, REACH)
     every = distinct(np.concatenate([[-1], around.ravel()]))
     read = np.maximum(every, every[1])  # Any passage stands in for the first, which is then blanked.
-    known, vectors = reader.facts(read), meaning.centred(reader.vectors(read)) if meaning else None
-    known[0] = 0
-    if vectors is not None:
-        vectors[0] = 0
-    terms = [each.split() for each in reader.terms(ids)]
-    return Candidates(
-        query, asker, keywords, earlier, meaning, every, known, vectors, every.searchsorted(around), terms, reader.size
-    )
+    known, vectors = reader.facts(read), reader.vectors(read) if meaning else np.zeros((len(read), 0))
+    known[0] = vectors[0] = 0
+    held, window = keywords.held(every), every.searchsorted(around)
+    return Candidates(reader, query, asker, keywords, earlier, meaning, every, known, held, vectors, window)
 
 
 def _meaning(reader: Reader, query: Query, sample: np.ndarray) -> Meaning | None:
-    if query.vector is None:
+    if query.reading is None:
         return None
     vectors = reader.vectors(sample)
-    embedded = vectors[vectors.any(axis=1)]
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
+    embedded = np.count_nonzero(lengths)
     # While most of the scope still waits to be embedded, keywords alone rank better.
-    return Meaning(query, unit(embedded)) if 2 * len(embedded) >= len(sample) else None
+    return Meaning(query, 1 / (lengths + 1e-6) @ vectors, embedded) if 2 * embedded >= len(sample) else None

@@ -1,5 +1,6 @@
-"""Reading the best candidates side by side: which say nothing or the same, and which has overtaken another."""
+"""Reading the best candidates side by side: which say nothing or the same, and which goes first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import filterfalse
 
@@ -10,18 +11,15 @@ from recall.search import changes, labels
 from recall.search.candidates import REACH, Candidates
 from recall.search.labels import Label
 from recall.search.results import Cut
-from recall.search.signals import Signals
 from recall.store.passages import Trait
 from recall.text import lexicon, words
 
 LEADERS = 3  # So many hits are shown with all that fits of their message.
 SHUFFLED = 10
-ABOUT = 0.45
-DOUBTS = 4  # The most later memories that are put before one for perhaps changing it.
+DOUBTS = 2  # The most later memories that are put before one for perhaps changing it.
 LONG, SHORT = 400, 260  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
 DEMOTION = 5.0
-_EMPTY = (Cut.SAME_QUESTION, Cut.NO_ANSWER, Cut.SMALL_TALK, Cut.IN_HISTORY)
 
 
 @dataclass(eq=False)
@@ -51,7 +49,7 @@ def cuts(found: Candidates) -> list[Cut | None]:
     # A reply such as "444" means nothing without its question.
     bare_answer = ~person[:, 0] & (after["length"][:, 0] < 3) & ~labels.has(after[:, 0], Label.DOES_NOT_KNOW)
     reasons = {
-        Cut.IN_HISTORY: np.isin(facts["observation"], list(found.asker.history)),
+        Cut.IN_HISTORY: found.in_history,
         Cut.REMOVED: facts["traits"] & Trait.REMOVED > 0,
         Cut.FOREIGN: (found.foreign > 0.65) & ~_asked_for(found),
         Cut.SMALL_TALK: labels.has(facts, Label.SMALL_TALK),
@@ -65,18 +63,28 @@ def cuts(found: Candidates) -> list[Cut | None]:
     return [names[place] for place in table.argmax(axis=0).tolist()]
 
 
-def demotions(found: Candidates, cuts: list[Cut | None]) -> np.ndarray:
+def demotions(found: Candidates, cuts: Sequence[Cut | None] = ()) -> np.ndarray:
     """What says nothing matches a question all too well, and so does another person's "I". Neither is the answer."""
-    others = labels.has(found.facts, labels.LASTING_KINDS & ~Label.FACT) & ~found.asker.wrote(found.facts)
-    return DEMOTION * (
-        np.array([cut in _EMPTY for cut in cuts]) | others & (found.query.about_self and bool(found.asker.people))
-    )
+    facts = found.facts
+    idle = found.in_history | labels.has(facts, Label.SMALL_TALK | Label.DOES_NOT_KNOW | Label.ASKS_PAST)
+    idle[[number for number, cut in enumerate(cuts) if cut is Cut.SAME_QUESTION]] = True
+    if found.query.about_self and found.asker.people:
+        idle |= labels.has(facts, labels.LASTING_KINDS & ~Label.FACT) & ~found.asker.wrote(facts)
+    return DEMOTION * idle
 
 
 def _asked_for(found: Candidates) -> np.ndarray:
-    """Which lie in a message that holds much of what the question names."""
-    held = found.held[found.window.T] * found.same.T[..., None]
-    return held.max(axis=0) @ found.keywords.share > (0.25 if found.query.wants.past > 0.5 else 0.5)
+    """Which lie in a message that holds much of what the question names.
+
+    Somebody else's "I live in" is no answer to "Where do I live?", so a question about oneself needs two words.
+    """
+    held = (found.held[found.window.T] * found.same.T[..., None]).max(axis=0)
+    enough = held @ found.keywords.share > (0.25 if found.query.wants.past > 0.5 else 0.5)
+    if not found.query.about_self:
+        return enough
+    own = found.same & (labels.chance(found.around, Label.FOREIGN) < 0.5)
+    leads_in = (found.held[found.window.T] * own.T[..., None]).any(axis=(0, 2)) & ~own[:, REACH]
+    return enough & (leads_in | (held.sum(axis=1) >= 2))
 
 
 def _asks_the_same(found: Candidates) -> np.ndarray:
@@ -87,35 +95,6 @@ def _asks_the_same(found: Candidates) -> np.ndarray:
         & (labels.chance(found.facts, Label.LASTING) < 0.5)
         & (found.facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0)
     )
-
-
-def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray, signals: Signals) -> np.ndarray:
-    """For each of these candidates, the chance that each other one has changed its answer to the question."""
-    said = as_sentences(found)
-    chances = changes.overtaking(said.some(checked), said)
-    announced = labels.chance(said.facts, Label.CHANGING) > 0.2
-    # The question may tell the two apart, as with two order numbers, or a sister's birthday and a brother's.
-    held = found.held[found.own][:, found.keywords.particular]
-    if earlier := found.earlier_keywords:
-        held = np.c_[held, earlier.held(found.ids[found.own])[:, earlier.particular]]
-    chances *= announced | ~(held[checked, None] > held).any(axis=2)
-    # It must be about the question's subject by itself, say the same sort of thing of the person, or follow at once.
-    facts, bearing = said.facts, signals.get("Meaning: bears on it", signals["Keywords: share"])
-    about = (bearing >= np.maximum(ABOUT * bearing[checked, None], 0.4)) & (labels.chance(facts, Label.LASTING) > 0.25)
-    about &= chances >= 4 * changes.POSSIBLE
-    about |= ((-logits).argsort().argsort() < min(found.size // 12, 24)) & announced  # Among many, its rank says so.
-    alike = facts["label"][checked, None] & facts["label"] & labels.LASTING_KINDS & ~Label.FACT > 0
-    next_door = (facts["session"][checked, None] == facts["session"]) & labels.has(facts, Label.CORRECTION)
-    sure = chances >= changes.SURE
-    plausible = about | next_door | (alike | sure) & (found.vectors is not None)
-    # A question about a day wants what was said then, and a list wants everything. A note was saved to stand.
-    firm = facts["traits"][checked, None] & ~facts["traits"] & Trait.NOTE > 0
-    firm |= bool(found.query.spans) or found.query.wants.list > 0.5
-    return chances * plausible * (sure | ~firm)
-
-
-def as_sentences(found: Candidates) -> changes.Sentences:
-    return changes.Sentences(found.facts, found.terms, None if found.vectors is None else found.vectors[found.own])
 
 
 def cut_copies(choices: list[Choice]) -> None:
@@ -169,9 +148,7 @@ def order(choices: list[Choice], overtaking: dict[tuple[int, int], float]) -> li
                 and old not in later
             ):
                 later[old] = new, chance
-            if (
-                not old.doubts and old in leaders[:2] and chance >= 4 * changes.POSSIBLE
-            ):  # The likeliest change to a best answer is worth a last place.
+            if not old.doubts and old in leaders[:2]:  # The likeliest change to a best answer is worth a last place.
                 new.score = max(new.score, leaders[-1].score * 1.01)
             old.doubts += [new_id] * (len(old.doubts) < DOUBTS)
     placed: dict[Choice, None] = {}

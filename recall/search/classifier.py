@@ -14,7 +14,7 @@ from recall.text import words
 BUCKETS = 1 << 16
 MOST_CHARS = 400
 # How far each of the two opinions counts, when there are both.
-WORDING, MEANING = 0.35, 0.7
+WORDING, MEANING = 0.5, 0.62
 
 _TOKEN = re.compile(
     rf"{words.UNSPACED.pattern}|(?:(?!{words.UNSPACED.pattern})[^\s!-/:-@\[-`¿。，？！؟،]){{1,30}}|[?？؟:]"
@@ -27,7 +27,11 @@ def grams(text: str) -> np.ndarray:
     tokens = _TOKEN.findall(text[:MOST_CHARS].casefold().translate(_PLAIN))
     pieces = {*tokens, *map(" ".join, pairwise(["^", *tokens, "$"])), f"#{len(tokens).bit_length()}"}
     pieces.update(end for token in tokens if len(token) > 4 for end in (f"{token[:4]}-", f"-{token[-3:]}"))
-    return np.array([zlib.crc32(piece.encode(errors="replace")) % BUCKETS for piece in pieces])
+    return np.array(list(map(bucket, pieces)))
+
+
+def bucket(piece: str) -> int:
+    return zlib.crc32(piece.encode(errors="replace")) % BUCKETS
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,12 @@ class Classifier:
     def of_vectors(self, vectors: np.ndarray, model: fitted.Weights) -> np.ndarray:
         hidden = np.maximum(inputs(vectors, model) @ model[f"{self.name} in"] + model[f"{self.name} bias"], 0)
         return hidden @ model[f"{self.name} out"] + model[f"{self.name} prior"]
+
+
+def bridged(readings: np.ndarray, model: fitted.Weights) -> np.ndarray:
+    """Each request's vector, turned towards the statements that bear on it, which seldom resemble it."""
+    given = inputs(readings, model)
+    return given[:, : len(model["centre"])] + np.maximum(given @ model["bridge in"], 0) @ model["bridge out"]
 
 
 def inputs(readings: np.ndarray, model: fitted.Weights) -> np.ndarray:

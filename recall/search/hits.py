@@ -3,10 +3,11 @@
 import numpy as np
 
 from recall.models import Observation
-from recall.search import changes, choosing, labels, ranker, signals
-from recall.search.arrays import varied
+from recall.search import changes, choosing, labels, ranker, rivals, signals
+from recall.search.arrays import distinct, places_in, varied
 from recall.search.candidates import Candidates
 from recall.search.choosing import Choice
+from recall.search.labels import STANDING, Label
 from recall.search.results import Cut, Hit, Ranking
 from recall.search.rewind import Load
 from recall.store.passages import TITLE_CHARS
@@ -16,12 +17,17 @@ THRESHOLD = 0.125  # A hit that scores less is not injected.
 RUNNERS_UP = 0.5  # But one far better hit must not silence those that reach this share of the second best.
 TITLE_WEIGHT = 5.0  # For a title that holds every keyword. Set by hand: the training data has no titles.
 CHECKED = 8  # So many leaders are checked for later changes.
+CHANGES = 16  # So many further candidates are read as possible changes.
 SPARE = 6  # Further memories that are read, since some will turn out to be copies.
 
 
 def fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
     memories = _label_fresh(found, load, limit)
     measured = signals.measure(found)
+    ranking.bearing = _bearing(found, measured)
+    finalists = _finalists(found, measured, limit + SPARE)
+    found = found.only(finalists)
+    measured = signals.refine(found, {name: values[finalists] for name, values in measured.items()})
     ranked, cuts = ranker.rank(found, measured), choosing.cuts(found)
     ranked.logits -= choosing.demotions(found, cuts)
     numbers = _leaders(found, ranked.logits, limit + SPARE)
@@ -31,7 +37,7 @@ def fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
     titles = {number: TITLE_WEIGHT * _title_share(memories[pk], found) for pk, number in numbers.items()}
     ranked.logits[list(titles)] += list(titles.values())
 
-    scores = ranked.scores()
+    scores = ranked.scores_by(found.facts["observation"])
     choices = [Choice(n, memories[pk], found.facts[n], float(scores[n]), cuts[n]) for pk, n in numbers.items()]
     choices.sort(key=lambda each: -each.score)
     choosing.cut_copies(choices)
@@ -46,14 +52,30 @@ def fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
     usable = sorted((each.score for each in choices if each.cut is None), reverse=True)
     threshold = min([THRESHOLD, *(RUNNERS_UP * score for score in usable[1:2])])
     ranking.threshold = threshold * scale
-    ranking.bearing = dict(zip(found.facts[["observation", "start"]].tolist(), scores.tolist(), strict=True))
     explained = ranked.explain([each.number for each in choices])
-    for each, snippet, parts in zip(choices, choosing.snippets(found, choices, scores), explained, strict=True):
+    for each, snippet, parts in zip(choices, choosing.snippets(found, choices, ranked.scores()), explained, strict=True):
         parts |= {"Title": titles[each.number]} if titles[each.number] else {}
         cut = each.cut or (Cut.LOW_SCORE if each.score < threshold else None)
         ranking.hits.append(
             Hit(each.memory, each.score * scale, snippet, parts, cut, each.copy_of, each.overtaken_by, each.doubts)
         )
+
+
+def _bearing(found: Candidates, measured: signals.Signals) -> dict[tuple[int, int], float]:
+    some = np.flatnonzero(labels.has(found.facts, STANDING))
+    match = measured["Keywords: share"] + measured.get("Meaning: bears on it", 0)
+    return dict(zip(found.facts[some][["observation", "start"]].tolist(), match[some].tolist(), strict=True))
+
+
+def _finalists(found: Candidates, measured: signals.Signals, memories: int) -> np.ndarray:
+    """The candidates that are worth reading: those of the best memories, and the best that may change one of them."""
+    facts = found.facts
+    logits = ranker.rank(found, measured).logits - choosing.demotions(found)
+    leaders = list(_leaders(found, logits, memories + SPARE))
+    order = np.argsort(-logits)
+    changing = (labels.chance(facts, Label.CHANGING) > 0.2) | labels.has(facts, STANDING | Label.IDENTITY | Label.WITHDRAWAL | Label.CORRECTION)
+    best = order[places_in(np.sort(leaders), facts["observation"][order]) >= 0]
+    return distinct(np.concatenate([best, order[changing[order]][:CHANGES]]))
 
 
 def _leaders(found: Candidates, logits: np.ndarray, count: int) -> dict[int, int]:
@@ -70,7 +92,7 @@ def _overtaking(
 ) -> dict[tuple[int, int], float]:
     """By the ids of an earlier and a later memory, the chance of a change. A likely one joins `numbers`."""
     checked = np.array([number for number in numbers.values() if not cuts[number]][:CHECKED], int)
-    chances, ids = choosing.overtaking(found, checked, logits, measured), found.facts["observation"].tolist()
+    chances, ids = rivals.overtaking(found, checked, logits, measured), found.facts["observation"].tolist()
     pairs: dict[tuple[int, int], float] = {}
     for row, later in np.argwhere(chances >= changes.POSSIBLE).tolist():
         pair = ids[checked[row]], ids[later]

@@ -25,6 +25,7 @@ KINDS = {
     "withdrawal": Label.WITHDRAWAL,
 }
 LASTING_KINDS = sum(KINDS.values())
+STANDING = Label.INSTRUCTION | Label.CONSTRAINT | Label.NAME  # What a profile is made of.
 # The chance that each kind needs. A sentence may be of several, and a missed allergy costs more than a needless line.
 _ENOUGH = {"instruction": 0.35, "constraint": 0.25, "name": 0.25, "identity": 0.25, "fact": 0.4, "withdrawal": 0.4}
 

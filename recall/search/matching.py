@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz import distance, process
 
-from recall.search import fitted, labels
+from recall.search import embedding, fitted, labels
 from recall.search.arrays import distinct, places_in
 from recall.search.backends import Reader
-from recall.search.classifier import unit
+from recall.search.classifier import bridged, unit
 from recall.search.labels import Label
 from recall.search.query import Query
+from recall.store import echoes
 from recall.text import lexicon, words
 
 _COMMON = frozenset(words.keywords(sorted(lexicon.COMMON)))
@@ -36,7 +37,7 @@ class Keywords:
         self.share = self.rarity / max(self.rarity.sum(), 1e-9)
         self.unseen = float(self.share @ (totals == 0))
         self.particular = np.array([term not in _COMMON for term in terms], bool)
-        self.codes = np.array([len(term) > 2 and any(map(str.isdigit, term)) for term in terms])
+        self.codes = np.array([len(term) > 2 and any(map(str.isdigit, term)) for term in terms], bool)
         # 1 if a single passage holds every keyword, leaving aside earlier askings of this question.
         exact = self._holds[:-1].all(axis=1) & ~labels.has(self.facts, Label.ASKS_PAST | Label.DOES_NOT_KNOW)
         self.uniqueness = 1 / max(int(exact.sum()), 1)
@@ -68,19 +69,32 @@ class Keywords:
         return found
 
 
+def bearing(reading: np.ndarray, said: np.ndarray) -> np.ndarray:
+    """How much each of these vectors bears on a request, outside any search."""
+    if weights := fitted.meaning():
+        return unit(said - weights["centre"]) @ unit(bridged(reading[None], weights)[0])
+    asked, *told = (echoes.direction(each, embedding.model_code()) for each in (reading[: said.shape[1]], *said))
+    return np.array(told) @ asked
+
+
 class Meaning:
     """Cosines. Taking away the mean vector first leaves what sets a sentence apart from the others."""
 
-    def __init__(self, query: Query, sample: np.ndarray) -> None:
-        """`sample` has unit vectors from all over the scope."""
-        assert query.vector is not None
+    def __init__(self, query: Query, total: np.ndarray, count: int) -> None:
+        """`total` is the sum of `count` unit vectors from all over the scope."""
         weights = fitted.meaning()
-        general = weights.get("centre", np.zeros_like(query.vector))
-        self.centre = (sample.sum(axis=0) + 30 * general) / (len(sample) + 30)
-        asked = np.array([query.vector, query.vector if query.earlier_vector is None else query.earlier_vector])
-        # The bridge turns a request towards the statements that bear on it, which seldom resemble it.
-        bridged = (asked - general) @ weights["bridge"] if weights else asked - self.centre
-        self.vectors = unit(np.array([asked[0] - self.centre, bridged[0], bridged[1]]))
+        self.centre = (total + 30 * weights.get("centre", 0)) / np.float32(count + 30)
+        read = np.array([each for each in (query.reading, query.earlier_reading) if each is not None])
+        plain = read[:, : len(self.centre)] - self.centre
+        turned = bridged(read, weights) if weights else plain
+        self.vectors = unit(np.array([plain[0], turned[0], turned[-1]]))
+
+    def cosines(self, stored: np.ndarray) -> np.ndarray:
+        """`centred(stored) @ vectors.T`, without making the centred vectors."""
+        lengths = np.sqrt(np.vecdot(stored, stored))[:, None]
+        axes = np.column_stack([*self.vectors, self.centre])
+        along, usual = stored @ axes / (lengths + 1e-6), self.centre @ axes
+        return (along - usual)[:, :3] / np.sqrt(np.maximum(1 - 2 * along[:, 3:] + usual[3], 1e-6)) * (lengths > 0)
 
     def centred(self, stored: np.ndarray) -> np.ndarray:
         """Unit vectors; all zeros for a passage that has not been embedded."""

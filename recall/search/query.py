@@ -52,15 +52,15 @@ class Query:
     spans: list[dates.Span]  # The days that it names. An unclear date has two readings.
     asks_when: bool
     about_self: bool
-    vector: np.ndarray | None
+    reading: np.ndarray | None  # The embedding model's.
     wants: Wants
     # The exchange that it may lean on.
     earlier_terms: list[str] = field(default_factory=list)
-    earlier_vector: np.ndarray | None = None
+    earlier_reading: np.ndarray | None = None
 
     @property
     def has_earlier(self) -> bool:
-        return bool(self.earlier_terms) or self.earlier_vector is not None
+        return bool(self.earlier_terms) or self.earlier_reading is not None
 
     def names_speaker_of(self, facts: np.ndarray) -> np.ndarray:
         return (facts["speaker"] == np.array(self.named, np.uint32)[:, None]).any(axis=0)
@@ -71,14 +71,13 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int], exchan
     spans = dates.find(text, at, zone)
     start, stop = spans[0].where if spans else (0, 0)
     said = words.split(f"{text[:start]} {text[stop:]}")
-    # A name picks a speaker, who says "I" and not their name. In lower case beside capitals, it is just a word.
-    names = re.findall(r"\w+", text if text.islower() else " ".join(filter(str.istitle, text.split())))
-    named = {name: code for name in names if (code := passages.speaker_code(name)) in speakers}
+    named = names_in(text, speakers)
     unnamed = [word for word in said if words.name_code(word) not in named.values()]
     keywords = words.keywords([word for word in unnamed if word not in lexicon.FRAMING])
     if not (keywords or spans):
         keywords, named = words.keywords(said), {}
-    read = _read(_in_first_person(text, named))
+    read = _read(own := in_first_person(text, list(named)))
+    wanted = wants.of(own, read)
     query = Query(
         text=text,
         keywords=dict(list(keywords.items())[-MAX_KEYWORDS:]),
@@ -87,8 +86,8 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int], exchan
         spans=spans,
         about_self=not named and bool(_FIRST_PERSON.search(text)),
         asks_when=bool(_WHEN.search(" ".join(said))),
-        vector=_vector(read),
-        wants=wants.of(_in_first_person(text, named), read),
+        reading=read,
+        wants=wanted if exchange else wanted.alone(),
     )
     # "What's the number again?" reads like a whole question, but names too little to be one.
     sparse = len(keywords) <= (2 if text.isascii() else 4) and not (named or spans) and query.wants.nothing < 0.5
@@ -100,7 +99,7 @@ def parse(message: str, at: datetime, zone: ZoneInfo, speakers: Set[int], exchan
         query.earlier_terms = [term for term in words.keywords(words.split(earlier)) if term not in keywords][
             :MAX_KEYWORDS
         ]
-        query.earlier_vector = None if read is None else _vector(_read(f"{earlier} {text}"))
+        query.earlier_reading = None if read is None else _read(f"{earlier} {text}")
     return query
 
 
@@ -117,15 +116,19 @@ def focus(message: str) -> str:
     return " ".join(own) or tail[-1]
 
 
-def _in_first_person(text: str, named: Collection[str]) -> str:
+def names_in(text: str, speakers: Set[int]) -> dict[str, int]:
+    """A name picks a speaker, who says "I" and not their name. In lower case beside capitals, it is just a word."""
+    names = filter(str.islower if text.islower() else str.istitle, re.findall(r"\w+", text))
+    return {name: code for name in names if (code := passages.speaker_code(name)) in speakers}
+
+
+def in_first_person(text: str, named: list[str]) -> str:
+    """As the first who is named would put it, speaking to the others."""
     if not named or not text.isascii():
         return text
-    return re.sub(rf"\b(?:{'|'.join(named)})\b('s)?", lambda name: "my" if name[1] else "I", text)
+    forms = {name: ("you", "your") for name in named} | {named[0]: ("I", "my")}
+    return re.sub(rf"\b({'|'.join(named)})\b('s)?", lambda name: forms[name[1]][bool(name[2])], text)
 
 
 def _read(text: str) -> np.ndarray | None:
     return embedding.read(embedding.plain(text)) if embedding.understands(text) else None
-
-
-def _vector(read: np.ndarray | None) -> np.ndarray | None:
-    return None if read is None else read[: embedding.dimensions()]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recall.search import fitted, labels
+from recall.search.arrays import distinct
 from recall.search.candidates import Candidates
 from recall.search.classifier import chance, softmax
 from recall.search.labels import Label
@@ -24,6 +25,11 @@ class Ranked:
     def scores(self) -> np.ndarray:
         """From 0 to 1: the cube root of each one's chance of being the best."""
         return np.cbrt(softmax(self.logits))
+
+    def scores_by(self, observations: np.ndarray) -> np.ndarray:
+        """As `scores`, for each candidate's whole memory."""
+        memories = distinct(observations).searchsorted(observations)
+        return np.cbrt(np.bincount(memories, softmax(self.logits)))[memories]
 
     def explain(self, numbers: list[int]) -> list[dict[str, float]]:
         """Each group's part in these candidates' rank."""
@@ -46,7 +52,7 @@ def blend(query: Query) -> np.ndarray:
 
 
 def weights_for(found: Candidates, name: str) -> np.ndarray:
-    if found.vectors is None:
+    if not found.meaning:
         return fitted.wording()[f"keywords {name}"]
     return fitted.meaning()[name] if fitted.meaning() else fitted.wording()[f"any model {name}"]
 

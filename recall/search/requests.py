@@ -1,11 +1,11 @@
 """Reading a request to forget: whether a message is one, and what it points at."""
 
 import re
-from collections.abc import Iterable
 from itertools import filterfalse
 from typing import NamedTuple
 
-from recall.search import wants
+from recall.search import fitted, wants
+from recall.search.classifier import bucket
 from recall.text import repeats, sentences
 
 HINT, ASKED = 0.05, 0.65  # By wording alone, the chance that is worth an embedding; and the one that is acted on.
@@ -13,19 +13,6 @@ TELLS = 0.7  # The chance from which a clause tells something new.
 _CLAUSES = 8  # Each takes an embedding.
 _LONGEST = 4000  # A longer message is read by its ends.
 
-# The words that only ask. A search without them finds the topic far more surely.
-_ASKING = re.compile(
-    r"(?i)\b(?:(?:can|could|would|will) you|i(?: want| need|['’]d like| would like) you to|on second thoughts?"
-    r"|please|pls|kindly|actually|just|forget|erase|delete|remove|wipe|clear|drop|everything|anything|stuff|that|about"
-    r"|so|him|it|scrub|scratch|strike|thing|bit|(?:off|from) the record|(?:last|previous) message"
-    r"|(?:do not|don['’]?t|stop|never) (?:keep|remember|store|save|mention)\w*|(?:from|out of|in) (?:your )?memory"
-    r"|(?:what |all )?(?:i|you) (?:ever |have |just )?(?:said|told(?: you)?|mentioned|know)"
-    r"|vergiss|lösche?|bitte|alles|was ich(?: dir)?|über|gesagt|erzählt|habe?|olv[ií]da\w*|borra|por favor|lo que"
-    r"|dije|conté|sobre|oublie|efface|supprime|ce que|je viens de dire|j'ai|sur|dit"
-    r"|dimentica|cancella|detto|esque[cç]\w+|apag\w+|disse|falei"
-    r"|vergeet|verwijder|забудь\w*|удали\w*|пожалуйста|говорила?|unut|sil|zapomnij|usuń|lupakan|hapus)\b"
-    r"|请|忘[掉记了]|删[掉除]|我说的|关于|忘れて|消して|削除して|ください|のこと|잊어\w*|지워\w*"
-)
 # The opposite wish has nearly the same words and the same vector, and mistaking it would be the worst error.
 _TO_KEEP = re.compile(
     r"(?i)\b(?:not|don['’]?t|never)(?: ever)? (?:forget|delete|erase)\b|\bvergiss (?:\w+ ){0,2}nicht\b|\bn['’]oublie"
@@ -44,7 +31,6 @@ _PLAIN = re.compile(
     r"|forget (?:where|who) i |(?:please|pls|kindly) forget (?:about )?(?:my|our|the|that i)\b"
     rf"|(?:forget|(?:do not|don['’]?t) (?:remember|store|save|keep)) (?:any of )?th(?:at|is){_ENDS})"
 )
-_NAMES = re.compile(rf"(?i)\b(?:{_TAKE}|i (?:said|told you|mentioned)|don['’]?t (?:keep|remember))\b.* about ")
 _LOOKS_BACK = re.compile(
     r"(?i)\b(?:i just (?:said|told|sent|wrote)|that was|have (?:said|told|sent)|wrong chat|(?:last|previous) message"
     r"|eben|gerade|acabo de|viens de|appena)\b|только что|刚才|刚刚|さっき|今の|방금"
@@ -54,30 +40,28 @@ _CLAUSE_END = re.compile(r"[,:;.!?]\s|[，、：。\n]|\s(?:but|[-–—])\s")
 
 
 class Asking(NamedTuple):
-    topic: str  # What it names, if anything, less the words that only ask.
+    words: str  # The part of the message that names what is to go.
+    topic: frozenset[str]  # Its terms, less those that only ask.
     looks_back: bool  # Whether it mainly means what was just said.
     holds_secret: bool  # As in "Don't keep this, but I am leaving".
 
 
 def to_forget(text: str) -> Asking | None:
-    for words in filterfalse(_TO_KEEP.search, _own_ends(text)):
+    ends = _own_ends(text)
+    for words in filterfalse(_TO_KEEP.search, ends):
         plain = len(words) <= sentences.LONGEST and '"' not in words and _PLAIN.search(words)
-        if not (plain or _chance(wants.of(words, None)) > HINT):
-            continue
-        if _chance(chances := wants.read(words)) >= ASKED or plain:
-            # The topic may stand in a clause of its own: "What I told you about Tom? Please forget it."
-            named = _topic(filter(_NAMES.search, _clauses(text)))
-            topic = named or _topic([max(_clauses(words), key=_asks)])
-            looks_back = not topic or (
-                _LOOKS_BACK.search(text) if named else chances.forget_last > chances.forget_topic
-            )
-            return Asking(topic, bool(looks_back), not named and _holds_secret(text))
+        if (plain or _chance(wants.of(words, None)) > HINT) and (plain or _chance(wants.read(words)) >= ASKED):
+            # A reason beside the topic would lead astray. But the topic may also stand apart: "About Tom? Forget it."
+            whole = ends[0] if len(text) <= sentences.LONGEST else words
+            clause = max(_clauses(words), key=_asks)
+            naming, chances = clause if _topic(clause) else whole, wants.read(whole)
+            looks_back = not _topic(naming) or chances.forget_last > chances.forget_topic
+            return Asking(naming, _topic(naming), looks_back, looks_back and _holds_secret(text))
     return None
 
 
-def _topic(clauses: Iterable[str]) -> str:
-    """One clause's, since a reason beside it would lead the search astray."""
-    return next(filter(repeats.terms, (" ".join(_ASKING.sub(" ", each).split()).strip(".!?") for each in clauses)), "")
+def _topic(text: str) -> frozenset[str]:
+    return frozenset(term for term in repeats.terms(text) if not fitted.wording()["only asks"][bucket(term)])
 
 
 def _clauses(text: str) -> list[str]:

@@ -55,7 +55,8 @@ class Ranking:
     keywords: list[str] = field(default_factory=list)
     read_with: list[int] = field(default_factory=list)  # The messages that a follow-up leaned on.
     wants: Wants | None = None
-    bearing: dict[tuple[int, int], float] = field(default_factory=dict)  # Each candidate's score, by memory and start.
+    # How well each candidate for a profile matches, by memory and start. It is about 1 for a good match.
+    bearing: dict[tuple[int, int], float] = field(default_factory=dict)
     answered: float = 0.0  # The chance that the best hit answers the question.
     semantic: bool = False  # Whether meaning had a say.
 

@@ -3,74 +3,89 @@
 import numpy as np
 
 from recall.search import labels
+from recall.search.arrays import distinct
 from recall.search.candidates import DAY, REACH, Candidates
 from recall.search.labels import Label
+from recall.search.matching import Meaning
 from recall.store.passages import Trait
 
 Signals = dict[str, np.ndarray]
 
+SPELLING = "Keywords: share, allowing for spelling"
+ALIKE = 0.15  # The usual cosine between two sentences of one message.
+
 
 def measure(found: Candidates) -> Signals:
-    window, facts = found.window, found.facts
-    messages, same = found.around["observation"], found.same
-    rows, sides = np.arange(len(window)), np.arange(window.shape[1]) - REACH
-    # The nearest other message on each side.
-    before = messages == messages[rows, np.maximum(same.argmax(axis=1) - 1, 0)][:, None]
-    after = messages == messages[rows, -1 - np.maximum(same[:, ::-1].argmax(axis=1) - 1, 0)][:, None]
-    before, after = before & ~same & (sides < 0), after & ~same & (sides > 0)
-    asked = before & (found.around["traits"] & Trait.QUESTION > 0)
-    parts = {"message": same, "message before": before, "question before": asked, "message after": after}
-    signals = _words(found, parts) | _meaning(found, parts) | _standing(found, facts) | _dates(found, facts)
+    """All that needs no candidate's terms. `refine` adds the rest."""
+    facts, around, same = found.facts, found.around, found.same
+    messages, rows, sides = around["observation"], np.arange(len(facts)), np.arange(-REACH, REACH + 1)
+    earlier, later = (~same & (found.window > 0) & side for side in (sides < 0, sides > 0))
+    # The nearest other message on each side, and what the same speaker said before.
+    before = earlier & (messages == messages[rows, np.maximum(same.argmax(axis=1) - 1, 0)][:, None])
+    after = later & (messages == messages[rows, -1 - np.maximum(same[:, ::-1].argmax(axis=1) - 1, 0)][:, None])
+    voice = (around["speaker"] == facts["speaker"][:, None]) & ((around["traits"] ^ facts["traits"][:, None]) & Trait.REPLY == 0)
+    parts = {"message before": before, "speaker's last": earlier & voice}
+    signals = _words(found, parts)
+    if found.meaning:
+        parts |= {"question before": before & (around["traits"] & Trait.QUESTION > 0), "message after": after}
+        signals |= _meaning(found, found.meaning, parts | {"sentence before": same & (sides == -1)})
+    signals |= _standing(found, facts) | _dates(found, facts)
     if (note := facts["traits"] & Trait.NOTE > 0).any():
         # A note answers no message that happens to lie beside it. Its own match stands in for its surroundings.
         own = {"words": signals["Keywords: share"], "meaning": signals.get("Meaning: bears on it", 0)}
         for name in [name for name in signals if name.startswith("Neighbours")]:
-            around = own[name.split()[1]] if name.endswith(("around", "session")) else 0
-            signals[name] = np.where(note, around, signals[name])
+            stands_in = own[name.split()[1]] if name.endswith(("around", "session", "last")) else 0
+            signals[name] = np.where(note, stands_in, signals[name])
     return signals
 
 
+def refine(found: Candidates, signals: Signals) -> Signals:
+    keywords = found.keywords
+    return signals | {SPELLING: np.maximum(found.held[found.own], keywords.nearly(found.terms)) @ keywords.share}
+
+
 def _words(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
-    keywords, facts = found.keywords, found.facts
-    own, around = found.held[found.own], found.held[found.window.T]
-    covered = {name: (around * part.T[..., None]).max(axis=0) for name, part in parts.items()}
-    earlier = found.earlier_keywords
+    keywords, facts, earlier = found.keywords, found.facts, found.earlier_keywords
+    own, around = found.held[found.own], found.held[found.window]
+    masks = np.stack([found.same, *parts.values(), found.window > 0], axis=1, dtype=np.float32)
+    in_message, *beside, anywhere = (np.minimum(masks @ around, 1) @ keywords.share).T
+    share = own @ keywords.share
     return {
-        "Keywords: BM25": np.log1p(own @ keywords.rarity / (0.7 + facts["length"] / 25)) / 2,
-        "Keywords: share": own @ keywords.share,
-        "Keywords: the only exact match": (own @ keywords.share > 0.999) * keywords.uniqueness,
-        "Keywords: a code": (own * keywords.share * keywords.codes).sum(axis=1),
-        "Keywords: share, allowing for spelling": np.maximum(own, keywords.nearly(found.terms)) @ keywords.share,
-        "Keywords: share in its message": covered.pop("message") @ keywords.share,
-        **{f"Neighbours: words of the {name}": each @ keywords.share for name, each in covered.items()},
-        "Neighbours: words all around": around.max(axis=0) @ keywords.share,
+        "Keywords: share": share,
+        SPELLING: share,
+        "Keywords: the rarest": (own * keywords.rarity).max(axis=1, initial=0) / 5,
+        "Keywords: the only exact match": (share > 0.999) * keywords.uniqueness,
+        "Keywords: a code": own @ (keywords.share * keywords.codes),
+        "Keywords: share in its message": in_message,
+        **{f"Neighbours: words of the {name}": each for name, each in zip(parts, beside, strict=True)},
+        "Neighbours: words all around": anywhere,
         "Neighbours: words of the session": keywords.in_sessions(facts["session"]),
-        "Follow-up: words": np.log1p(earlier.held(found.ids[found.own]) @ earlier.rarity) / 2
-        if earlier
-        else 0 * facts["at"],
+        "Follow-up: words": np.log1p(earlier.held(found.ids[found.own]) @ earlier.rarity) / 2 if earlier else 0 * share,
     }
 
 
-def _meaning(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
-    if found.meaning is None or found.vectors is None:
-        return {}
-    cosines = found.vectors @ found.meaning.vectors.T * 3
+def _meaning(found: Candidates, meaning: Meaning, parts: dict[str, np.ndarray]) -> Signals:
+    cosines = meaning.cosines(found.vectors) * 3
     # A passage that has not been embedded yet gets the cosine that its keywords make likely.
-    waiting = ~cosines.any(axis=1)
+    waiting = cosines[:, 0] == 0
     cosines[waiting] = 1.8 * np.sqrt(found.held[waiting] @ found.keywords.share)[:, None]
     alike, bearing, leaning = cosines[found.own].T
-    around = cosines[:, :2].mean(axis=1)[found.window]
-    best = {name: np.maximum(around * part, 0).max(axis=1) for name, part in parts.items()}
-    whole = (parts["message"][:, None].astype(np.float32) @ found.vectors[found.window])[:, 0]
+    both = (cosines[:, 0] + cosines[:, 1]) / 2
+    around, sentences = both[found.window.T], found.same.sum(axis=1)
+    best, *beside = (np.maximum(around * part.T, 0).max(axis=0) for part in (found.same, *parts.values()))
+    sessions = distinct(found.facts["session"]).searchsorted(found.facts["session"])
+    in_session = np.zeros(len(sessions), np.float32)
+    np.maximum.at(in_session, sessions, both[found.own])
     return {
-        "Meaning: of its whole message": (around * parts["message"]).sum(axis=1)
-        / np.maximum(np.sqrt(np.vecdot(whole, whole)), 1),
+        "Meaning: of its whole message": (around * found.same.T).sum(axis=0) / np.sqrt(sentences * (1 + ALIKE * (sentences - 1))),
         "Meaning: alike": alike,
         "Meaning: bears on it": bearing,
-        "Meaning: best in its message": best.pop("message"),
-        **{f"Neighbours: meaning of the {name}": each for name, each in best.items()},
-        "Neighbours: meaning all around": around.sum(axis=1) / np.maximum((found.window > 0).sum(axis=1), 3),
-        "Follow-up: meaning": leaning * (found.query.earlier_vector is not None),
+        "Meaning: bears on it, and lasts": np.maximum(bearing, 0) * labels.chance(found.facts, Label.LASTING),
+        "Meaning: best in its message": best,
+        **{f"Neighbours: meaning of the {name}": each for name, each in zip(parts, beside, strict=True)},
+        "Neighbours: meaning all around": around.sum(axis=0) / np.maximum((found.window > 0).sum(axis=1), 3),
+        "Neighbours: meaning of the session": in_session[sessions],
+        "Follow-up: meaning": leaning * (found.query.earlier_reading is not None),
     }
 
 
@@ -78,9 +93,12 @@ def _standing(found: Candidates, facts: np.ndarray) -> Signals:
     """Who said it, and what kind of sentence it is, whatever is asked."""
     query, reply = found.query, facts["traits"] & Trait.REPLY > 0
     named = query.names_speaker_of(facts)
+    theirs = (found.asker.wrote(facts) | (facts["traits"] & Trait.NOTE > 0)) & (not query.named)
     return {
         "Speaker: named": named,
-        "Speaker: the asker": (found.asker.wrote(facts) | (facts["traits"] & Trait.NOTE > 0)) & (not query.named),
+        "Speaker: named first": facts["speaker"] == (query.named[0] if query.named else -1),
+        "Speaker: the asker": theirs,
+        "Speaker: the asker, about themselves": theirs & query.about_self,
         "Speaker: the agent": reply & ~named,
         "Statement: lasting": labels.chance(facts, Label.LASTING),
         "Statement: a constraint": labels.has(facts, Label.CONSTRAINT),
@@ -90,6 +108,7 @@ def _standing(found: Candidates, facts: np.ndarray) -> Signals:
         "Wording: pasted or invented": found.foreign,
         "Wording: says nothing": labels.has(facts, Label.SMALL_TALK | Label.DOES_NOT_KNOW | Label.ASKS_PAST),
         "Wording: length": np.log1p(np.minimum(facts["length"], 14)) - 2,
+        "Wording: length of its message": np.log1p((found.around["length"] * found.same).sum(axis=1)) - 2,
         "Wording: a name or number": facts["traits"] & (Trait.NUMBER | Trait.NAME) > 0,
     }
 

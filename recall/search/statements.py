@@ -8,11 +8,10 @@ import numpy as np
 from recall.search import changes, fitted, labels
 from recall.search.backends import Reader
 from recall.search.classifier import unit
-from recall.search.labels import Label
+from recall.search.labels import STANDING, Label
 from recall.search.query import Asker
 from recall.store.passages import Trait
 
-STANDING = Label.INSTRUCTION | Label.CONSTRAINT | Label.NAME
 CHANGES = 40  # So many of the newest changes are checked against the statements.
 FRAME = 6  # How many sentences back a message is read for a sign that what follows is pasted or invented.
 WITHDRAWN = 0.12  # A withdrawal takes back something, so the likeliest line needs little proof.

@@ -36,6 +36,12 @@ class Wants:
     def nothing(self) -> float:
         return self.chat + self.general
 
+    def alone(self) -> "Wants":
+        """With no exchange before it, a message can hardly lean on one, so its other readings gain."""
+        chances = vars(self) | {"leaning": self.leaning / 5}
+        total = sum(chances.values())
+        return Wants(**{name: chance / total for name, chance in chances.items()})
+
 
 def of(text: str, vector: np.ndarray | None) -> Wants:
     chances = classifier.MESSAGES.chances([classifier.grams(text)], None if vector is None else vector[None])

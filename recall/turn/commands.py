@@ -149,4 +149,6 @@ def _status(caller: Caller, *, person_paused: bool = False, paused: bool = False
         return f"Memory is not recalled in this session. {gate.cause(reason, caller.chat)}.{storing}"
     if caller.verdict.shadow:
         return "Memory is on for this session, in shadow: messages are stored, but nothing is recalled."
+    if caller.verdict.paths == ("trigger",):
+        return "Memory is limited in this session: messages are stored, but only an operator's notes are recalled."
     return "Memory is on for this session."

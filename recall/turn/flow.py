@@ -97,7 +97,7 @@ def _recall(question: Question, trace: Trace) -> list[Line]:
     room = policy.max_memories - len(trace.notes)
     if room and (policy.mode == "always" or (trace.intent and asks.found)):
         with trace.timed("deep"):
-            trace.deep = deep.recall(replace(question, ranking=ranking), ranking, room)
+            trace.deep = deep.recall(replace(question, ranking=ranking), room)
         # A model's NONE keeps the pointers away only where the default mode would have asked it too.
         trace.deep.declined &= asks.found and not trace.notes
     trace.outcome = _outcome(trace)

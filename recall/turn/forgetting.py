@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from recall.erasure.own import withhold
 from recall.models import MESSAGE_TYPES, Lane, Observation
-from recall.search import embedding, requests, search, wants
+from recall.search import embedding, matching, requests, search, wants
 from recall.search.query import Asker
 from recall.store import echoes
 from recall.store.caller import Caller
@@ -25,9 +25,11 @@ NOT_FOUND = (
     "memory. Say so. They can list and erase memories with /active-memory show."
 )
 
-CLEAR = 0.35  # The chance that a topic's best match is right.
-NEARLY = 0.85  # The share of its score that further matches need.
-RELATED = 0.2  # The least cosine between a topic and a sentence that has none of its words.
+CLEAR = 0.36  # How well a memory must match the topic.
+HINTED = 0.2  # The last message needs less.
+NEARLY = 0.85  # The share of the best match that further ones need.
+WORDS = 0.3  # What holding all of its words adds to a cosine.
+READ = 12  # So many of a search's hits are compared with the topic.
 RECENT = timedelta(hours=12)
 MOST = 30
 
@@ -65,13 +67,12 @@ def hear(caller: Caller, text: str, at: datetime) -> Request | None:
 
 def _request(caller: Caller, asking: requests.Asking, at: datetime) -> Request:
     theirs = own.everything(caller).filter(at__lte=at, trusted=False).exclude(type=MESSAGE_TYPES["assistant"])
-    if asking.holds_secret and asking.looks_back:
+    if asking.holds_secret:
         return Request(caller, [])
     last = _last(caller, theirs, at)
-    means_last = bool(last and asking.looks_back)
-    ids = _about(caller, asking.topic, theirs, at, by_words=means_last) if asking.topic else []
-    if last and last.pk not in ids and (means_last or (not ids and _related(asking.topic, last.content))):
-        ids += [last.pk, *_repeated_for(last, theirs)]
+    ids = [] if last and asking.looks_back else _about(caller, asking, theirs, at)
+    if last and not ids and (asking.looks_back or _match(asking, last.content) >= HINTED):
+        ids = [last.pk, *_repeated_for(last, theirs)]
     return Request(caller, ids, found=bool(ids))
 
 
@@ -96,25 +97,22 @@ def _repeated_for(question: Observation, theirs: QuerySet[Observation]) -> list[
     return [pk for pk in drawn if turn.reply_id in echoes.of([pk])]
 
 
-def _about(caller: Caller, topic: str, theirs: QuerySet[Observation], at: datetime, *, by_words: bool) -> list[int]:
-    """Their memories that clearly match a topic; `by_words`, only those that hold every word of it."""
-    asker, terms = Asker([caller.person]), repeats.terms(topic)
-    question = f"What is {topic}?" if topic.lower().startswith(("my ", "our ")) else topic  # The ranker knows these.
-    ranking = search(caller.reach, question, at=at, zone=caller.policy.zone, limit=MOST, asker=asker)
-    ours = set(theirs.filter(pk__in=[hit.observation.pk for hit in ranking.hits]).values_list("pk", flat=True))
-    hits = [(hit, terms & repeats.terms(hit.snippet)) for hit in ranking.hits]
-    if ranking.answered < CLEAR and not any(shared for _, shared in hits[:1]):
+def _about(caller: Caller, asking: requests.Asking, theirs: QuerySet[Observation], at: datetime) -> list[int]:
+    """Their memories that clearly match the topic, and all that hold every word of it."""
+    if not asking.topic:
         return []
-    best = max(hit.score for hit in ranking.hits)
-    close = (hit for hit, shared in hits if shared == terms or (hit.score >= NEARLY * best and not by_words))
-    return [hit.observation.pk for hit in close if hit.observation.pk in ours and _related(topic, hit.snippet)]
+    hits = search(caller.reach, asking.words, at=at, zone=caller.policy.zone, limit=MOST, asker=Asker([caller.person])).hits
+    ours = set(theirs.filter(pk__in=[hit.observation.pk for hit in hits]).values_list("pk", flat=True))
+    texts = {hit.observation.pk: hit.snippet for hit in hits if hit.observation.pk in ours}
+    matches = {pk: _match(asking, text) for pk, text in list(texts.items())[:READ]}
+    enough = max(CLEAR, NEARLY * max(matches.values(), default=0))
+    return [pk for pk, text in texts.items() if matches.get(pk, 0) >= enough or asking.topic <= repeats.terms(text)]
 
 
-def _related(topic: str, text: str) -> bool:
-    if not repeats.terms(topic).isdisjoint(repeats.terms(text)):
-        return True
-    if not embedding.understands(topic):
-        return False
-    vectors = embedding.embed([topic, *(text[start:stop] for start, stop in sentences.spans(text[:1000]))])
-    asked, *told = (echoes.direction(vector, embedding.model_code()) for vector in vectors)
-    return any(asked @ each >= RELATED for each in told)
+def _match(asking: requests.Asking, text: str) -> float:
+    """By the share of the topic's words that a text holds, and by the meaning of its nearest sentence."""
+    held = len(asking.topic & repeats.terms(text)) / len(asking.topic)
+    if not embedding.understands(asking.words):
+        return held * 2 * CLEAR
+    said = embedding.embed([text[start:stop] for start, stop in sentences.spans(text[:1000])])
+    return WORDS * held + float(matching.bearing(embedding.read(asking.words), said).max())

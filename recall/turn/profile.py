@@ -11,7 +11,7 @@ from recall.models import Lane, Observation
 from recall.search import rewind
 from recall.search import statements as lasting
 from recall.search.backends import Reader, backend
-from recall.search.labels import LASTING_KINDS, Label
+from recall.search.labels import LASTING_KINDS, STANDING, Label
 from recall.search.query import Asker
 from recall.search.results import Ranking
 from recall.search.statements import Said
@@ -25,6 +25,7 @@ from recall.turn.lines import Line
 
 MAX_CHARS = 700  # With its wrapper.
 NEEDED = 0.7  # A line whose label is unsure comes only when it bears on the message.
+BEARS, WEIGHT, SHORT = 1.0, 0.5, 0.0
 USUAL = 3  # About so many of a turn's hits are in its profile anyway.
 MOST_STANDING, MOST = 200, 500  # The newest so many statements are read for a turn, and for a list of them all.
 
@@ -82,29 +83,29 @@ def statements(scope: Scope, people: Collection[str] | None) -> list[Statement]:
 
 def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Past) -> list[Line]:
     """What must hold in every reply, the most needed first. The budget takes as many as fit."""
-    said = lasting.of(reader, asker, lasting.STANDING, MOST_STANDING)
-    need = {
-        place: _need(each) + ranking.bearing.get((each.observation, each.start), 0)
-        for place, each in enumerate(said)
-        if each.overtaken_by is None and _need(each)
-    }
-    need = {place: value for place, value in need.items() if value >= NEEDED}
+    said = lasting.of(reader, asker, STANDING, MOST_STANDING)
+    need = {}
+    for place, each in enumerate(said):
+        if each.overtaken_by is None and (always := _need(each)):
+            bearing = ranking.bearing.get((each.observation, each.start), 0)
+            if always >= NEEDED or bearing >= BEARS:
+                need[place] = always + WEIGHT * bearing - SHORT * (each.stop - each.start)
     # Where a later sentence may have withdrawn a line, the model gets both, and the later one first.
     for place, each in enumerate(said):
-        if doubted := [need[old] for old in each.doubts if old in need]:
+        if each.doubts and (doubted := [need[old] for old in each.doubts if old in need]):
             need[place] = max(doubted) + 0.01
     chosen = sorted(need, key=need.__getitem__, reverse=True)
     sizes = accumulate(min(said[place].stop - said[place].start, MAX_CHARS // 2) + 25 for place in chosen)
     chosen = chosen[: sum(size < 2 * MAX_CHARS for size in sizes)]
     return [
-        Line(Lane.PROFILE, sentences.opening(each.text, MAX_CHARS // 2), each.memory, each.start, min(need[place], 1))
+        Line(Lane.PROFILE, sentences.opening(each.text, MAX_CHARS // 2), each.memory, each.start, min(_need(said[place]), 1))
         for place, each in _loaded(scope, past, said, chosen).items()
     ]
 
 
 def _need(said: Said) -> float:
     """How much a statement belongs in a turn, whatever is asked. From `NEEDED` on, it is in every one."""
-    if said.pinned or not said.label & lasting.STANDING:
+    if said.pinned or not said.label & STANDING:
         return 9.0 * said.pinned
     return said.certainty + 0.25 * bool(said.label & (Label.CONSTRAINT | Label.NAME))
 

@@ -20,7 +20,7 @@ TOLD = ["I row on Tuesdays", "My boat is a red skiff", "We painted the boathouse
 
 @pytest.mark.parametrize("model", [GRANITE, LIGHT])
 def test_each_known_model_has_weights_of_its_own(model):
-    assert fitted.named(model).keys() == fitted.named(GRANITE).keys() >= {"rank", "sentences out", "bridge"}
+    assert fitted.named(model).keys() == fitted.named(GRANITE).keys() >= {"rank", "sentences out", "bridge out"}
 
 
 def test_raising_any_match_never_lowers_a_score_or_a_rank(api, settle):
@@ -36,8 +36,8 @@ def test_raising_any_match_never_lowers_a_score_or_a_rank(api, settle):
         found = candidates.gather(reader, asked, NOBODY, reader.sample(99), 20)
         measured = signals.measure(found)
         name = data.draw(st.sampled_from([name for name in measured if name.startswith(ranker.MATCHES)]))
-        one = data.draw(st.integers(0, len(found.terms) - 1))
-        better = measured | {name: measured[name] + np.eye(len(found.terms))[one] * data.draw(st.floats(0.01, 2))}
+        one = data.draw(st.integers(0, len(found.facts) - 1))
+        better = measured | {name: measured[name] + np.eye(len(found.facts))[one] * data.draw(st.floats(0.01, 2))}
         before, after = ranker.rank(found, measured).logits, ranker.rank(found, better).logits
         assert after[one] >= before[one] and (after > after[one]).sum() <= (before > before[one]).sum()
 

@@ -40,6 +40,10 @@ def readings(texts):
     return np.array(list(map(embedding.read, texts)))
 
 
+def centred(texts):
+    return unit(embedding.embed(texts) - fitted.meaning()["centre"])
+
+
 def fit_classifiers(model, unseen):
     """In place, so that the product uses them at once. No text in `unseen` is learned from."""
     wording, meaning = fitted.wording(), fitted.meaning()
@@ -55,12 +59,12 @@ def fit_classifiers(model, unseen):
         every = [each for each in every if readable(each[0])]
         vectors = inputs(readings([text for text, _ in every]), meaning)
         meaning.update(classifiers.by_meaning(classifier, every, vectors))
-    pairs = [(told, asked) for told, *requests in corpus.rows("bearings") for asked in requests if not unseen(told)]
-    told, asked = (unit(embedding.embed(texts) - meaning["centre"]) for texts in zip(*pairs, strict=True))
-    meaning["bridge"] = classifiers.bridge(asked, told)
+    wording["only asks"] = classifiers.only_asks(*examples.for_forgetting())
+    told, asked = zip(*(pair for pair in examples.for_bridge() if not unseen(pair[0]) and readable(pair[0])), strict=True)
+    others = sorted(filter(readable, examples.people_say()))
+    meaning.update(classifiers.bridge(inputs(readings(asked), meaning), centred(told), centred(others)))
     pairs = [row[1:] for row in corpus.rows("pairs") if row[0] == "replaces" and not unseen(row[1])]
-    earlier, later = (unit(embedding.embed(texts) - meaning["centre"]) for texts in zip(*pairs, strict=True))
-    meaning["change bridge"] = classifiers.bridge(earlier, later)
+    meaning["change bridge"] = classifiers.change_bridge(*map(centred, zip(*pairs, strict=True)))
 
 
 def fit(model, api):

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from recall.search.classifier import BUCKETS, grams, softmax
+from recall.search.classifier import BUCKETS, bucket, grams, softmax
+from recall.text import repeats
 from tests.training.optimise import Adam
 
-HIDDEN, BATCH = 192, 256
+HIDDEN, BRIDGE, BATCH = 320, 384, 256
 
 
 def allowed(classifier, examples):
@@ -59,8 +60,35 @@ def by_meaning(classifier, examples, inputs):
     return {f"{classifier.name} {name}": weights for name, weights in named.items()}
 
 
-def bridge(asked, told):
-    """A matrix that turns a request's centred vector towards the statements that bear on it."""
+def only_asks(requests, statements):
+    """The buckets of the terms that are far commoner in bare requests to forget than in what people tell."""
+    asked, told = (
+        np.bincount([bucket(term) for text in texts for term in repeats.terms(text)], minlength=BUCKETS)
+        for texts in (requests, statements)
+    )
+    return (asked >= 2) & (asked / len(requests) > 4 * told / len(statements))
+
+
+def bridge(asked, told, others):
+    """For `classifier.bridged`: each request is to pick its own statement from among the rest, and from `others`."""
+    random = np.random.default_rng(0)
+    first = random.standard_normal((asked.shape[1], BRIDGE), np.float32) / 2
+    second, batches = np.zeros((BRIDGE, told.shape[1]), np.float32), _batches(len(asked), 14, random)
+    adam = Adam([first, second], 3e-3, len(batches), decay=2.0)
+    for some in batches:
+        given = asked[some] * (random.random(asked[some].shape, np.float32) > 0.2) / np.float32(0.8)
+        offered, hidden = np.vstack([told[some], random.choice(others, BATCH)]), np.maximum(given @ first, 0)
+        turned = given[:, : told.shape[1]] + hidden @ second / 5
+        lengths = np.linalg.norm(turned, axis=1, keepdims=True)
+        turned /= lengths
+        slope = (softmax(12 * turned @ offered.T) - np.eye(len(some), len(offered), dtype=np.float32)) @ offered
+        slope = (slope - turned * np.vecdot(slope, turned)[:, None]) / lengths
+        adam.step([given.T @ (slope @ second.T * (hidden > 0)), hidden.T @ slope])
+    return {"bridge in": first, "bridge out": second / 5}
+
+
+def change_bridge(asked, told):
+    """A matrix that turns a statement's centred vector towards those that replace it."""
     random, size = np.random.default_rng(0), asked.shape[1]
     matrix, batches = np.zeros((size, size), np.float32), _batches(len(asked), 8, np.random.default_rng(0))
     adam = Adam([matrix], 2e-3, len(batches), decay=4.0)

@@ -28,6 +28,18 @@ def rows(folder, most=-1):
     return [[part.strip().replace("\\n", "\n") for part in line.split("|", most)] for line in lines(f"{folder}/*.txt")]
 
 
+def by_language(folder):
+    """The `label|text` lines of a folder, as a list for each language."""
+    found, language = {}, None
+    for path in sorted(DATA.glob(f"{folder}/*.txt")):
+        for line in path.read_text(encoding="utf-8").splitlines():
+            if line.startswith("["):
+                language = line
+            elif line and line[0] != "#":
+                found.setdefault(language, []).append([part.strip() for part in line.split("|", 1)])
+    return list(found.values())
+
+
 def intent(pattern):
     """Each message of these files, with whether it asks about the past."""
     return [(line[2:], line[0] == "+") for line in lines(pattern)]

@@ -1,9 +1,11 @@
 """What each classifier learns from: texts, each with the classes that it may belong to."""
 
+import random
 import re
 from functools import cache
 
-from recall.search import classifier
+from recall.search import classifier, query
+from recall.store import passages
 from recall.text import sentences
 from tests.training import corpus
 
@@ -38,8 +40,9 @@ def history_sentences():
 def for_messages():
     others = set(classifier.MESSAGES.classes) - PAST
     yield from ((text, {label}) for label, text in corpus.rows("messages", 1))
+    yield from ((request, {"forget_topic"}) for _, request in corpus.rows("secrets"))
     yield from ((text, PAST if past else others) for text, past in corpus.intent("intent/*.txt"))
-    for statement, *requests in corpus.rows("bearings"):
+    for statement, *requests in corpus.rows("bearings")[::3]:  # All of them would make every request seem personal.
         yield statement, {"telling", "personal"}
         yield from ((text, {"personal", "recall"}) for text in requests)
     for label, text in corpus.rows("sentences", 1):
@@ -53,8 +56,23 @@ def for_messages():
         yield from ((text, {"answer", "chat"}) for text in replies[::2])
 
 
+def _run_ons():
+    """People bury what lasts in a longer sentence. So each line is also joined to a lesser one of its language."""
+    chance, passing = random.Random(0), {"order", "question", "passing"}
+    for rows in corpus.by_language("sentences"):
+        rows = [row for row in rows if not corpus.held_out(row[1])]
+        lesser = {False: [text for label, text in rows if label in passing]}
+        lesser[True] = lesser[False] + [text for label, text in rows if label == "fact"]
+        for label, text in rows:
+            if label in LASTING | passing and (others := lesser[label in ("instruction", "constraint", "name")]):
+                first, second = chance.sample([text, chance.choice(others)], 2)
+                joined = first.rstrip(".?!。？") + chance.choice([", ", " "]) + second[0].lower() + second[1:]
+                yield joined, passing if label in passing else {label}
+
+
 def for_sentences():
     yield from ((text, {label}) for label, text in corpus.rows("sentences", 1))
+    yield from _run_ons()
     for label, text in corpus.rows("messages", 1):
         if label in PAST | {"chat", "general", "leaning", "forget_last", "unknown"}:
             yield text, FLEETING | ({"other"} if label == "unknown" else set())
@@ -92,6 +110,34 @@ def for_changes():
         if label in ("withdrawal", "order", "question", "chat", "passing"):
             yield text, {"change" if label == "withdrawal" else "same"}
     yield from ((text, {"change"}) for label, text in corpus.rows("messages", 1) if label == "correction")
+
+
+def _own_sentences(history):
+    texts = [message["text"] for message in history.messages if message["role"] == "user"]
+    return [text[start:stop] for text in texts for start, stop in sentences.spans(text)]
+
+
+def people_say():
+    return {text for history in _fitted_histories() for text in _own_sentences(history)}
+
+
+def for_forgetting():
+    """Requests that name no topic, and statements of every topic."""
+    told = [row[0] for row in corpus.rows("bearings") + corpus.rows("secrets")]
+    told += [text for label, text in corpus.rows("sentences", 1) if label in LASTING]
+    return [text for label, text in corpus.rows("messages", 1) if label == "forget_last"], told
+
+
+def for_bridge():
+    """Statements, each with a message that needs it. Those of the histories are more like life, and count twice."""
+    yield from ((told, asked) for told, *requests in corpus.rows("bearings") + corpus.rows("secrets") for asked in requests)
+    for history in _fitted_histories():
+        said, speakers = _own_sentences(history), {passages.speaker_code(each["speaker"] or "") for each in history.messages}
+        for question in history.questions:
+            if question["kind"] not in ("standing", "resume", "overview", "followup"):
+                asked = query.in_first_person(question["question"], list(query.names_in(question["question"], speakers - {0})))
+                for string in question.get("expect", ()):
+                    yield from [(text, asked) for text in said if string in text][:1] * 2
 
 
 OF = {classifier.MESSAGES: for_messages, classifier.SENTENCES: for_sentences, classifier.CHANGES: for_changes}

@@ -9,7 +9,7 @@ import numpy as np
 
 from policies.chats import Address
 from recall.models import Observation
-from recall.search import SAMPLE, candidates, changes, choosing, embedding, fitted, labels, query, ranker, signals
+from recall.search import SAMPLE, candidates, changes, choosing, embedding, fitted, labels, query, ranker, rivals, signals
 from recall.search.backends import FACTS, backend
 from recall.search.classifier import unit
 from recall.search.query import Asker
@@ -33,7 +33,8 @@ _ASKING = (
 # or several people who say the same of themselves. So these weights are kept from falling too low.
 LEAST = {
     "Date: within": 2.5,
-    "Speaker: the asker": 2.0,
+    "Speaker: the asker": 0.7,
+    "Speaker: the asker, about themselves": 1.3,
     "Keywords: share": 0.3,
     "Keywords: share, allowing for spelling": 0.8,
     "Keywords: the only exact match": 3.5,
@@ -41,6 +42,7 @@ LEAST = {
 }
 REFUSED = 0.82  # Most of those questions are near misses on purpose, so far more of the ordinary ones are refused.
 OWN_SHARE = 2.0
+CHANGED = 1.0  # Missing a change is worse than suspecting one, so each counts this much more.
 UNRANKED = ("standing", "resume", "overview", "forget")
 
 
@@ -60,11 +62,14 @@ class Case:
 
 
 def planted(history, bearings):
-    """The history with further statements let drop between its messages, and the requests that they bear on."""
+    """The history with further statements let drop in and between its messages, and the requests that they bear on."""
     chance, messages, questions = random.Random(history.name), list(history.messages), list(history.questions)
     for statement, *requests in bearings:
         place = chance.choice([place for place, each in enumerate(messages) if each["role"] == "user"])
-        messages.insert(place, messages[place] | {"text": statement})
+        if chance.random() < 0.5:
+            messages.insert(place, messages[place] | {"text": statement})
+        else:
+            messages[place] = messages[place] | {"text": f"{messages[place]['text']}\n{statement}"}
         asker = messages[place]["speaker"]
         questions += [{"kind": "planted", "question": text, "expect": [statement], "asker": asker} for text in requests]
     return corpus.History(history.name, messages, questions)
@@ -123,12 +128,12 @@ def cases(history, *, meaning):
         if question["kind"] == "planted" and asked.wants.past > 0.5:
             continue  # The history may well hold an answer of its own.
         if not meaning:
-            asked.vector = asked.earlier_vector = None
+            asked.reading = asked.earlier_reading = None
         if (found := candidates.gather(reader, asked, asker, sample, candidates.DEEP_BREADTH)) and meaning == bool(
             found.meaning
         ):
             said = [texts[pk][start:stop] for pk, start, stop in found.facts[["observation", "start", "stop"]].tolist()]
-            yield Case(question, found, signals.measure(found), said)
+            yield Case(question, found, signals.refine(found, signals.measure(found)), said)
 
 
 def _wanted(case, string):
@@ -177,14 +182,33 @@ def rank_weights(all_cases):
     return minimise(loss, np.zeros(len(bounds)), bounds).reshape(-1, len(names))
 
 
+def _logits(case, weights):
+    logits = np.array(list(case.signals.values()), np.float32).T @ (ranker.blend(case.found.query) @ weights)
+    return logits - choosing.demotions(case.found, choosing.cuts(case.found))
+
+
+def rival_weights(all_cases, weights):
+    """From each question's answer, or its outdated answer, beside every later candidate."""
+    rows, truth = [], []
+    for case in all_cases:
+        said, own, stale = rivals.as_sentences(case.found), ~case.replies, case.question.get("stale")
+        if not stale and case.question["kind"] not in ("direct", "when", "safety", "sideways", "followup", "code"):
+            continue
+        logits, old = _logits(case, weights), np.flatnonzero(case.holding(stale or case.question["expect"][0]) & own)[:1]
+        if len(old):
+            unasked = changes.overtaking(said.some(old), said)
+            later = (unasked[0] > 0) & (logits > logits[old] - 14)
+            rows.append(rivals.evidence(case.found, old, logits, case.signals, unasked)[0, later])
+            truth.append((case.holding(case.question["expect"][0]) & bool(stale))[later])
+    truth = np.concatenate(truth)
+    return logistic(np.concatenate(rows), truth, weights=1 + CHANGED * truth)
+
+
 def answer_weights(all_cases, weights):
     """The bias is set so that `REFUSED` of the questions about things never said come out below one half."""
     rows, truth, kinds = [], [], []
     for case in all_cases:
-        parts = np.array(list(case.signals.values()), np.float32).T * (ranker.blend(case.found.query) @ weights)
-        ranked = ranker.Ranked(parts.sum(axis=1), parts, list(case.signals))
-        ranked.logits -= choosing.demotions(case.found, choosing.cuts(case.found))
-        best = int((ranked.logits - 99 * np.array(list(map(bool, choosing.cuts(case.found))))).argmax())
+        best = int((_logits(case, weights) - 99 * np.array(list(map(bool, choosing.cuts(case.found))))).argmax())
         if case.question["kind"] not in ("decoy", "sideways", "safety", "planted"):
             rows.append(ranker.evidence(case.found, case.signals, best))
             truth.append(any(_wanted(case, string)[0][best] for string in case.question["expect"]))
@@ -213,7 +237,7 @@ def change_weights(all_cases, *, meaning):
         truth.append(np.zeros(len(crossed)))
         counts.append(np.full(len(crossed), 0.6))
     for case in all_cases:
-        said, own = choosing.as_sentences(case.found), ~case.replies
+        said, own = rivals.as_sentences(case.found), ~case.replies
         stale = case.question.get("stale")
         for string in [stale] if stale else case.question.get("expect", ())[:1]:
             for place in np.flatnonzero(case.holding(string) & own)[:1]:
@@ -243,4 +267,6 @@ def fit(histories, *, meaning):
     rank = rank_weights(found)
     for name, column in zip(found[0].signals, rank.T, strict=True):
         print(f"{name:50}", *(f"{weight:6.2f}" for weight in column))
-    return {"rank": rank, "answer": answer_weights(found, rank), "change": change_weights(found, meaning=meaning)}
+    change = change_weights(found, meaning=meaning)
+    (fitted.meaning() if meaning else fitted.wording())["change" if meaning else "keywords change"] = change
+    return {"rank": rank, "answer": answer_weights(found, rank), "change": change, "rival": rival_weights(found, rank)}

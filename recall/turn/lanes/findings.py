@@ -27,7 +27,7 @@ class Question:
     use_model: bool = True
     on_step: Callable[[Step], None] | None = None  # Hears each step of a sub-agent as it happens.
     started: float = field(default_factory=time.monotonic)  # The deadline counts from here.
-    ranking: Ranking | None = None  # The turn's own search, once it has run.
+    ranking: Ranking = field(default_factory=Ranking)  # The turn's own search, once it has run.
 
 
 @dataclass(frozen=True)

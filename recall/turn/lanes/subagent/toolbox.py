@@ -72,7 +72,7 @@ class Toolbox:
 
     def first_hits(self) -> str:
         """The turn's own search. The model reads every would-be pointer, since its NONE keeps them away."""
-        ranking = self.question.ranking or Ranking()
+        ranking = self.question.ranking
         return self._listed(ranking, max(HITS, self.question.policy.max_memories), query=None, ms=0.0)
 
     def run(self, call: llm.ToolCall) -> str:
