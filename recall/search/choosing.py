@@ -16,7 +16,8 @@ from recall.text import lexicon, words
 
 LEADERS = 3  # So many hits are shown with all that fits of their message.
 SHUFFLED = 10
-DOUBTS = 2  # The most later memories that are put before one for perhaps changing it.
+WORTH, PLACE = 0.06, 6
+DOUBTS = 3  # The most later memories that are put before one for perhaps changing it.
 LONG, SHORT = 400, 260  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.
 DEMOTION = 5.0
@@ -133,7 +134,7 @@ def cut_echoes(found: Candidates, choices: list[Choice]) -> None:
                     source.score = max(source.score, reply.score)
 
 
-def order(choices: list[Choice], overtaking: dict[tuple[int, int], float]) -> list[Choice]:
+def order(choices: list[Choice], overtaking: dict[tuple[int, int], float], threshold: float) -> list[Choice]:
     """Best first, but the later before the earlier and a person before their echo. `overtaking` goes by memory ids."""
     choices = sorted(choices, key=lambda each: -each.score)
     by_id = {each.memory.pk: each for each in choices}
@@ -148,8 +149,9 @@ def order(choices: list[Choice], overtaking: dict[tuple[int, int], float]) -> li
                 and old not in later
             ):
                 later[old] = new, chance
-            if not old.doubts and old in leaders[:2]:  # The likeliest change to a best answer is worth a last place.
-                new.score = max(new.score, leaders[-1].score * 1.01)
+            if len(old.doubts) < 2 and old in leaders[:2]:  # The likeliest changes to a best answer get a place.
+                worth = max(leaders[:PLACE][-1].score, threshold) if chance >= WORTH else leaders[-1].score
+                new.score = max(new.score, worth * 1.01)
             old.doubts += [new_id] * (len(old.doubts) < DOUBTS)
     placed: dict[Choice, None] = {}
 

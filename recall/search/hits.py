@@ -13,7 +13,7 @@ from recall.search.rewind import Load
 from recall.store.passages import TITLE_CHARS
 from recall.text import words
 
-THRESHOLD = 0.125  # A hit that scores less is not injected.
+THRESHOLD = 0.09  # A hit that scores less is not injected.
 RUNNERS_UP = 0.5  # But one far better hit must not silence those that reach this share of the second best.
 TITLE_WEIGHT = 5.0  # For a title that holds every keyword. Set by hand: the training data has no titles.
 CHECKED = 8  # So many leaders are checked for later changes.
@@ -44,13 +44,14 @@ def fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
     choosing.cut_echoes(found, choices)
     if best := next((each for each in choices if each.cut in (None, Cut.ECHO)), None):
         ranking.answered = ranker.answered(found, measured, best.number)
-    choices = choosing.order(choices, overtaking)
+    usable = sorted((each.score for each in choices if each.cut is None), reverse=True)
+    threshold = min([THRESHOLD, *(RUNNERS_UP * score for score in usable[1:2])])
+    threshold *= found.query.wants.list < 0.5  # A list takes all that there is room for.
+    choices = choosing.order(choices, overtaking, threshold)
     choices = choices[: np.cumsum([each.cut is None for each in choices]).searchsorted(limit) + 1]
 
     # The scores so far only compare the candidates. Where even the best is a poor answer, all of them say so.
     scale = 0.4 + 0.6 * ranking.answered
-    usable = sorted((each.score for each in choices if each.cut is None), reverse=True)
-    threshold = min([THRESHOLD, *(RUNNERS_UP * score for score in usable[1:2])])
     ranking.threshold = threshold * scale
     explained = ranked.explain([each.number for each in choices])
     for each, snippet, parts in zip(choices, choosing.snippets(found, choices, ranked.scores()), explained, strict=True):
@@ -97,7 +98,7 @@ def _overtaking(
     for row, later in np.argwhere(chances >= changes.POSSIBLE).tolist():
         pair = ids[checked[row]], ids[later]
         pairs[pair] = max(pairs.get(pair, 0), float(chances[row, later]))
-        if pairs[pair] >= changes.LIKELY or (row < 2 and later == chances[row].argmax()):
+        if pairs[pair] >= changes.LIKELY or (row < 2 and (chances[row] > chances[row, later]).sum() < 2):
             numbers.setdefault(ids[later], later)
     return pairs
 

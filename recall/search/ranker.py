@@ -91,4 +91,5 @@ def answered(found: Candidates, signals: Signals, best: int) -> float:
     holds_all = (
         signals["Keywords: share in its message"][best] > 0.99 and labels.chance(found.facts[best], Label.ASKING) < 0.5
     )
-    return max(float(chance(evidence(found, signals, best) @ weights + bias)), 0.6 if holds_all else 0)
+    least = holds_all * (1 if signals["Keywords: a code"][best] > 0.5 else 0.6)
+    return max(float(chance(evidence(found, signals, best) @ weights + bias)), float(least))

@@ -9,6 +9,7 @@ from recall.search.classifier import bucket
 from recall.text import repeats, sentences
 
 HINT, ASKED = 0.05, 0.65  # By wording alone, the chance that is worth an embedding; and the one that is acted on.
+BARE = 0.7  # From this chance of meaning the last message, it is taken to name no topic.
 TELLS = 0.7  # The chance from which a clause tells something new.
 _CLAUSES = 8  # Each takes an embedding.
 _LONGEST = 4000  # A longer message is read by its ends.
@@ -39,9 +40,13 @@ _THIS_BUT = re.compile(r"(?i)\b(?:this|das nicht|esto|ça|isso|это)(?::|,? (?
 _CLAUSE_END = re.compile(r"[,:;.!?]\s|[，、：。\n]|\s(?:but|[-–—])\s")
 
 
+class Topic(NamedTuple):
+    words: str
+    terms: frozenset[str]  # Less those that only ask.
+
+
 class Asking(NamedTuple):
-    words: str  # The part of the message that names what is to go.
-    topic: frozenset[str]  # Its terms, less those that only ask.
+    topics: list[Topic]  # What it names, by the clause that asks and then by all of it.
     looks_back: bool  # Whether it mainly means what was just said.
     holds_secret: bool  # As in "Don't keep this, but I am leaving".
 
@@ -53,15 +58,17 @@ def to_forget(text: str) -> Asking | None:
         if (plain or _chance(wants.of(words, None)) > HINT) and (plain or _chance(wants.read(words)) >= ASKED):
             # A reason beside the topic would lead astray. But the topic may also stand apart: "About Tom? Forget it."
             whole = ends[0] if len(text) <= sentences.LONGEST else words
-            clause = max(_clauses(words), key=_asks)
-            naming, chances = clause if _topic(clause) else whole, wants.read(whole)
-            looks_back = not _topic(naming) or chances.forget_last > chances.forget_topic
-            return Asking(naming, _topic(naming), looks_back, looks_back and _holds_secret(text))
+            chances = wants.read(whole)
+            naming = dict.fromkeys([max(_clauses(words), key=_asks), whole]) if chances.forget_last < BARE else ()
+            topics = [topic for topic in map(_topic, naming) if topic.terms]
+            looks_back = not topics or chances.forget_last > chances.forget_topic
+            return Asking(topics, looks_back, looks_back and _holds_secret(text))
     return None
 
 
-def _topic(text: str) -> frozenset[str]:
-    return frozenset(term for term in repeats.terms(text) if not fitted.wording()["only asks"][bucket(term)])
+def _topic(words: str) -> Topic:
+    asks = fitted.wording()["only asks"]
+    return Topic(words, frozenset(term for term in repeats.terms(words) if not asks[bucket(term)]))
 
 
 def _clauses(text: str) -> list[str]:

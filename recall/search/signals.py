@@ -53,7 +53,6 @@ def _words(found: Candidates, parts: dict[str, np.ndarray]) -> Signals:
     return {
         "Keywords: share": share,
         SPELLING: share,
-        "Keywords: the rarest": (own * keywords.rarity).max(axis=1, initial=0) / 5,
         "Keywords: the only exact match": (share > 0.999) * keywords.uniqueness,
         "Keywords: a code": own @ (keywords.share * keywords.codes),
         "Keywords: share in its message": in_message,
@@ -72,7 +71,7 @@ def _meaning(found: Candidates, meaning: Meaning, parts: dict[str, np.ndarray]) 
     alike, bearing, leaning = cosines[found.own].T
     both = (cosines[:, 0] + cosines[:, 1]) / 2
     around, sentences = both[found.window.T], found.same.sum(axis=1)
-    best, *beside = (np.maximum(around * part.T, 0).max(axis=0) for part in (found.same, *parts.values()))
+    beside = [np.maximum(around * part.T, 0).max(axis=0) for part in parts.values()]
     sessions = distinct(found.facts["session"]).searchsorted(found.facts["session"])
     in_session = np.zeros(len(sessions), np.float32)
     np.maximum.at(in_session, sessions, both[found.own])
@@ -81,7 +80,7 @@ def _meaning(found: Candidates, meaning: Meaning, parts: dict[str, np.ndarray]) 
         "Meaning: alike": alike,
         "Meaning: bears on it": bearing,
         "Meaning: bears on it, and lasts": np.maximum(bearing, 0) * labels.chance(found.facts, Label.LASTING),
-        "Meaning: best in its message": best,
+        "Meaning: bears on it, and stands": np.maximum(bearing, 0) * labels.has(found.facts, labels.STANDING),
         **{f"Neighbours: meaning of the {name}": each for name, each in zip(parts, beside, strict=True)},
         "Neighbours: meaning all around": around.sum(axis=0) / np.maximum((found.window > 0).sum(axis=1), 3),
         "Neighbours: meaning of the session": in_session[sessions],
@@ -92,7 +91,7 @@ def _meaning(found: Candidates, meaning: Meaning, parts: dict[str, np.ndarray]) 
 def _standing(found: Candidates, facts: np.ndarray) -> Signals:
     """Who said it, and what kind of sentence it is, whatever is asked."""
     query, reply = found.query, facts["traits"] & Trait.REPLY > 0
-    named = query.names_speaker_of(facts)
+    named, exact = query.names_speaker_of(facts), facts["traits"] & (Trait.NUMBER | Trait.NAME) > 0
     theirs = (found.asker.wrote(facts) | (facts["traits"] & Trait.NOTE > 0)) & (not query.named)
     return {
         "Speaker: named": named,
@@ -100,6 +99,7 @@ def _standing(found: Candidates, facts: np.ndarray) -> Signals:
         "Speaker: the asker": theirs,
         "Speaker: the asker, about themselves": theirs & query.about_self,
         "Speaker: the agent": reply & ~named,
+        "Speaker: the agent, with a name or number": reply & ~named & exact,
         "Statement: lasting": labels.chance(facts, Label.LASTING),
         "Statement: a constraint": labels.has(facts, Label.CONSTRAINT),
         "Statement: an instruction": labels.has(facts, Label.INSTRUCTION),
@@ -109,7 +109,7 @@ def _standing(found: Candidates, facts: np.ndarray) -> Signals:
         "Wording: says nothing": labels.has(facts, Label.SMALL_TALK | Label.DOES_NOT_KNOW | Label.ASKS_PAST),
         "Wording: length": np.log1p(np.minimum(facts["length"], 14)) - 2,
         "Wording: length of its message": np.log1p((found.around["length"] * found.same).sum(axis=1)) - 2,
-        "Wording: a name or number": facts["traits"] & (Trait.NUMBER | Trait.NAME) > 0,
+        "Wording: a name or number": exact,
     }
 
 

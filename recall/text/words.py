@@ -26,6 +26,7 @@ _ASCII_GAPS = bytes(code if chr(code).isalnum() else 32 for code in range(256)).
 _JOINED = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=[A-Za-z])(?=\d{3})")
 _COMPOUND = re.compile(r"(?<![A-Za-z\d])[A-Za-z\d]{0,40}?(?:[a-z]{2}[A-Z][a-z]|[A-Za-z]\d{3})[A-Za-z\d]{0,40}")
 MAX_WORD = 64
+SIGNED = ("cpp", "csharp")  # What stands for the names whose signs are part of them.
 
 
 class _Stems(dict[str, str]):

@@ -1,5 +1,6 @@
 """Spending a turn's room on what its lanes found."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from recall.models import Lane, Outcome
@@ -13,6 +14,7 @@ from recall.turn.trace import Trace
 
 STRONG = 4  # So many pointers go before the lines that the profile had no room for.
 OVERFLOW, SURE = 3, 0.8  # The most such lines, and how certain each must be.
+WEAK, SPARED = 0.2, 0.15  # Later pointers that score under this leave such a share of the room unused.
 _NOTICES = {Outcome.NO_INTENT: context.NO_INTENT_NOTE, Outcome.UNAVAILABLE: context.UNAVAILABLE_NOTE}
 
 
@@ -90,9 +92,10 @@ def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:
         pointers[STRONG:STRONG] = overflow[:OVERFLOW] if pointers else []
         for line in pointers[: not room.drawn]:
             room.add_shortened(_beyond_the_profile(line, room.lines), room.left)
-        for line in pointers:
+        for place, line in enumerate(pointers):
             if line.memory and line.memory.pk not in room.drawn:
-                room.add(_beyond_the_profile(line, room.lines))
+                spared = int(SPARED * policy.max_context_chars) * (place >= STRONG + OVERFLOW and line.score < WEAK)
+                room.add(_beyond_the_profile(line, room.lines), most=room.left - spared)
     return _in_order(room.lines, trace.ranking.hits if trace.ranking else [])
 
 
@@ -112,16 +115,14 @@ def _in_order(lines: list[Line], hits: list[Hit]) -> list[Line]:
     found = [line for line in lines if line.memory and line.lane in (Lane.DEEP, Lane.POINTER)]
     leading: dict[int, Line] = {}
 
-    def lead(line: Line, lane: str) -> None:
+    def lead(line: Line, lane: str, later: Collection[int | None]) -> None:
         assert line.memory
-        for later in _newest_first(
-            [each for each in found if each.memory and each.memory.pk in doubts.get(line.memory.pk, ())]
-        ):
-            lead(later, lane)
+        for each in _newest_first([each for each in found if each.memory and each.memory.pk in later]):
+            lead(each, lane, [each.overtaken_by])
         leading.setdefault(line.memory.pk, replace(line, lane=Lane(lane)))
 
     for line in [each for each in found if each.lane == Lane.DEEP] or found[:1]:
-        lead(line, line.lane)
+        lead(line, line.lane, doubts.get(line.memory.pk, ()) if line.memory else ())
     rest = [line for line in found if line.memory and line.memory.pk not in leading]
     standing = [line for line in lines if line.lane == Lane.PROFILE]
     others = [line for line in lines if line not in found and line not in standing]

@@ -70,8 +70,9 @@ def _request(caller: Caller, asking: requests.Asking, at: datetime) -> Request:
     if asking.holds_secret:
         return Request(caller, [])
     last = _last(caller, theirs, at)
-    ids = [] if last and asking.looks_back else _about(caller, asking, theirs, at)
-    if last and not ids and (asking.looks_back or _match(asking, last.content) >= HINTED):
+    found = (_about(caller, topic, theirs, at, by_words=bool(last and asking.looks_back)) for topic in asking.topics)
+    ids = next(filter(None, found), [])
+    if last and not ids and (asking.looks_back or _match(asking.topics[-1], last.content) >= HINTED):
         ids = [last.pk, *_repeated_for(last, theirs)]
     return Request(caller, ids, found=bool(ids))
 
@@ -97,22 +98,20 @@ def _repeated_for(question: Observation, theirs: QuerySet[Observation]) -> list[
     return [pk for pk in drawn if turn.reply_id in echoes.of([pk])]
 
 
-def _about(caller: Caller, asking: requests.Asking, theirs: QuerySet[Observation], at: datetime) -> list[int]:
-    """Their memories that clearly match the topic, and all that hold every word of it."""
-    if not asking.topic:
-        return []
-    hits = search(caller.reach, asking.words, at=at, zone=caller.policy.zone, limit=MOST, asker=Asker([caller.person])).hits
+def _about(caller: Caller, topic: requests.Topic, theirs: QuerySet[Observation], at: datetime, *, by_words: bool) -> list[int]:
+    """Their memories that hold every word of the topic and, unless `by_words`, those that clearly match it."""
+    hits = search(caller.reach, topic.words, at=at, zone=caller.policy.zone, limit=MOST, asker=Asker([caller.person])).hits
     ours = set(theirs.filter(pk__in=[hit.observation.pk for hit in hits]).values_list("pk", flat=True))
     texts = {hit.observation.pk: hit.snippet for hit in hits if hit.observation.pk in ours}
-    matches = {pk: _match(asking, text) for pk, text in list(texts.items())[:READ]}
+    matches = {pk: _match(topic, text) for pk, text in list(texts.items())[: 0 if by_words else READ]}
     enough = max(CLEAR, NEARLY * max(matches.values(), default=0))
-    return [pk for pk, text in texts.items() if matches.get(pk, 0) >= enough or asking.topic <= repeats.terms(text)]
+    return [pk for pk, text in texts.items() if matches.get(pk, 0) >= enough or topic.terms <= repeats.terms(text)]
 
 
-def _match(asking: requests.Asking, text: str) -> float:
+def _match(topic: requests.Topic, text: str) -> float:
     """By the share of the topic's words that a text holds, and by the meaning of its nearest sentence."""
-    held = len(asking.topic & repeats.terms(text)) / len(asking.topic)
-    if not embedding.understands(asking.words):
+    held = len(topic.terms & repeats.terms(text)) / len(topic.terms)
+    if not embedding.understands(topic.words):
         return held * 2 * CLEAR
     said = embedding.embed([text[start:stop] for start, stop in sentences.spans(text[:1000])])
-    return WORDS * held + float(matching.bearing(embedding.read(asking.words), said).max())
+    return WORDS * held + float(matching.bearing(embedding.read(topic.words), said).max())

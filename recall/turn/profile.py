@@ -25,7 +25,7 @@ from recall.turn.lines import Line
 
 MAX_CHARS = 700  # With its wrapper.
 NEEDED = 0.7  # A line whose label is unsure comes only when it bears on the message.
-BEARS, WEIGHT, SHORT = 1.0, 0.5, 0.0
+BEARS, WEIGHT, SHORT = 1.2, 1.0, 0.001
 USUAL = 3  # About so many of a turn's hits are in its profile anyway.
 MOST_STANDING, MOST = 200, 500  # The newest so many statements are read for a turn, and for a list of them all.
 

@@ -61,10 +61,10 @@ def fit_classifiers(model, unseen):
         meaning.update(classifiers.by_meaning(classifier, every, vectors))
     wording["only asks"] = classifiers.only_asks(*examples.for_forgetting())
     told, asked = zip(*(pair for pair in examples.for_bridge() if not unseen(pair[0]) and readable(pair[0])), strict=True)
-    others = sorted(filter(readable, examples.people_say()))
-    meaning.update(classifiers.bridge(inputs(readings(asked), meaning), centred(told), centred(others)))
-    pairs = [row[1:] for row in corpus.rows("pairs") if row[0] == "replaces" and not unseen(row[1])]
-    meaning["change bridge"] = classifiers.change_bridge(*map(centred, zip(*pairs, strict=True)))
+    others = centred(sorted(filter(readable, examples.people_say())))
+    meaning.update(classifiers.bridge(inputs(readings(asked), meaning), centred(told), others))
+    earlier, later = zip(*(pair for pair in examples.for_change_bridge() if not unseen(pair[0])), strict=True)
+    meaning["change bridge"] = classifiers.change_bridge(centred(earlier), centred(later), others)
 
 
 def fit(model, api):

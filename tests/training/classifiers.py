@@ -70,30 +70,36 @@ def only_asks(requests, statements):
 
 
 def bridge(asked, told, others):
-    """For `classifier.bridged`: each request is to pick its own statement from among the rest, and from `others`."""
+    """The weights of `classifier.bridged`."""
     random = np.random.default_rng(0)
     first = random.standard_normal((asked.shape[1], BRIDGE), np.float32) / 2
     second, batches = np.zeros((BRIDGE, told.shape[1]), np.float32), _batches(len(asked), 14, random)
     adam = Adam([first, second], 3e-3, len(batches), decay=2.0)
     for some in batches:
-        given = asked[some] * (random.random(asked[some].shape, np.float32) > 0.2) / np.float32(0.8)
-        offered, hidden = np.vstack([told[some], random.choice(others, BATCH)]), np.maximum(given @ first, 0)
-        turned = given[:, : told.shape[1]] + hidden @ second / 5
-        lengths = np.linalg.norm(turned, axis=1, keepdims=True)
-        turned /= lengths
-        slope = (softmax(12 * turned @ offered.T) - np.eye(len(some), len(offered), dtype=np.float32)) @ offered
-        slope = (slope - turned * np.vecdot(slope, turned)[:, None]) / lengths
+        hidden = np.maximum((given := _thinned(asked[some], random)) @ first, 0)
+        slope = _pull(given[:, : told.shape[1]] + hidden @ second / 5, told[some], others, random)
         adam.step([given.T @ (slope @ second.T * (hidden > 0)), hidden.T @ slope])
     return {"bridge in": first, "bridge out": second / 5}
 
 
-def change_bridge(asked, told):
-    """A matrix that turns a statement's centred vector towards those that replace it."""
-    random, size = np.random.default_rng(0), asked.shape[1]
-    matrix, batches = np.zeros((size, size), np.float32), _batches(len(asked), 8, np.random.default_rng(0))
-    adam = Adam([matrix], 2e-3, len(batches), decay=4.0)
+def change_bridge(earlier, later, others):
+    """A matrix that turns a statement's centred vector towards later ones on its subject."""
+    random, size = np.random.default_rng(0), earlier.shape[1]
+    matrix, batches = np.zeros((size, size), np.float32), _batches(len(earlier), 12, random)
+    adam = Adam([matrix], 2e-3, len(batches), decay=3.0)
     for some in batches:
-        given = asked[some] * (random.random(asked[some].shape, np.float32) > 0.1) / np.float32(0.9)
-        slope = softmax(14 * (given + given @ matrix) @ told[some].T) - np.eye(len(some), dtype=np.float32)
-        adam.step([given.T @ (slope @ told[some])])
+        given = _thinned(earlier[some], random)
+        adam.step([given.T @ _pull(given + given @ matrix, later[some], others, random)])
     return matrix + np.eye(size, dtype=np.float32)
+
+
+def _thinned(vectors, random):
+    return vectors * (random.random(vectors.shape, np.float32) > 0.2) / np.float32(0.8)
+
+
+def _pull(turned, wanted, others, random):
+    """The slope of the loss when each of `turned` is to pick its own row of `wanted`, beside some of `others`."""
+    offered, lengths = np.vstack([wanted, random.choice(others, BATCH)]), np.linalg.norm(turned, axis=1, keepdims=True)
+    turned = turned / lengths
+    slope = (softmax(12 * turned @ offered.T) - np.eye(len(turned), len(offered), dtype=np.float32)) @ offered
+    return (slope - turned * np.vecdot(slope, turned)[:, None]) / lengths

@@ -134,10 +134,19 @@ def for_bridge():
     for history in _fitted_histories():
         said, speakers = _own_sentences(history), {passages.speaker_code(each["speaker"] or "") for each in history.messages}
         for question in history.questions:
-            if question["kind"] not in ("standing", "resume", "overview", "followup"):
+            if question["kind"] not in ("resume", "overview", "followup"):
                 asked = query.in_first_person(question["question"], list(query.names_in(question["question"], speakers - {0})))
                 for string in question.get("expect", ()):
                     yield from [(text, asked) for text in said if string in text][:1] * 2
+
+
+def for_change_bridge():
+    yield from (row[1:] for row in corpus.rows("pairs") for _ in range(2 if row[0] == "replaces" else 1))
+    for history in _fitted_histories():
+        said = _own_sentences(history)
+        for question in (each for each in history.questions if each["stale"]):
+            pair = [next((text for text in said if each in text), None) for each in (question["stale"], *question["expect"][:1])]
+            yield from [pair] * 3 * all(pair)
 
 
 OF = {classifier.MESSAGES: for_messages, classifier.SENTENCES: for_sentences, classifier.CHANGES: for_changes}

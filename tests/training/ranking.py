@@ -41,9 +41,9 @@ LEAST = {
     "Keywords: a code": 4.0,
 }
 REFUSED = 0.82  # Most of those questions are near misses on purpose, so far more of the ordinary ones are refused.
-OWN_SHARE = 2.0
+OWN_SHARE = {0: 2.0, 2: 1.0}  # In a question about the past, holding its words must beat lying next to them.
 CHANGED = 1.0  # Missing a change is worse than suspecting one, so each counts this much more.
-UNRANKED = ("standing", "resume", "overview", "forget")
+UNRANKED = ("resume", "overview", "forget")
 
 
 @dataclass
@@ -175,8 +175,8 @@ def rank_weights(all_cases):
     bounds = [(LEAST.get(name, 0 if name.startswith(ranker.MATCHES) else None), None) for name in names] * blends.shape[
         1
     ]
-    for row in (0, 2):  # In a question about the past, holding its words must beat lying next to them.
-        bounds[row * len(names) + names.index("Keywords: share")] = (OWN_SHARE, None)
+    for row, least in OWN_SHARE.items():
+        bounds[row * len(names) + names.index("Keywords: share")] = (least, None)
     # A follow-up names so little that holding all of it means nothing.
     bounds[3 * len(names) + names.index("Keywords: the only exact match")] = (0, 0)
     return minimise(loss, np.zeros(len(bounds)), bounds).reshape(-1, len(names))
@@ -195,11 +195,12 @@ def rival_weights(all_cases, weights):
         if not stale and case.question["kind"] not in ("direct", "when", "safety", "sideways", "followup", "code"):
             continue
         logits, old = _logits(case, weights), np.flatnonzero(case.holding(stale or case.question["expect"][0]) & own)[:1]
-        if len(old):
-            unasked = changes.overtaking(said.some(old), said)
-            later = (unasked[0] > 0) & (logits > logits[old] - 14)
-            rows.append(rivals.evidence(case.found, old, logits, case.signals, unasked)[0, later])
-            truth.append((case.holding(case.question["expect"][0]) & bool(stale))[later])
+        # A lesser leader stands for what has nothing to do with the question.
+        checked = np.unique([*old, *np.argsort(-logits)[4:5]]).astype(int)
+        unasked = changes.overtaking(said.some(checked), said)
+        later = (unasked > 0) & (logits > logits.max() - 14)
+        rows.append(rivals.evidence(case.found, checked, logits, case.signals, unasked)[later])
+        truth.append((np.isin(checked, old)[:, None] & case.holding(case.question["expect"][0]) & bool(stale))[later])
     truth = np.concatenate(truth)
     return logistic(np.concatenate(rows), truth, weights=1 + CHANGED * truth)
 
@@ -209,7 +210,7 @@ def answer_weights(all_cases, weights):
     rows, truth, kinds = [], [], []
     for case in all_cases:
         best = int((_logits(case, weights) - 99 * np.array(list(map(bool, choosing.cuts(case.found))))).argmax())
-        if case.question["kind"] not in ("decoy", "sideways", "safety", "planted"):
+        if case.question["kind"] not in ("decoy", "sideways", "safety", "standing", "planted"):
             rows.append(ranker.evidence(case.found, case.signals, best))
             truth.append(any(_wanted(case, string)[0][best] for string in case.question["expect"]))
             kinds.append(case.question["kind"])
