@@ -55,7 +55,9 @@ class Candidates:
         self.same = self.around["observation"] == self.facts["observation"][:, None]  # Which are of its own message.
         self.in_history = places_in(np.array(sorted(self.asker.history), int), self.facts["observation"]) >= 0
         # The chance that each is pasted or invented, in a person's message.
-        self.foreign = labels.chance(self.facts, Label.FOREIGN) + FRAMED * labels.framed(self.facts, self.around[:, :REACH])
+        self.foreign = labels.chance(self.facts, Label.FOREIGN) + FRAMED * labels.framed(
+            self.facts, self.around[:, :REACH]
+        )
         self.foreign *= self.facts["traits"] & (Trait.REPLY | Trait.NOTE) == 0
 
 

@@ -54,7 +54,9 @@ def fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
     scale = 0.4 + 0.6 * ranking.answered
     ranking.threshold = threshold * scale
     explained = ranked.explain([each.number for each in choices])
-    for each, snippet, parts in zip(choices, choosing.snippets(found, choices, ranked.scores()), explained, strict=True):
+    for each, snippet, parts in zip(
+        choices, choosing.snippets(found, choices, ranked.scores()), explained, strict=True
+    ):
         parts |= {"Title": titles[each.number]} if titles[each.number] else {}
         cut = each.cut or (Cut.LOW_SCORE if each.score < threshold else None)
         ranking.hits.append(
@@ -74,7 +76,9 @@ def _finalists(found: Candidates, measured: signals.Signals, memories: int) -> n
     logits = ranker.rank(found, measured).logits - choosing.demotions(found)
     leaders = list(_leaders(found, logits, memories + SPARE))
     order = np.argsort(-logits)
-    changing = (labels.chance(facts, Label.CHANGING) > 0.2) | labels.has(facts, STANDING | Label.IDENTITY | Label.WITHDRAWAL | Label.CORRECTION)
+    changing = (labels.chance(facts, Label.CHANGING) > 0.2) | labels.has(
+        facts, STANDING | Label.IDENTITY | Label.WITHDRAWAL | Label.CORRECTION
+    )
     best = order[places_in(np.sort(leaders), facts["observation"][order]) >= 0]
     return distinct(np.concatenate([best, order[changing[order]][:CHANGES]]))
 

@@ -37,7 +37,9 @@ class Keywords:
         self.share = self.rarity / max(self.rarity.sum(), 1e-9)
         self.unseen = float(self.share @ (totals == 0))
         self.particular = np.array([term not in _COMMON for term in terms], bool)
-        self.codes = np.array([term in words.SIGNED or (len(term) > 2 and any(map(str.isdigit, term))) for term in terms], bool)
+        self.codes = np.array(
+            [term in words.SIGNED or (len(term) > 2 and any(map(str.isdigit, term))) for term in terms], bool
+        )
         # 1 if a single passage holds every keyword, leaving aside earlier askings of this question.
         exact = self._holds[:-1].all(axis=1) & ~labels.has(self.facts, Label.ASKS_PAST | Label.DOES_NOT_KNOW)
         self.uniqueness = 1 / max(int(exact.sum()), 1)

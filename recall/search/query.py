@@ -126,7 +126,7 @@ def in_first_person(text: str, named: list[str]) -> str:
     """As the first who is named would put it, speaking to the others."""
     if not named or not text.isascii():
         return text
-    forms = {name: ("you", "your") for name in named} | {named[0]: ("I", "my")}
+    forms = dict.fromkeys(named, ("you", "your")) | {named[0]: ("I", "my")}
     return re.sub(rf"\b({'|'.join(named)})\b('s)?", lambda name: forms[name[1]][bool(name[2])], text)
 
 

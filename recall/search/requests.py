@@ -9,7 +9,7 @@ from recall.search.classifier import bucket
 from recall.text import repeats, sentences
 
 HINT, ASKED = 0.05, 0.65  # By wording alone, the chance that is worth an embedding; and the one that is acted on.
-BARE = 0.7  # From this chance of meaning the last message, it is taken to name no topic.
+NAMES = 0.1  # From this chance on, it may name what is to go.
 TELLS = 0.7  # The chance from which a clause tells something new.
 _CLAUSES = 8  # Each takes an embedding.
 _LONGEST = 4000  # A longer message is read by its ends.
@@ -58,10 +58,10 @@ def to_forget(text: str) -> Asking | None:
         if (plain or _chance(wants.of(words, None)) > HINT) and (plain or _chance(wants.read(words)) >= ASKED):
             # A reason beside the topic would lead astray. But the topic may also stand apart: "About Tom? Forget it."
             whole = ends[0] if len(text) <= sentences.LONGEST else words
-            chances = wants.read(whole)
-            naming = dict.fromkeys([max(_clauses(words), key=_asks), whole]) if chances.forget_last < BARE else ()
-            topics = [topic for topic in map(_topic, naming) if topic.terms]
-            looks_back = not topics or chances.forget_last > chances.forget_topic
+            naming = dict.fromkeys([max(_clauses(words), key=_asks), words, whole])
+            named = {topic: wants.read(topic.words) for topic in map(_topic, naming) if topic.terms}
+            topics = [topic for topic, chances in named.items() if chances.forget_topic > NAMES]
+            looks_back = not topics or all(chances.forget_last > chances.forget_topic / 2 for chances in named.values())
             return Asking(topics, looks_back, looks_back and _holds_secret(text))
     return None
 

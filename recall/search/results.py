@@ -71,6 +71,8 @@ class Ranking:
 
     def keep_quiet_if_needless(self) -> None:
         """Cut every hit if the message plainly needs no memory. The better a memory fits, the plainer that must be."""
-        if self.wants and self.wants.nothing > NEEDLESS + (1 - NEEDLESS) * self.answered**2 * (self.wants.chat < 0.5):
+        if not self.wants or self.answered == 1:
+            return
+        if self.wants.nothing > NEEDLESS + (1 - NEEDLESS) * self.answered**2 * (self.wants.chat < 0.5):
             for hit in self.worthy:
                 hit.cut = Cut.QUIET

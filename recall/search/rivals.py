@@ -9,27 +9,25 @@ from recall.search.labels import Label
 from recall.search.signals import Signals
 from recall.store.passages import Trait
 
-UNRELATED, REWORDED, FLOOR, BEARS = 0.01, 0.02, 0.33, 0.3
+UNRELATED, REWORDED = 0.01, 0.02  # The least that the two sentences alone must suggest. See `_enough`.
 
 
 def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray, signals: Signals) -> np.ndarray:
     """For each of these candidates, the chance that each other one has."""
     said, facts = as_sentences(found), found.facts
-    unasked = changes.overtaking(said.some(checked), said)
+    unasked, announced = changes.overtaking(said.some(checked), said), labels.chance(facts, Label.CHANGING) > 0.2
     *weights, bias = ranker.weights_for(found, "rival")
     chances = chance(evidence(found, checked, logits, signals, unasked) @ weights + bias)
-    chances = np.minimum(chances, np.sqrt(unasked))  # No question makes sure what the two sentences hardly suggest.
-    chances = np.maximum(chances, np.minimum(unasked, changes.SURE) * FLOOR)  # Nor does it rule out what they do.
-    announced = labels.chance(facts, Label.CHANGING) > 0.2
+    # No question makes sure what the two sentences hardly suggest, nor rules out what they do.
+    chances = chances.clip(np.minimum(unasked, changes.SURE) * np.where(announced, 0.33, 0.15), np.sqrt(unasked))
     enough = np.where(announced, UNRELATED, _enough(found, checked))
-    chances = np.minimum(chances * (unasked > enough), np.where(enough > UNRELATED, 0.9 * changes.LIKELY, 1))
-    chances *= (unasked >= changes.LIKELY) | (_bearing(signals) > BEARS)
+    chances = np.where(enough > UNRELATED, np.minimum(chances, 0.9 * changes.LIKELY), chances) * (unasked > enough)
+    chances *= (unasked >= changes.SURE) | (_bearing(signals) > np.where(announced, 0.3, 0.5))
     # A correction that follows at once need have nothing to do with the question.
     next_door = (facts["session"][checked, None] == facts["session"]) & labels.has(facts, Label.CORRECTION)
     chances = np.maximum(chances, unasked * next_door)
     # A question about a day wants what was said then, and a list wants everything. A note was saved to stand.
-    firm = facts["traits"][checked, None] & Trait.NOTE > 0
-    firm |= bool(found.query.spans) or found.query.wants.list > 0.5
+    firm = (facts["traits"][checked, None] & Trait.NOTE > 0) | bool(found.query.spans) | (found.query.wants.list > 0.5)
     return chances * ((unasked >= changes.SURE) | ~firm)
 
 

@@ -23,7 +23,9 @@ def measure(found: Candidates) -> Signals:
     # The nearest other message on each side, and what the same speaker said before.
     before = earlier & (messages == messages[rows, np.maximum(same.argmax(axis=1) - 1, 0)][:, None])
     after = later & (messages == messages[rows, -1 - np.maximum(same[:, ::-1].argmax(axis=1) - 1, 0)][:, None])
-    voice = (around["speaker"] == facts["speaker"][:, None]) & ((around["traits"] ^ facts["traits"][:, None]) & Trait.REPLY == 0)
+    voice = (around["speaker"] == facts["speaker"][:, None]) & (
+        (around["traits"] ^ facts["traits"][:, None]) & Trait.REPLY == 0
+    )
     parts = {"message before": before, "speaker's last": earlier & voice}
     signals = _words(found, parts)
     if found.meaning:
@@ -76,7 +78,8 @@ def _meaning(found: Candidates, meaning: Meaning, parts: dict[str, np.ndarray]) 
     in_session = np.zeros(len(sessions), np.float32)
     np.maximum.at(in_session, sessions, both[found.own])
     return {
-        "Meaning: of its whole message": (around * found.same.T).sum(axis=0) / np.sqrt(sentences * (1 + ALIKE * (sentences - 1))),
+        "Meaning: of its whole message": (around * found.same.T).sum(axis=0)
+        / np.sqrt(sentences * (1 + ALIKE * (sentences - 1))),
         "Meaning: alike": alike,
         "Meaning: bears on it": bearing,
         "Meaning: bears on it, and lasts": np.maximum(bearing, 0) * labels.chance(found.facts, Label.LASTING),

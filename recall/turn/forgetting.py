@@ -26,6 +26,7 @@ NOT_FOUND = (
 )
 
 CLEAR = 0.36  # How well a memory must match the topic.
+ALONE, AHEAD = 0.26, 0.04  # Less will do for one that is so far ahead of all others.
 HINTED = 0.2  # The last message needs less.
 NEARLY = 0.85  # The share of the best match that further ones need.
 WORDS = 0.3  # What holding all of its words adds to a cosine.
@@ -70,9 +71,8 @@ def _request(caller: Caller, asking: requests.Asking, at: datetime) -> Request:
     if asking.holds_secret:
         return Request(caller, [])
     last = _last(caller, theirs, at)
-    found = (_about(caller, topic, theirs, at, by_words=bool(last and asking.looks_back)) for topic in asking.topics)
-    ids = next(filter(None, found), [])
-    if last and not ids and (asking.looks_back or _match(asking.topics[-1], last.content) >= HINTED):
+    ids = next(filter(None, (_about(caller, topic, theirs, at) for topic in asking.topics)), [])
+    if last and not ids and (asking.looks_back or any(_match(each, last.content) >= HINTED for each in asking.topics)):
         ids = [last.pk, *_repeated_for(last, theirs)]
     return Request(caller, ids, found=bool(ids))
 
@@ -98,13 +98,16 @@ def _repeated_for(question: Observation, theirs: QuerySet[Observation]) -> list[
     return [pk for pk in drawn if turn.reply_id in echoes.of([pk])]
 
 
-def _about(caller: Caller, topic: requests.Topic, theirs: QuerySet[Observation], at: datetime, *, by_words: bool) -> list[int]:
-    """Their memories that hold every word of the topic and, unless `by_words`, those that clearly match it."""
-    hits = search(caller.reach, topic.words, at=at, zone=caller.policy.zone, limit=MOST, asker=Asker([caller.person])).hits
+def _about(caller: Caller, topic: requests.Topic, theirs: QuerySet[Observation], at: datetime) -> list[int]:
+    """Their memories that hold every word of the topic, and those that clearly match it."""
+    hits = search(
+        caller.reach, topic.words, at=at, zone=caller.policy.zone, limit=MOST, asker=Asker([caller.person])
+    ).hits
     ours = set(theirs.filter(pk__in=[hit.observation.pk for hit in hits]).values_list("pk", flat=True))
     texts = {hit.observation.pk: hit.snippet for hit in hits if hit.observation.pk in ours}
-    matches = {pk: _match(topic, text) for pk, text in list(texts.items())[: 0 if by_words else READ]}
-    enough = max(CLEAR, NEARLY * max(matches.values(), default=0))
+    matches = {pk: _match(topic, text) for pk, text in list(texts.items())[:READ]}
+    *_, second, best = sorted([0, 0, *matches.values()])
+    enough = best if best >= max(ALONE, second + AHEAD) else max(CLEAR, NEARLY * best)
     return [pk for pk, text in texts.items() if matches.get(pk, 0) >= enough or topic.terms <= repeats.terms(text)]
 
 

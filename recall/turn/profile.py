@@ -98,7 +98,13 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
     sizes = accumulate(min(said[place].stop - said[place].start, MAX_CHARS // 2) + 25 for place in chosen)
     chosen = chosen[: sum(size < 2 * MAX_CHARS for size in sizes)]
     return [
-        Line(Lane.PROFILE, sentences.opening(each.text, MAX_CHARS // 2), each.memory, each.start, min(_need(said[place]), 1))
+        Line(
+            Lane.PROFILE,
+            sentences.opening(each.text, MAX_CHARS // 2),
+            each.memory,
+            each.start,
+            min(_need(said[place]), 1),
+        )
         for place, each in _loaded(scope, past, said, chosen).items()
     ]
 

@@ -60,7 +60,9 @@ def fit_classifiers(model, unseen):
         vectors = inputs(readings([text for text, _ in every]), meaning)
         meaning.update(classifiers.by_meaning(classifier, every, vectors))
     wording["only asks"] = classifiers.only_asks(*examples.for_forgetting())
-    told, asked = zip(*(pair for pair in examples.for_bridge() if not unseen(pair[0]) and readable(pair[0])), strict=True)
+    told, asked = zip(
+        *(pair for pair in examples.for_bridge() if not unseen(pair[0]) and readable(pair[0])), strict=True
+    )
     others = centred(sorted(filter(readable, examples.people_say())))
     meaning.update(classifiers.bridge(inputs(readings(asked), meaning), centred(told), others))
     earlier, later = zip(*(pair for pair in examples.for_change_bridge() if not unseen(pair[0])), strict=True)

@@ -130,12 +130,19 @@ def for_forgetting():
 
 def for_bridge():
     """Statements, each with a message that needs it. Those of the histories are more like life, and count twice."""
-    yield from ((told, asked) for told, *requests in corpus.rows("bearings") + corpus.rows("secrets") for asked in requests)
+    yield from (
+        (told, asked) for told, *requests in corpus.rows("bearings") + corpus.rows("secrets") for asked in requests
+    )
     for history in _fitted_histories():
-        said, speakers = _own_sentences(history), {passages.speaker_code(each["speaker"] or "") for each in history.messages}
+        said, speakers = (
+            _own_sentences(history),
+            {passages.speaker_code(each["speaker"] or "") for each in history.messages},
+        )
         for question in history.questions:
             if question["kind"] not in ("resume", "overview", "followup"):
-                asked = query.in_first_person(question["question"], list(query.names_in(question["question"], speakers - {0})))
+                asked = query.in_first_person(
+                    question["question"], list(query.names_in(question["question"], speakers - {0}))
+                )
                 for string in question.get("expect", ()):
                     yield from [(text, asked) for text in said if string in text][:1] * 2
 
@@ -145,7 +152,10 @@ def for_change_bridge():
     for history in _fitted_histories():
         said = _own_sentences(history)
         for question in (each for each in history.questions if each["stale"]):
-            pair = [next((text for text in said if each in text), None) for each in (question["stale"], *question["expect"][:1])]
+            pair = [
+                next((text for text in said if each in text), None)
+                for each in (question["stale"], *question["expect"][:1])
+            ]
             yield from [pair] * 3 * all(pair)
 
 

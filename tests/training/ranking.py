@@ -9,7 +9,19 @@ import numpy as np
 
 from policies.chats import Address
 from recall.models import Observation
-from recall.search import SAMPLE, candidates, changes, choosing, embedding, fitted, labels, query, ranker, rivals, signals
+from recall.search import (
+    SAMPLE,
+    candidates,
+    changes,
+    choosing,
+    embedding,
+    fitted,
+    labels,
+    query,
+    ranker,
+    rivals,
+    signals,
+)
 from recall.search.backends import FACTS, backend
 from recall.search.classifier import unit
 from recall.search.query import Asker
@@ -194,7 +206,10 @@ def rival_weights(all_cases, weights):
         said, own, stale = rivals.as_sentences(case.found), ~case.replies, case.question.get("stale")
         if not stale and case.question["kind"] not in ("direct", "when", "safety", "sideways", "followup", "code"):
             continue
-        logits, old = _logits(case, weights), np.flatnonzero(case.holding(stale or case.question["expect"][0]) & own)[:1]
+        logits, old = (
+            _logits(case, weights),
+            np.flatnonzero(case.holding(stale or case.question["expect"][0]) & own)[:1],
+        )
         # A lesser leader stands for what has nothing to do with the question.
         checked = np.unique([*old, *np.argsort(-logits)[4:5]]).astype(int)
         unasked = changes.overtaking(said.some(checked), said)
