@@ -15,8 +15,8 @@ from recall.store.passages import Trait
 
 DAY = 86_400
 REACH = 5  # How many passages on each side are read.
-FRAMED = 0.55
-BREADTH, DEEP_BREADTH = 20, 32  # Candidates taken from each source.
+FRAMED = 0.55  # What a lead-in such as "Fix this email:" adds. People often paste what is true of them.
+BREADTH, DEEP_BREADTH = 20, 28  # Candidates taken from each source.
 
 
 @dataclass
@@ -114,6 +114,6 @@ def _meaning(reader: Reader, query: Query, sample: np.ndarray) -> Meaning | None
         return None
     vectors = reader.vectors(sample)
     lengths = np.sqrt(np.vecdot(vectors, vectors))
-    embedded = np.count_nonzero(lengths)
+    embedded = int(np.count_nonzero(lengths))
     # While most of the scope still waits to be embedded, keywords alone rank better.
     return Meaning(query, 1 / (lengths + 1e-6) @ vectors, embedded) if 2 * embedded >= len(sample) else None

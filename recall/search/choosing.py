@@ -15,8 +15,8 @@ from recall.store.passages import Trait
 from recall.text import lexicon, words
 
 LEADERS = 3  # So many hits are shown with all that fits of their message.
-SHUFFLED = 10
-WORTH, PLACE = 0.06, 6
+SHUFFLED = 10  # Among so many hits, a likely change is put before what it changes.
+WORTH, PLACE = 0.06, 6  # From this chance on, a change to a best answer scores as the hit in that place does.
 DOUBTS = 3  # The most later memories that are put before one for perhaps changing it.
 LONG, SHORT = 400, 260  # The most characters of one of those, and of a further hit.
 CLOSE = 0.45  # A sentence beside a further hit comes along if it scores this share of it, or is a statement.

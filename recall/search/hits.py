@@ -16,9 +16,9 @@ from recall.text import words
 THRESHOLD = 0.09  # A hit that scores less is not injected.
 RUNNERS_UP = 0.5  # But one far better hit must not silence those that reach this share of the second best.
 TITLE_WEIGHT = 5.0  # For a title that holds every keyword. Set by hand: the training data has no titles.
-CHECKED = 8  # So many leaders are checked for later changes.
+CHECKED = 6  # So many leaders are checked for later changes.
 CHANGES = 16  # So many further candidates are read as possible changes.
-SPARE = 6  # Further memories that are read, since some will turn out to be copies.
+SPARE = 4  # Further memories that are read, since some will turn out to be copies.
 
 
 def fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:

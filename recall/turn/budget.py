@@ -101,7 +101,11 @@ def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:
 
 def _beyond_the_profile(line: Line, others: list[Line]) -> Line:
     """A pointer without the sentence at either end that the profile already gives."""
-    for given in (each.text for each in others if each.memory == line.memory and each.text != line.text):
+    for given in (
+        each.text
+        for each in others
+        if each.lane == Lane.PROFILE and each.memory == line.memory and each.text != line.text
+    ):
         rest = line.text.removeprefix(given).lstrip()
         line = replace(
             line, text=rest.removesuffix(given).rstrip() or given, start=line.start + len(line.text) - len(rest)
@@ -125,7 +129,7 @@ def _in_order(lines: list[Line], hits: list[Hit]) -> list[Line]:
         lead(line, line.lane, doubts.get(line.memory.pk, ()) if line.memory else ())
     rest = [line for line in found if line.memory and line.memory.pk not in leading]
     standing = [line for line in lines if line.lane == Lane.PROFILE]
-    others = [line for line in lines if line not in found and line not in standing]
+    others = [line for line in lines if line.lane not in (Lane.DEEP, Lane.POINTER, Lane.PROFILE)]
     return [*others, *leading.values(), *_newest_first(rest), *_newest_first(standing)]
 
 

@@ -24,8 +24,8 @@ from recall.text import sentences
 from recall.turn.lines import Line
 
 MAX_CHARS = 700  # With its wrapper.
-NEEDED = 0.7  # A line whose label is unsure comes only when it bears on the message.
-BEARS, WEIGHT, SHORT = 1.2, 1.0, 0.001
+NEEDED, BEARS = 0.7, 1.2  # A line whose label is unsure comes only when it bears on the message.
+LENGTH = 0.001  # What each of its characters costs a line in the order.
 USUAL = 3  # About so many of a turn's hits are in its profile anyway.
 MOST_STANDING, MOST = 200, 500  # The newest so many statements are read for a turn, and for a list of them all.
 
@@ -89,14 +89,14 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
         if each.overtaken_by is None and (always := _need(each)):
             bearing = ranking.bearing.get((each.observation, each.start), 0)
             if always >= NEEDED or bearing >= BEARS:
-                need[place] = always + WEIGHT * bearing - SHORT * (each.stop - each.start)
+                need[place] = always + bearing - LENGTH * (each.stop - each.start)
     # Where a later sentence may have withdrawn a line, the model gets both, and the later one first.
     for place, each in enumerate(said):
         if each.doubts and (doubted := [need[old] for old in each.doubts if old in need]):
             need[place] = max(doubted) + 0.01
     chosen = sorted(need, key=need.__getitem__, reverse=True)
     sizes = accumulate(min(said[place].stop - said[place].start, MAX_CHARS // 2) + 25 for place in chosen)
-    chosen = chosen[: sum(size < 2 * MAX_CHARS for size in sizes)]
+    chosen = chosen[: sum(size < 1.75 * MAX_CHARS for size in sizes)]
     return [
         Line(
             Lane.PROFILE,

@@ -72,6 +72,7 @@ def fit_classifiers(model, unseen):
 def fit(model, api):
     settings.EMBEDDING_MODEL = model
     embedding.load()
+    fitted.meaning().clear()
     bearings = iter(sorted(corpus.rows("bearings"), key=lambda row: corpus.digest(row[0])))
     histories = [
         ranking.planted(
