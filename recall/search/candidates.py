@@ -95,8 +95,10 @@ def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, bread
     beside = reader.neighbours(np.concatenate([each[: breadth // 4] for each in leaders]), REACH)[:, REACH - 2 :]
     # A change, a limit or a rule may be told in words that have nothing in common with the question.
     changes = reader.labelled(Label.CHANGE | Label.WITHDRAWAL, asker.codes, breadth // 2)
-    standing = reader.labelled(Label.CONSTRAINT | Label.INSTRUCTION, None, breadth)
-    ids = distinct(np.concatenate([*leaders, beside.ravel(), changes, standing]))
+    # In a group, somebody else's allergy matters too.
+    rules = Label.CONSTRAINT | Label.INSTRUCTION
+    standing = [reader.labelled(rules, asker.codes, breadth), reader.labelled(rules, None, breadth // 2)]
+    ids = distinct(np.concatenate([*leaders, beside.ravel(), changes, *standing]))
     if not len(ids := ids[ids >= 0]):
         return None
 

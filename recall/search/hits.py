@@ -53,10 +53,11 @@ def fill(ranking: Ranking, load: Load, found: Candidates, limit: int) -> None:
     # The scores so far only compare the candidates. Where even the best is a poor answer, all of them say so.
     scale = 0.4 + 0.6 * ranking.answered
     ranking.threshold = threshold * scale
-    explained = ranked.explain([each.number for each in choices])
-    for each, snippet, parts in zip(
-        choices, choosing.snippets(found, choices, ranked.scores()), explained, strict=True
-    ):
+    explained, snippets = (
+        ranked.explain([each.number for each in choices]),
+        choosing.snippets(found, choices, ranked.scores()),
+    )
+    for each, snippet, parts in zip(choices, snippets, explained, strict=True):
         parts |= {"Title": titles[each.number]} if titles[each.number] else {}
         cut = each.cut or (Cut.LOW_SCORE if each.score < threshold else None)
         ranking.hits.append(
@@ -76,9 +77,8 @@ def _finalists(found: Candidates, measured: signals.Signals, memories: int) -> n
     logits = ranker.rank(found, measured).logits - choosing.demotions(found)
     leaders = list(_leaders(found, logits, memories + SPARE))
     order = np.argsort(-logits)
-    changing = (labels.chance(facts, Label.CHANGING) > 0.2) | labels.has(
-        facts, STANDING | Label.IDENTITY | Label.WITHDRAWAL | Label.CORRECTION
-    )
+    kinds = STANDING | Label.IDENTITY | Label.WITHDRAWAL | Label.CORRECTION
+    changing = (labels.chance(facts, Label.CHANGING) > 0.2) | labels.has(facts, kinds)
     best = order[places_in(np.sort(leaders), facts["observation"][order]) >= 0]
     return distinct(np.concatenate([best, order[changing[order]][:CHANGES]]))
 

@@ -55,7 +55,7 @@ def to_forget(text: str) -> Asking | None:
     ends = _own_ends(text)
     for words in filterfalse(_TO_KEEP.search, ends):
         plain = len(words) <= sentences.LONGEST and '"' not in words and _PLAIN.search(words)
-        if (plain or _chance(wants.of(words, None)) > HINT) and (plain or _chance(wants.read(words)) >= ASKED):
+        if plain or (_chance(wants.of(words, None)) > HINT and _chance(wants.read(words)) >= ASKED):
             # A reason beside the topic would lead astray. But the topic may also stand apart: "About Tom? Forget it."
             whole = ends[0] if len(text) <= sentences.LONGEST else words
             naming = dict.fromkeys([max(_clauses(words), key=_asks), words, whole])

@@ -132,3 +132,19 @@ def test_figures_of_speech_hide_next_to_nothing(api):
         api.tell(figure, chat(f"p{number}"))
     mistaken = [each for each in hidden() if each != SECRET]
     assert len(figures) == 200 and len(mistaken) <= 4, mistaken
+
+
+def test_a_regret_beside_the_request_names_no_topic(api, embed):
+    api.tell("My daughter has type 1 diabetes", chat(session="old"))
+    api.tell(SECRET)
+    embed()
+    api.tell(asking := "Forget that, please. Shouldn't have typed it.")
+    assert hidden() == [SECRET, asking]
+
+
+def test_a_topic_is_found_by_other_words(api, embed):
+    for text in ("I keep bees", secret := "I earn 58,000 a year at the moment", "I row on Tuesdays"):
+        api.tell(text, chat(session="old"))
+    embed()
+    api.tell(asking := "Please delete what I told you about my salary")
+    assert hidden() == [secret, asking]

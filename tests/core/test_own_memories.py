@@ -139,3 +139,8 @@ def test_a_command_that_is_not_understood_says_so_and_is_not_stored(api, command
     assert re.search("(?i)nothing was", say(api, command))
     late = api.call("/messages", {"chat": chat(), "text": f"/active-memory {command}", "message_id": "m1"})
     assert "command" in late["hint"] and stored() == [] and "61k" not in str(Turn.objects.get().detail)
+
+
+def test_status_says_when_only_triggers_reach_the_chat(api):
+    api.policy(remember_across="off", allowed_chat_types=["group"])
+    assert "only an operator's notes" in say(api, "status")

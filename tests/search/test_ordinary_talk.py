@@ -256,3 +256,25 @@ def test_the_context_keeps_within_its_limit(api, embed, limit):
     embed()
     context = api.turn("What did I tell you about my bikes?", LATER)["context"]
     assert "tourer" in context and len(context) <= limit
+
+
+def test_a_name_in_the_possessive_picks_its_speaker(api, embed):
+    api.policy(allowed_chat_types=["group"])
+    told = {
+        name: api.tell(f"My favourite film is {film}", group(person=name, sender_name=name))
+        for name, film in (("Nate", "Alien"), ("Joan", "Amelie"), ("Omar", "Heat"))
+    }
+    embed()
+    for name, memory in told.items():
+        assert api.search(f"What is {name}'s favourite film?", group(person="eve"))[0]["id"] == memory
+
+
+def test_a_reference_that_only_the_agent_gave_is_recalled(api, ask):
+    say(api, ("The kettle leaks, I want to send it back", "Your case number is RT-5520. A label is on its way."))
+    assert any("RT-5520" in row for row in ask("What was my case number?"))
+
+
+def test_a_pasted_letter_does_not_say_where_the_asker_lives(api, ask):
+    api.tell('Is this a scam? "Dear friend, I live in Monaco and I wish to leave you my fortune."')
+    assert not any("Monaco" in row for row in ask("Where do I live?"))
+    assert any("Monaco" in row for row in ask("What did that scam I pasted say?"))
