@@ -12,6 +12,7 @@ from recall.turn.record import Record
 
 QUOTED = 3
 LIKELY = 0.55  # The score from which a line that answers nothing is still worth saying aloud.
+CLOSEST = 0.33  # The same after a question, where it is offered as a guess.
 NEARLY = 0.75  # The share of the best answer's score that a further one needs.
 NEW_FOR = timedelta(hours=12)
 _WITH_NOTHING = {
@@ -72,7 +73,8 @@ def _related(record: Record, lines: list[Line]) -> list[Line]:
     candidates = record.turn.detail.candidates
     if any(each.cut == Cut.QUIET for each in candidates):  # The message needs no memory.
         return []
-    likely = dict.fromkeys(each.id for each in candidates if each.score >= LIKELY)
+    least = CLOSEST if record.turn.outcome == Outcome.NONE else LIKELY
+    likely = dict.fromkeys(each.id for each in candidates if each.score >= least)
     return [line for pk in likely for line in lines if line.memory and line.memory.pk == pk][: QUOTED - 1]
 
 
