@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 # Each job does a little work and returns something true if there may be more. The number is its rest, in seconds.
 JOBS: list[tuple[Callable[[], object], float]] = [
-    (backlog.catch_up, 0.2),
+    (backlog.catch_up, 0.4),
     (databases.current().checkpoint, 2),
     (erasure.resume, 0.5),
     (retention.enforce, 2),

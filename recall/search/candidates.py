@@ -96,8 +96,8 @@ def gather(reader: Reader, query: Query, asker: Asker, sample: np.ndarray, bread
     # A change, a limit or a rule may be told in words that have nothing in common with the question.
     changes = reader.labelled(Label.CHANGE | Label.WITHDRAWAL, asker.codes, breadth // 2)
     # In a group, somebody else's allergy matters too.
-    rules = Label.CONSTRAINT | Label.INSTRUCTION
-    standing = [reader.labelled(rules, asker.codes, breadth), reader.labelled(rules, None, breadth // 2)]
+    whose = [asker.codes, None] if asker.people and meaning else [asker.codes]
+    standing = [reader.labelled(Label.CONSTRAINT | Label.INSTRUCTION, codes, breadth) for codes in whose]
     ids = distinct(np.concatenate([*leaders, beside.ravel(), changes, *standing]))
     if not len(ids := ids[ids >= 0]):
         return None

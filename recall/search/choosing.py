@@ -77,14 +77,16 @@ def demotions(found: Candidates, cuts: Sequence[Cut | None] = ()) -> np.ndarray:
 def _asked_for(found: Candidates) -> np.ndarray:
     """Which lie in a message that holds much of what the question names.
 
-    Somebody else's "I live in" is no answer to "Where do I live?", so a question about oneself needs two words.
+    Somebody else's "I live in" is no answer to "Where do I live?", so a question about oneself needs two of its words,
+    or one of the words that lead into it.
     """
     held = (found.held[found.window.T] * found.same.T[..., None]).max(axis=0)
     enough = held @ found.keywords.share > (0.25 if found.query.wants.past > 0.5 else 0.5)
     if not found.query.about_self:
         return enough
     own = found.same & (labels.chance(found.around, Label.FOREIGN) < 0.5)
-    leads_in = (found.held[found.window.T] * own.T[..., None]).any(axis=(0, 2)) & ~own[:, REACH]
+    own[:, REACH] = found.foreign < 0.5
+    leads_in = (found.held[found.window.T] * own.T[..., None]).any(axis=(0, 2))
     return enough & (leads_in | (held.sum(axis=1) >= 2))
 
 
@@ -183,7 +185,9 @@ def snippets(found: Candidates, choices: list[Choice], scores: np.ndarray) -> li
     around, foreign = found.around[numbers], labels.chance(found.around[numbers], Label.FOREIGN)
     # A line runs up to the first sentence that it must not hold.
     barred = ~found.same[numbers] | (around["traits"] & Trait.REMOVED > 0)
-    barred |= foreign > np.maximum(foreign[:, REACH, None], 0.6)
+    # Words such as "Is this a scam?" say nothing without what was pasted after them.
+    leads_in = _asked_for(found)[numbers] & (labels.chance(around[:, REACH], Label.LASTING) < 0.3)
+    barred |= (foreign > np.maximum(foreign[:, REACH, None], 0.6)) & ~leads_in[:, None]
     barred[:, REACH:], barred[:, REACH::-1] = barred[:, REACH:].cumsum(axis=1), barred[:, REACH::-1].cumsum(axis=1)
     worth = by_place[found.window[numbers]] / scores[numbers, None] + labels.chance(around, Label.LASTING) * 0.8
     texts, usable = [], 0

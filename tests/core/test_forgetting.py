@@ -148,3 +148,10 @@ def test_a_topic_is_found_by_other_words(api, embed):
     embed()
     api.tell(asking := "Please delete what I told you about my salary")
     assert hidden() == [secret, asking]
+
+
+@pytest.mark.parametrize("text", ["Count, please. My password is Tr0ub4dor", "Log in for me please, the PIN is 4471"])
+def test_telling_a_secret_asks_for_nothing_to_go(api, text):
+    api.tell(SECRET)
+    api.tell(text)
+    assert hidden() == []

@@ -40,7 +40,9 @@ def history_sentences():
 def for_messages():
     others = set(classifier.MESSAGES.classes) - PAST
     yield from ((text, {label}) for label, text in corpus.rows("messages", 1))
-    yield from ((request, {"forget_topic"}) for _, request in corpus.rows("secrets"))
+    for statement, request in corpus.rows("secrets"):
+        yield statement, {"telling", "personal", "general"}
+        yield request, {"forget_topic"}
     yield from ((text, PAST if past else others) for text, past in corpus.intent("intent/*.txt"))
     for statement, *requests in corpus.rows("bearings")[::3]:  # All of them would make every request seem personal.
         yield statement, {"telling", "personal"}
