@@ -10,7 +10,7 @@ from recall.search.classifier import chance, unit
 from recall.search.labels import Label
 from recall.store.passages import Trait
 
-SURE, LIKELY, POSSIBLE = 0.5, 0.18, 0.012
+SURE, LIKELY, POSSIBLE = 0.5, 0.18, 0.006
 
 
 class Sentences(NamedTuple):

@@ -8,7 +8,7 @@ from recall.search import fitted, wants
 from recall.search.classifier import bucket
 from recall.text import repeats, sentences
 
-HINT, ASKED = 0.05, 0.65  # By wording alone, the chance that is worth an embedding; and the one that is acted on.
+HINT, ASKED = 0.05, 0.55  # By wording alone, the chance that is worth an embedding; and the one that is acted on.
 NAMES = 0.1  # From this chance on, it may name what is to go.
 TELLS = 0.7  # The chance from which a clause tells something new.
 _CLAUSES = 8  # Each takes an embedding.
