@@ -12,7 +12,7 @@ from recall.store.passages import Trait
 Signals = dict[str, np.ndarray]
 
 SPELLING = "Keywords: share, allowing for spelling"
-ALIKE = 0.15  # The usual cosine between two sentences of one message.
+ALIKE = 0.15  # Two sentences of one message are taken to have this cosine.
 
 
 def measure(found: Candidates) -> Signals:
