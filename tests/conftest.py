@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from memoryconsole.access.roles import Role, assign
 from memoryconsole.models import ApiKey
 from recall.search import backlog, caches, embedding
+from recall.text import recent_secrets
 from tests.browser import Browser
 from tests.console import Api, Console
 from tests.program import Program
@@ -29,6 +30,7 @@ def pytest_report_header():
 @pytest.fixture(autouse=True)
 def _fresh_caches():
     caches.reset()
+    recent_secrets.forget()
 
 
 @pytest.fixture

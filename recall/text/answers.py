@@ -59,7 +59,7 @@ def _asked_for(question: str) -> re.Match[str] | None:
     if not _SECRET.search(ending := question[-ENDING:]):
         return None
     for sentence in (ending[start:stop] for start, stop in spans(ending)[-2:]):
-        if (name := _SECRET.search(sentence)) and not _ABOUT_SECRETS.search(sentence):
+        if (name := _SECRET.search(sentence)) and not (_ABOUT_SECRETS.search(sentence) or REDACTED in sentence):
             brief_question = sentence.endswith(("?", "？")) and len(sentence.split()) <= 3
             if brief_question or _REQUEST.search(sentence):
                 return name

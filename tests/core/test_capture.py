@@ -162,6 +162,31 @@ def test_secrets_are_redacted_from_messages_notes_and_records(api, template, sec
     assert secret not in kept and "[REDACTED]" in kept
 
 
+@pytest.mark.parametrize(
+    ("told", "secret"),
+    [
+        ("The wifi password is sunny meadow lane. Make a card for guests", "Sunny Meadow Lane"),
+        ("my password is marmalade", "marmalade"),
+        ("Draft a note to my boss. <private>I have lupus</private> and need Fridays off", "I have lupus"),
+        ("我的密码是lanhua。", "lanhua"),
+    ],
+)
+def test_a_secret_is_redacted_from_the_replies_that_repeat_it(api, told, secret):
+    api.turn(told, turn_id="t1")
+    api.reply(f"Noted: {secret}, as you said.", "t1")
+    api.turn("Say that once more, and mention the meadow", turn_id="t2")
+    api.reply(f"By the meadow, remember {secret}.", "t2")
+    replies = Observation.objects.filter(type="conversation").order_by("pk").values_list("content", flat=True)
+    assert list(replies) == ["Noted: [REDACTED], as you said.", "By the meadow, remember [REDACTED]."]
+
+
+def test_a_secret_of_one_conversation_takes_no_word_from_another(api):
+    api.turn("my password is marmalade", chat("ana"))
+    api.turn("What goes well on toast?", chat("tom"), turn_id="t1")
+    api.reply("Try marmalade.", "t1", chat("tom"))
+    assert Observation.objects.get(type="conversation").content == "Try marmalade."
+
+
 pieces = ["<private>", "</private>", "<memory_pointers>", "</memory_pointers>", "Context:\n", TIME, "password: ", "\0"]
 
 

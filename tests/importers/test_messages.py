@@ -139,6 +139,13 @@ def test_text_is_redacted(load, stored):
     assert stored() == ["My password is [REDACTED] [REDACTED]"]
 
 
+def test_a_secret_goes_from_the_replies_after_it_and_a_second_run_adds_nothing(load, stored):
+    said = ["What goes on toast?", "Marmalade.", "My password is marmalade", "I will keep marmalade in mind."]
+    lines = [line(text, role=("user", "assistant")[n % 2]) for n, text in enumerate(said)]
+    assert [load(lines).messages for _ in range(2)] == [4, 0]
+    assert stored() == [*said[:2], "My password is [REDACTED]", "I will keep [REDACTED] in mind."]
+
+
 def test_a_dry_run_counts_and_writes_nothing(load):
     assert load([line("Hello")], dry_run=True).messages == 1
     assert not Agent.objects.exists()

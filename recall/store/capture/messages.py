@@ -1,5 +1,6 @@
 """Storing what a person and the agent say to each other, once for each id."""
 
+from collections.abc import Hashable
 from datetime import datetime
 from typing import Any
 
@@ -46,7 +47,7 @@ def heard(caller: Caller, text: str, *, role: str = "user") -> Cleaned:
     session = caller.conversation
     latest = _LATEST.rows(key=session.key, agent=caller.agent.pk, limit=_LOOK_BACK) if session else []
     before = next((content for where, content in latest if session and where == session.pk), "")
-    return Cleaned(text, reply=role == "assistant", after=before)
+    return Cleaned(text, reply=role == "assistant", after=before, conversation=_conversation(caller))
 
 
 def message(
@@ -92,7 +93,8 @@ def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None
     asked: dict[str, Any] = {"session": session.pk, "key": message_key("user", turn_id), "person": asker.person}
     if not (prompt := _STORED.first(**asked)):
         return None
-    key, text = message_key("assistant", turn_id), Cleaned(text, reply=True, after=prompt.content)
+    key = message_key("assistant", turn_id)
+    text = Cleaned(text, reply=True, after=prompt.content, conversation=_conversation(asker))
     answer = draft(
         session, person=prompt.person, key=key, type=MESSAGE_TYPES["assistant"], content=text, at=at or timezone.now()
     )
@@ -115,6 +117,10 @@ def was_erased(session: Session, person: str, key: str) -> bool:
         ErasureMark.by_session(session.key, session.started_at),
     )
     return bool(_MARK.rows(agent=session.chat.agent_id, itself=itself, around=around))
+
+
+def _conversation(caller: Caller) -> Hashable:
+    return caller.agent.name, caller.realm, caller.chat, caller.address.session_key
 
 
 def _marked(caller: Caller, key: str) -> bool:

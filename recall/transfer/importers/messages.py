@@ -21,6 +21,7 @@ class Messages:
         self._times_said: Counter[int] = Counter()
         self._last: OrderedDict[object, str] = OrderedDict()  # By session. It may have asked for a secret.
         self._paused: set[object] = set()
+        self._run = object()  # Keeps its conversations apart from those of an earlier reading of the same file.
 
     def entry(self, message: Message, source: str) -> Entry | LeftOut:
         """Raises ValueError."""
@@ -31,7 +32,8 @@ class Messages:
             where, asked = self.questions.answered_by(message)
         if isinstance(place := places.locate(where, self.person), LeftOut):
             return place
-        text = capture.Cleaned(message.text, reply=role == "assistant", after=self._last.get(_session(place), ""))
+        before, conversation = self._last.get(_session(place), ""), (self._run, _session(place))
+        text = capture.Cleaned(message.text, reply=role == "assistant", after=before, conversation=conversation)
         if (command := commands.parse(text)) and role == "user":
             self._obey(command, place)
         if command or message.is_command:
