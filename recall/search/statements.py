@@ -35,7 +35,9 @@ def of(reader: Reader, asker: Asker, kinds: int, count: int) -> list[Said]:
     if not len(ids := reader.labelled(kinds, asker.codes, count)):
         return []
     later = reader.labelled(Label.CHANGE | Label.WITHDRAWAL, asker.codes, CHANGES)
-    ids = np.array(list(dict.fromkeys([*ids.tolist(), *later.tolist()])))
+    # An allergy or a pinned line holds however much has been said since.
+    older = reader.labelled(Label.CONSTRAINT, asker.codes, count // 2) if len(ids) == count else ids
+    ids = np.array(list(dict.fromkeys([*ids.tolist(), *later.tolist(), *older.tolist()])))
     facts = reader.facts(ids)
     # The answer follows from these passages alone, and a person's seldom change from one turn to the next.
     known = _known(hash(facts.tobytes()))

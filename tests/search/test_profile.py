@@ -129,3 +129,11 @@ def test_an_operator_may_remove_a_line_or_pin_a_sentence(api, standing):
     profile.relabel(Observation.objects.get(pk=memory), RULE, "removed")
     profile.relabel(Observation.objects.get(pk=memory), "My desk is on floor 5.", "pinned")
     assert RULE not in standing() and "floor 5" in standing()
+
+
+def test_an_allergy_holds_however_many_instructions_follow(api, standing, monkeypatch):
+    monkeypatch.setattr(profile, "MOST_STANDING", 4)
+    api.tell("I'm allergic to peanuts.")
+    for rule in ("use emojis", "use tables", "apologise", "use jargon", "end with a question", "swear"):
+        api.tell(f"From now on, never {rule}.")
+    assert "peanuts" in standing()

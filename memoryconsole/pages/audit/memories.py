@@ -49,7 +49,7 @@ class MemoryForm(forms.Form):
 
     agent = agent_field(empty_label=None)
     content = Content(label="Text", max_length=1_000_000, widget=forms.Textarea({"rows": 6, "dir": "auto"}))
-    title = Text(required=False, max_length=2000, help_text="Optional. A pointer shows it in place of the text.")
+    title = Text(required=False, max_length=2000, help_text="Optional. The model reads it before the text.")
     type = Text(max_length=64, initial="note", help_text="Such as preference, decision or config.")
     trusted = forms.BooleanField(required=False, help_text="Only a trusted note answers to trigger phrases.")
     triggers = Text(
