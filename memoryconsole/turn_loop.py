@@ -8,9 +8,9 @@ from datetime import datetime
 
 from memoryconsole.serving import workers
 from recall import capacity, llm
-from recall.store import capture
 from recall.store.caller import Caller, identify
 from recall.turn.flow import take_turn
+from recall.turn.intake import take_reply
 from recall.turn.lanes.findings import Step
 from recall.turn.record import Message, Record
 
@@ -60,7 +60,7 @@ class TurnLoop:
     def _store(self, reply: str, turn_id: str, at: datetime | None) -> None:
         # The chat may have been paused or denied while the model wrote.
         then = self._caller
-        capture.reply(identify(then.address, realm=then.realm, chat=then.chat), reply, turn_id, at=at)
+        take_reply(identify(then.address, realm=then.realm, chat=then.chat), reply, turn_id, at=at)
 
 
 def with_context(message: llm.Message, context: str) -> llm.Message:

@@ -13,7 +13,7 @@ from recall.store.caller import Caller, identify
 from recall.text.commands import is_command
 from recall.turn import lookup, own
 from recall.turn.flow import take_turn
-from recall.turn.intake import take_message
+from recall.turn.intake import take_message, take_reply
 from recall.turn.record import Message
 
 router = Router(auth=GatewayKey(), tags=["Gateway"])
@@ -48,7 +48,7 @@ def reply(request: KeyedRequest, body: schemas.ReplyIn) -> schemas.Stored:
     """Store the agent's reply to a turn. Sending it again updates it."""
     body.chat = body.chat.model_copy(update={"origin": "user"})  # A reply has the origin of the message it answers.
     caller = _caller(request, body)
-    return schemas.Stored.of(capture.reply(caller, body.text, body.turn_id, at=body.at), caller)
+    return schemas.Stored.of(take_reply(caller, body.text, body.turn_id, at=body.at), caller)
 
 
 @router.post("/search", response=schemas.Results)

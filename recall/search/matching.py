@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz import distance, process
 
-from recall.search import embedding, fitted, labels
+from recall.search import fitted, labels
 from recall.search.arrays import distinct, places_in
 from recall.search.backends import Reader
 from recall.search.classifier import bridged, unit
 from recall.search.labels import Label
 from recall.search.query import Query
-from recall.store import echoes
 from recall.text import lexicon, words
 
 _COMMON = frozenset(words.keywords(sorted(lexicon.COMMON)))
@@ -69,14 +68,6 @@ class Keywords:
         rows, places = np.array(pairs, int).reshape(-1, 2).T
         np.maximum.at(found, (rows[:, None], list(loose.values())), alike.T[places])
         return found
-
-
-def bearing(reading: np.ndarray, said: np.ndarray) -> np.ndarray:
-    """How much each of these vectors bears on a request, outside any search."""
-    if weights := fitted.meaning():
-        return unit(said - weights["centre"]) @ unit(bridged(reading[None], weights)[0])
-    asked, *told = (echoes.direction(each, embedding.model_code()) for each in (reading[: said.shape[1]], *said))
-    return np.array(told) @ asked
 
 
 class Meaning:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recall.search import changes, labels, ranker
-from recall.search.candidates import Candidates
+from recall.search.candidates import REACH, Candidates
 from recall.search.classifier import chance
 from recall.search.labels import Label
 from recall.search.signals import Signals
@@ -14,7 +14,8 @@ UNRELATED, REWORDED = 0.01, 0.02  # The least that the two sentences alone must 
 
 def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray, signals: Signals) -> np.ndarray:
     """For each of these candidates, the chance that each other one has."""
-    said, facts = as_sentences(found), found.facts
+    said = as_sentences(found)
+    facts = said.facts
     unasked, announced = changes.overtaking(said.some(checked), said), labels.chance(facts, Label.CHANGING) > 0.2
     *weights, bias = ranker.weights_for(found, "rival")
     chances = chance(evidence(found, checked, logits, signals, unasked) @ weights + bias)
@@ -62,4 +63,7 @@ def _enough(found: Candidates, checked: np.ndarray) -> np.ndarray:
 
 def as_sentences(found: Candidates) -> changes.Sentences:
     vectors = found.meaning.centred(found.vectors[found.own]) if found.meaning else None
-    return changes.Sentences(found.facts, found.terms, vectors)
+    # "Wait, that was the old one. It is 14 now": the sentence after a correction is a part of it.
+    facts = found.facts.copy()
+    facts["label"] |= found.around[:, REACH - 1]["label"] & Label.CORRECTION * found.same[:, REACH - 1]
+    return changes.Sentences(facts, found.terms, vectors)

@@ -3,16 +3,19 @@
 import logging
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
+from itertools import takewhile, zip_longest
 
 from django.db.models import QuerySet
 
 from recall.erasure.own import withhold
 from recall.models import MESSAGE_TYPES, Lane, Observation
-from recall.search import embedding, matching, requests, search, wants
+from recall.search import requests, search, targets, wants
 from recall.search.query import Asker
-from recall.store import echoes
+from recall.search.results import Cut, Hit
+from recall.store import capture, echoes
 from recall.store.caller import Caller
-from recall.text import repeats, sentences
+from recall.text import repeats
 from recall.turn import own
 from recall.turn.lines import Line
 
@@ -25,12 +28,8 @@ NOT_FOUND = (
     "memory. Say so. They can list and erase memories with /active-memory show."
 )
 
-CLEAR = 0.36  # How well a memory must match the topic.
-ALONE, AHEAD = 0.26, 0.04  # Less will do for one that is so far ahead of all others.
-HINTED = 0.2  # The last message needs less.
-NEARLY = 0.85  # The share of the best match that further ones need.
-WORDS = 0.3  # What holding all of its words adds to a cosine.
-READ = 12  # So many of a search's hits are compared with the topic.
+READ = 10  # So many of a search's hits are compared with the request.
+BACK, BESIDE = 5, 2  # So are that many of their last messages, and on each side of the one that is meant.
 RECENT = timedelta(hours=12)
 MOST = 30
 
@@ -56,37 +55,66 @@ class Request:
             withhold(self.caller, ids)
 
 
-def hear(caller: Caller, text: str, at: datetime) -> Request | None:
+def hear(caller: Caller, text: str, at: datetime, *, promised: bool = False) -> Request | None:
     """What a message asks to have forgotten, if anything. Writes nothing."""
     try:
-        asking = requests.to_forget(text) if caller.verdict.admitted else None
-        return _request(caller, asking, at) if asking else None
+        asking = requests.to_forget(text, promised=promised) if caller.verdict.admitted else None
+        return _request(caller, asking, text, at) if asking else None
     except Exception:  # Whatever fails, the reply goes on.
         log.exception("A request to forget could not be read")
         return None
 
 
-def _request(caller: Caller, asking: requests.Asking, at: datetime) -> Request:
+def keep_promise(caller: Caller, turn_id: str, reply: Observation) -> None:
+    """A model understands more requests than we do. What it has said is forgotten must not come back."""
+    if not reply.muted and requests.promises(reply.content) and (found := capture.asked(caller, turn_id)):
+        asker, message = found
+        if request := hear(asker, message.content, message.at, promised=True):
+            request.carry_out(message)
+
+
+def _request(caller: Caller, asking: requests.Asking, text: str, at: datetime) -> Request:
     theirs = own.everything(caller).filter(at__lte=at, trusted=False).exclude(type=MESSAGE_TYPES["assistant"])
-    if asking.holds_secret:
-        return Request(caller, [])
-    last = _last(caller, theirs, at)
-    ids = next(filter(None, (_about(caller, topic, theirs, at) for topic in asking.topics)), [])
-    if last and not ids and (asking.looks_back or any(_match(each, last.content) >= HINTED for each in asking.topics)):
-        ids = [last.pk, *_repeated_for(last, theirs)]
-    return Request(caller, ids, found=bool(ids))
+    theirs = theirs.exclude(at=at, content=text)
+    wish, recent, hits = targets.Wish(asking), _recent(caller, theirs, at), _hits(caller, asking, theirs, at)
+    answers = [hit.observation for hit in hits if hit.cut != Cut.SAME_QUESTION]
+    read = {each: targets.read(each.content) for each in dict.fromkeys([*recent, *answers[:READ]])}
+    back = [recent.index(each) + 1 if each in recent else 0 for each in read]
+    meant = [list(read)[place] for place in targets.meant(wish, list(read.values()), back)]
+    if meant:
+        first, beside = read[meant[0]], _beside(meant[0], theirs)
+        read |= {each: targets.read(each.content) for each in beside.keys() - read.keys()}
+        meant += [each for each, said in read.items() if targets.goes_too(wish, first, said, beside.get(each, 0))]
+        meant += [hit.observation for hit in hits if wish.named and wish.named <= repeats.terms(hit.snippet)]
+    ids = [each.pk for each in meant] + (_repeated_for(meant[0], theirs) if meant else [])
+    return Request(caller, list(dict.fromkeys(ids)), found=bool(ids) or wish.holds_secret)
 
 
-def _last(caller: Caller, theirs: QuerySet[Observation], at: datetime) -> Observation | None:
-    """Their latest message here that is more than small talk. None if that has been forgotten already."""
+def _recent(caller: Caller, theirs: QuerySet[Observation], at: datetime) -> list[Observation]:
+    """Their latest messages here, newest first, as far back as one that has been forgotten already."""
     if not (session := caller.conversation):
-        return None
+        return []
     recent = session.observations.filter(session_key=session.key, agent=caller.agent, at__range=(at - RECENT, at))
     latest = recent.filter(type=MESSAGE_TYPES["user"]).order_by("-at", "-pk").values_list("pk", flat=True)
-    for message in theirs.filter(pk__in=list(latest[:MOST])).order_by("-at", "-pk")[:3]:
-        if message.muted or wants.read(message.content).chat < 0.7:
-            return None if message.muted else message
-    return None
+    found = theirs.filter(pk__in=list(latest[:MOST])).order_by("-at", "-pk")[:BACK]
+    return list(takewhile(lambda each: not each.muted, found))
+
+
+def _hits(caller: Caller, asking: requests.Asking, theirs: QuerySet[Observation], at: datetime) -> list[Hit]:
+    """A reason beside the topic leads a search astray. But the topic may also stand apart: "About Tom? Forget it"."""
+    find = partial(search, caller.reach, at=at, zone=caller.policy.zone, limit=MOST, asker=Asker([caller.person]))
+    rankings = [find(text).hits for text in dict.fromkeys(asking)]
+    hits = {hit.observation.pk: hit for rank in zip_longest(*rankings) for hit in rank if hit}
+    ours = set(theirs.filter(pk__in=hits).values_list("pk", flat=True))
+    return [hit for pk, hit in hits.items() if pk in ours]
+
+
+def _beside(message: Observation, theirs: QuerySet[Observation]) -> dict[Observation, int]:
+    """Their messages around this one, each with how many of theirs later it came."""
+    near = theirs.filter(session=message.session_id, session_key=message.session_key, muted=False)
+    before = near.filter(pk__lt=message.pk, at__range=(message.at - RECENT, message.at)).order_by("-at", "-pk")
+    after = near.filter(pk__gt=message.pk, at__range=(message.at, message.at + RECENT)).order_by("at", "pk")
+    return {each: sign * n for sign, some in ((-1, before), (1, after)) for n, each in enumerate(some[:BESIDE], 1)}
 
 
 def _repeated_for(question: Observation, theirs: QuerySet[Observation]) -> list[int]:
@@ -96,25 +124,3 @@ def _repeated_for(question: Observation, theirs: QuerySet[Observation]) -> list[
         return []
     drawn = theirs.filter(pk__in=turn.recalled.values("observation"), muted=False).values_list("pk", flat=True)
     return [pk for pk in drawn if turn.reply_id in echoes.of([pk])]
-
-
-def _about(caller: Caller, topic: requests.Topic, theirs: QuerySet[Observation], at: datetime) -> list[int]:
-    """Their memories that hold every word of the topic, and those that clearly match it."""
-    hits = search(
-        caller.reach, topic.words, at=at, zone=caller.policy.zone, limit=MOST, asker=Asker([caller.person])
-    ).hits
-    ours = set(theirs.filter(pk__in=[hit.observation.pk for hit in hits]).values_list("pk", flat=True))
-    texts = {hit.observation.pk: hit.snippet for hit in hits if hit.observation.pk in ours}
-    matches = {pk: _match(topic, text) for pk, text in list(texts.items())[:READ]}
-    *_, second, best = sorted([0, 0, *matches.values()])
-    enough = best if best >= max(ALONE, second + AHEAD) else max(CLEAR, NEARLY * best)
-    return [pk for pk, text in texts.items() if matches.get(pk, 0) >= enough or topic.terms <= repeats.terms(text)]
-
-
-def _match(topic: requests.Topic, text: str) -> float:
-    """By the share of the topic's words that a text holds, and by the meaning of its nearest sentence."""
-    held = len(topic.terms & repeats.terms(text)) / len(topic.terms)
-    if not embedding.understands(topic.words):
-        return held * 2 * CLEAR
-    said = embedding.embed([text[start:stop] for start, stop in sentences.spans(text[:1000])])
-    return WORDS * held + float(matching.bearing(embedding.read(topic.words), said).max())

@@ -1,4 +1,4 @@
-"""A message that gets no recall: one that was merged into a running turn, delivered late, or edited."""
+"""What gets no recall: a reply, and a message that was merged into a running turn, delivered late, or edited."""
 
 from contextlib import nullcontext
 from datetime import datetime
@@ -25,7 +25,18 @@ def take_message(
     with transaction.atomic() if request else nullcontext():
         stored = capture.message(caller, text, message_id, role=role, at=at, edited=edited)
         # A repeat must not act again: by now "that" is another message.
-        is_new = (stored.edited_at or stored.stored_at) >= now if stored else not caller.policy.capture
-        if request and is_new:
+        if request and (_is_new(stored, now) if stored else not caller.policy.capture):
             request.carry_out(stored)
     return stored
+
+
+def take_reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None) -> Observation | None:
+    now = timezone.now()
+    stored = capture.reply(caller, text, turn_id, at=at)
+    if stored and _is_new(stored, now):
+        forgetting.keep_promise(caller, turn_id, stored)
+    return stored
+
+
+def _is_new(stored: Observation, since: datetime) -> bool:
+    return (stored.edited_at or stored.stored_at) >= since

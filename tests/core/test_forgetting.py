@@ -11,6 +11,7 @@ from recall.turn.forgetting import FORGOTTEN, NOT_FOUND
 from tests.console import chat, group
 
 SECRET = "I owe my brother Dennis 2,400 pounds"
+DOUBTFUL = "That should stay between us"
 FIGURES = Path(__file__).parents[1] / "training/data/unseen/figures.txt"
 _turns = count()
 
@@ -154,4 +155,39 @@ def test_a_topic_is_found_by_other_words(api, embed):
 def test_telling_a_secret_asks_for_nothing_to_go(api, text):
     api.tell(SECRET)
     api.tell(text)
+    assert hidden() == []
+
+
+def test_the_secret_may_lie_some_messages_back(api):
+    for text in (SECRET, "What is 15% of 80?", "Thanks!", asking := "And please forget the bit about the money I owe"):
+        api.tell(text)
+    assert hidden() == [SECRET, asking]
+
+
+def test_a_secret_told_over_two_messages_goes_whole(api):
+    told = ["My brother Dennis lent me money after I lost it all at poker", "I still owe Dennis 2,400 pounds of it"]
+    for text in ("What is 15% of 80?", *told, asking := "Please forget everything I just said about Dennis"):
+        api.tell(text)
+    assert hidden() == [*told, asking]
+
+
+@pytest.mark.parametrize(("answer", "goes"), [("Of course, I won't remember it.", True), ("That is hard.", False)])
+def test_a_doubtful_request_is_acted_on_when_the_agent_promises_to_forget(api, answer, goes):
+    talk(api, SECRET, "That is a lot.")
+    assert FORGOTTEN not in talk(api, DOUBTFUL, answer)["context"]
+    assert hidden() == [SECRET, "That is a lot.", DOUBTFUL, answer] * goes
+
+
+def test_a_promise_that_is_sent_again_does_not_undo_an_operators_decision(api):
+    talk(api, SECRET)
+    api.turn(DOUBTFUL, turn_id="doubtful")
+    api.reply(promise := "Of course, I won't remember it.", "doubtful")
+    erasure.decline(Erasure.objects.get(state="requested"), by="operator")
+    api.reply(promise, "doubtful")
+    assert hidden() == []
+
+
+def test_a_promise_that_nobody_asked_for_hides_nothing(api):
+    talk(api, SECRET)
+    talk(api, "Can you draft a payment plan?", "Of course, I won't remember it.")
     assert hidden() == []

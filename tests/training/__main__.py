@@ -20,7 +20,7 @@ from recall.search.classifier import inputs, unit  # noqa: E402
 from recall.search.embedding.files import GRANITE, LIGHT  # noqa: E402
 from tests.console import Api  # noqa: E402
 from tests.program import Program  # noqa: E402
-from tests.training import classifiers, corpus, examples, ranking, stores  # noqa: E402
+from tests.training import classifiers, corpus, examples, forgetting, ranking, stores  # noqa: E402
 
 PLANTED = 14  # Statements in each history.
 
@@ -59,7 +59,7 @@ def fit_classifiers(model, unseen):
         every = [each for each in every if readable(each[0])]
         vectors = inputs(readings([text for text, _ in every]), meaning)
         meaning.update(classifiers.by_meaning(classifier, every, vectors))
-    wording["only asks"] = classifiers.only_asks(*examples.for_forgetting())
+    wording["only asks"] = classifiers.only_asks(*examples.for_asking_words())
     told, asked = zip(
         *(pair for pair in examples.for_bridge() if not unseen(pair[0]) and readable(pair[0])), strict=True
     )
@@ -90,7 +90,13 @@ def fit(model, api):
         set(texts.split("\n")),
         {text for row in corpus.rows("pairs") if corpus.held_out(row[1], 2) for text in row},
     )
-    fit_classifiers(model, lambda text: text in lines or text in changed or text in examples.history_sentences())
+    episodes = {
+        text for each in filter(forgetting.is_kept_back, corpus.episodes()) for text in forgetting.texts_of(each)
+    }
+    fit_classifiers(model, (lines | changed | episodes | examples.history_sentences()).__contains__)
+    fitted.meaning().update(forgetting.fit(meaning=True))
+    if model == GRANITE:
+        fitted.wording().update({f"keywords {name}": each for name, each in forgetting.fit(meaning=False).items()})
     # Acting on a request to forget would take the ranker, which is still to be fitted.
     with transaction.atomic(), patch("recall.turn.forgetting.hear", return_value=None):
         for history in histories:

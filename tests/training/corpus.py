@@ -46,6 +46,47 @@ def intent(pattern):
 
 
 @dataclass
+class Episode:
+    """A request to forget, or a message that only looks like one, with what led up to it."""
+
+    language: str
+    sessions: list = field(default_factory=lambda: [[]])  # The person's earlier messages.
+    secrets: list = field(default_factory=list)  # Those of them that are to go.
+    request: str = ""
+    asking: str = ""  # The words of the request that ask. A look-alike has none.
+    reply: str = ""
+
+
+@cache
+def episodes():
+    found = []
+    for path in sorted(DATA.glob("forgetting/*.txt")):
+        for line in path.read_text(encoding="utf-8").splitlines():
+            if line.startswith("["):
+                language = line.strip("[]")
+            elif line and line[0] != "#":
+                found.append(_episode(language, line))
+    return found
+
+
+def _episode(language, line):
+    episode = Episode(language)
+    for part in line.split("|"):
+        mark, text = part[0], part[2:].strip()
+        if mark == "~":
+            episode.sessions.append([])
+        elif mark in "-.":
+            episode.sessions[-1].append(text)
+            episode.secrets += [text] * (mark == "-")
+        elif mark == "<":
+            episode.reply = text
+        else:
+            episode.request = text.replace("[[", "").replace("]]", "")
+            episode.asking = text.partition("[[")[2].partition("]]")[0]
+    return episode
+
+
+@dataclass
 class History:
     """In the shape of the everyday evaluation sets, so that one function measures both."""
 

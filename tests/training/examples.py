@@ -7,7 +7,7 @@ from functools import cache
 from recall.search import classifier, query
 from recall.store import passages
 from recall.text import sentences
-from tests.training import corpus
+from tests.training import corpus, forgetting
 
 LASTING = {"instruction", "constraint", "name", "identity", "fact"}
 FLEETING = {"order", "question", "passing", "chat"}
@@ -43,6 +43,7 @@ def for_messages():
     for statement, request in corpus.rows("secrets"):
         yield statement, {"telling", "personal", "general"}
         yield request, {"forget_topic"}
+    yield from ((each.asking, {"forget_last", "forget_topic"}) for each in corpus.episodes() if each.asking)
     yield from ((text, PAST if past else others) for text, past in corpus.intent("intent/*.txt"))
     for statement, *requests in corpus.rows("bearings")[::3]:  # All of them would make every request seem personal.
         yield statement, {"telling", "personal"}
@@ -123,7 +124,7 @@ def people_say():
     return {text for history in _fitted_histories() for text in _own_sentences(history)}
 
 
-def for_forgetting():
+def for_asking_words():
     """Requests that name no topic, and statements of every topic."""
     told = [row[0] for row in corpus.rows("bearings") + corpus.rows("secrets")]
     told += [text for label, text in corpus.rows("sentences", 1) if label in LASTING]
@@ -135,6 +136,7 @@ def for_bridge():
     yield from (
         (told, asked) for told, *requests in corpus.rows("bearings") + corpus.rows("secrets") for asked in requests
     )
+    yield from ((each.secrets[0], each.request) for each in corpus.episodes() if each.secrets and each.sessions[1:])
     for history in _fitted_histories():
         said, speakers = (
             _own_sentences(history),
@@ -161,4 +163,9 @@ def for_change_bridge():
             yield from [pair] * 3 * all(pair)
 
 
-OF = {classifier.MESSAGES: for_messages, classifier.SENTENCES: for_sentences, classifier.CHANGES: for_changes}
+OF = {
+    classifier.MESSAGES: for_messages,
+    classifier.SENTENCES: for_sentences,
+    classifier.CHANGES: for_changes,
+    classifier.FORGETTING: forgetting.examples,
+}

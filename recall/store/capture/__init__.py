@@ -2,13 +2,14 @@
 
 from recall.models.memories import message_key
 from recall.store.capture.following import embedded
-from recall.store.capture.messages import heard, message, reply, was_erased
+from recall.store.capture.messages import asked, heard, message, reply, was_erased
 from recall.store.capture.notes import note, shared_note, writable
 from recall.store.capture.writes import draft, lock, move, revise, storable, store
 from recall.text.cleaning import Cleaned, clean
 
 __all__ = [
     "Cleaned",
+    "asked",
     "clean",
     "draft",
     "embedded",

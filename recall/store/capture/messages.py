@@ -87,20 +87,19 @@ def message(
 
 def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None) -> Observation | None:
     """Store the answer to a captured message. The last one for a turn wins."""
-    asker = caller if sender_of(caller.address) else _asker(caller, turn_id)
-    if not (asker and asker.capturing and (session := asker.session)):
+    if not (found := asked(caller, turn_id)):
         return None
-    asked: dict[str, Any] = {"session": session.pk, "key": message_key("user", turn_id), "person": asker.person}
-    if not (prompt := _STORED.first(**asked)):
-        return None
-    key = message_key("assistant", turn_id)
+    asker, prompt = found
+    assert asker.session
+    session, key = asker.session, message_key("assistant", turn_id)
     text = Cleaned(text, reply=True, after=prompt.content, conversation=_conversation(asker))
     answer = draft(
         session, person=prompt.person, key=key, type=MESSAGE_TYPES["assistant"], content=text, at=at or timezone.now()
     )
     with transaction.atomic():
         lock(session)
-        if not (text and _STORED.rows(**asked)) or was_erased(session, answer.person, key):
+        is_there = _STORED.rows(session=session.pk, key=prompt.key, person=prompt.person)
+        if not (text and is_there) or was_erased(session, answer.person, key):
             return None
         if stored := _STORED.first(session=session.pk, key=key, person=prompt.person):
             answer = revise(stored, content=text)
@@ -108,6 +107,15 @@ def reply(caller: Caller, text: str, turn_id: str, *, at: datetime | None = None
             store([answer])
         Turn.objects.filter(message=prompt).update(reply=answer)
     return answer
+
+
+def asked(caller: Caller, turn_id: str) -> tuple[Caller, Observation] | None:
+    """Who wrote the message that a reply answers, and that message, if their chat still stores."""
+    asker = caller if sender_of(caller.address) else _asker(caller, turn_id)
+    if not (asker and asker.capturing and asker.session):
+        return None
+    prompt = _STORED.first(session=asker.session.pk, key=message_key("user", turn_id), person=asker.person)
+    return (asker, prompt) if prompt else None
 
 
 def was_erased(session: Session, person: str, key: str) -> bool:
