@@ -48,6 +48,8 @@ def respond(record: Record, heard: Collection[int]) -> Response:
         lead, quotes = "Done. That is out of my memory.", []
     elif forgetting.NOT_FOUND in notices:
         lead, quotes = "I could not tell what you want me to forget, so I have forgotten nothing.", []
+    elif forgetting.NOT_ALL in notices:
+        lead, quotes = "To have me forget everything about you, send /active-memory forget all.", []
     elif quotes := _answers(lines):
         lead = "Here is what I remember."
     elif record.turn.outcome == Outcome.NONE:

@@ -5,20 +5,24 @@ from collections.abc import Collection
 from dataclasses import asdict
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from policies.batches import batches
 from policies.models import Agent
 from recall import capacity
 from recall.erasure import files, identifiers, leftovers, reach, records
 from recall.erasure.removal import Removal, paced
 from recall.erasure.subjects import Subject, subject_of
-from recall.models import Erasure, Observation, Requested, Session
+from recall.models import Correction, Erasure, Observation, Requested, Session
 from recall.search import caches
 from recall.store import capture, compaction
 
 State, Kind = Erasure.State, Erasure.Kind
 
+_HIDDEN_ON_REQUEST = Exists(
+    Requested.objects.filter(observation=OuterRef("pk"), hides=True).exclude(erasure__state=State.DECLINED)
+)
 _one_at_a_time = threading.Lock()
 
 
@@ -46,11 +50,15 @@ def request(subject: Subject, *, by: str, keep_replies: bool = False, reference:
 
 def hide(erasure: Erasure, ids: Collection[int]) -> None:
     """Keep memories from recall while the request waits. Their echoes follow by themselves."""
-    for memory in Observation.objects.filter(pk__in=ids).order_by("pk"):
+    shown = []
+    for some in batches(ids):
+        rows = Observation.objects.filter(pk__in=some).values_list("pk", "muted", _HIDDEN_ON_REQUEST)
         # What an operator had hidden stays hidden if the request is declined.
-        ours = not memory.muted or _hiding(memory).exists()
-        Requested.objects.update_or_create(erasure=erasure, observation=memory, defaults={"hides": ours})
-        _mute(memory, True, by=erasure.requested_by)
+        ours = [Requested(erasure=erasure, observation_id=pk, hides=asked or not muted) for pk, muted, asked in rows]
+        erasure.requested.filter(observation__in=some).delete()
+        Requested.objects.bulk_create(ours)
+        shown += [pk for pk, muted, _ in rows if not muted]
+    _mute(shown, True, by=erasure.requested_by)
 
 
 def decline(erasure: Erasure, *, by: str) -> bool:
@@ -59,9 +67,8 @@ def decline(erasure: Erasure, *, by: str) -> bool:
         decision = {"decided_by": by, "finished_at": timezone.now(), "subject": ""}
         if not _advance(erasure, State.REQUESTED, State.DECLINED, **decision):
             return False
-        for each in erasure.requested.filter(hides=True).select_related("observation"):
-            if not _hiding(each.observation).exists():
-                _mute(each.observation, False, by=by)
+        hidden = Observation.objects.filter(requests__erasure=erasure, requests__hides=True, muted=True)
+        _mute(list(hidden.exclude(_HIDDEN_ON_REQUEST).values_list("pk", flat=True)), False, by=by)
     return True
 
 
@@ -153,14 +160,9 @@ def _sweep(subject: Subject, keep_replies: bool) -> None:
             records.scrub_reads(reads)
 
 
-def _hiding(memory: Observation) -> QuerySet[Requested]:
-    return memory.requests.filter(hides=True).exclude(erasure__state=State.DECLINED)
-
-
-def _mute(memory: Observation, muted: bool, *, by: str) -> None:
-    if memory.muted != muted:
-        memory.corrections.create(before={"muted": memory.muted}, author=by)
-        capture.revise(memory, by=by, muted=muted)
+def _mute(ids: list[int], muted: bool, *, by: str) -> None:
+    Correction.objects.bulk_create(Correction(observation_id=pk, before={"muted": not muted}, author=by) for pk in ids)
+    capture.set_muted(ids, muted)
 
 
 def _advance(erasure: Erasure, before: str, after: str, **fields: object) -> bool:

@@ -104,4 +104,4 @@ MESSAGES = Classifier(
     ),
 )
 CHANGES = Classifier("changes", ("change", "same"))
-FORGETTING = Classifier("forgetting", ("earlier", "topic", "itself", "promise", "secret", "other"))
+FORGETTING = Classifier("forgetting", ("earlier", "topic", "itself", "everything", "promise", "secret", "other"))

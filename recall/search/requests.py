@@ -34,8 +34,13 @@ class Asking(NamedTuple):
 def to_forget(text: str, *, promised: bool = False) -> Asking | None:
     own = own_sentences(text)
     parts = [each for each in clauses(own) if not _TO_KEEP.search(each)]
-    chance, clause = _likeliest(ASKS, " ".join(own), parts, always=promised)
+    chance, clause = _likeliest([*ASKS, "everything"], " ".join(own), parts, always=promised)
     return Asking(" ".join(own), clause) if chance >= (ASKED_AND_PROMISED if promised else ASKED) else None
+
+
+def means_everything(asking: Asking) -> float:
+    """The chance that all that is known of them is to go. Both the clause and the whole message must say so."""
+    return float(read(asking)["everything"].min())
 
 
 def promises(reply: str) -> bool:

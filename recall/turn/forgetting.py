@@ -27,18 +27,24 @@ NOT_FOUND = (
     "The person asked you to forget something, but no memory clearly matched, so only this message is out of your "
     "memory. Say so. They can list and erase memories with /active-memory show."
 )
+NOT_ALL = (
+    "The person may want you to forget all about them. That has not been done, so do not say that it has. They can "
+    "erase everything with /active-memory forget all."
+)
 
 READ = 10  # So many of a search's hits are compared with the request.
 BACK, BESIDE = 5, 2  # So are that many of their last messages, and on each side of the one that is meant.
 RECENT = timedelta(hours=12)
 MOST = 30
+# For "forget everything about me". Between these chances, or above this many, the model points to the command.
+PERHAPS_ALL, SURELY_ALL, MOST_AT_ONCE = 0.5, 0.85, 10_000
 
 
 @dataclass
 class Request:
     caller: Caller
     ids: list[int]  # What goes besides the request itself.
-    found: bool = True
+    told: str = FORGOTTEN
 
     @property
     def hidden(self) -> frozenset[int]:
@@ -47,7 +53,7 @@ class Request:
 
     @property
     def notice(self) -> Line:
-        return Line(Lane.NOTICE, FORGOTTEN if self.ids else THIS_ONLY if self.found else NOT_FOUND)
+        return Line(Lane.NOTICE, self.told)
 
     def carry_out(self, itself: Observation | None) -> None:
         """Call it in the transaction that stores the request. The reply to it follows as an echo."""
@@ -74,9 +80,21 @@ def keep_promise(caller: Caller, turn_id: str, reply: Observation) -> None:
 
 
 def _request(caller: Caller, asking: requests.Asking, text: str, at: datetime) -> Request:
-    theirs = own.everything(caller).filter(at__lte=at, trusted=False).exclude(type=MESSAGE_TYPES["assistant"])
-    theirs = theirs.exclude(at=at, content=text)
-    wish, recent, hits = targets.Wish(asking), _recent(caller, theirs, at), _hits(caller, asking, theirs, at)
+    theirs = own.everything(caller).filter(at__lte=at, trusted=False).exclude(at=at, content=text)
+    if (all_of_it := requests.means_everything(asking)) >= SURELY_ALL:
+        ids = list(theirs.filter(muted=False).values_list("pk", flat=True)[: MOST_AT_ONCE + 1])
+        return Request(caller, ids) if len(ids) <= MOST_AT_ONCE else Request(caller, [], NOT_ALL)
+    wish = targets.Wish(asking)
+    ids = _meant(caller, asking, wish, theirs.exclude(type=MESSAGE_TYPES["assistant"]), at)
+    if all_of_it >= PERHAPS_ALL:
+        return Request(caller, ids, NOT_ALL)
+    return Request(caller, ids, FORGOTTEN if ids else THIS_ONLY if wish.holds_secret else NOT_FOUND)
+
+
+def _meant(
+    caller: Caller, asking: requests.Asking, wish: targets.Wish, theirs: QuerySet[Observation], at: datetime
+) -> list[int]:
+    recent, hits = _recent(caller, theirs, at), _hits(caller, asking, theirs, at)
     answers = [hit.observation for hit in hits if hit.cut != Cut.SAME_QUESTION]
     read = {each: targets.read(each.content) for each in dict.fromkeys([*recent, *answers[:READ]])}
     back = [recent.index(each) + 1 if each in recent else 0 for each in read]
@@ -87,7 +105,7 @@ def _request(caller: Caller, asking: requests.Asking, text: str, at: datetime) -
         meant += [each for each, said in read.items() if targets.goes_too(wish, first, said, beside.get(each, 0))]
         meant += [hit.observation for hit in hits if wish.named and wish.named <= repeats.terms(hit.snippet)]
     ids = [each.pk for each in meant] + (_repeated_for(meant[0], theirs) if meant else [])
-    return Request(caller, list(dict.fromkeys(ids)), found=bool(ids) or wish.holds_secret)
+    return list(dict.fromkeys(ids))
 
 
 def _recent(caller: Caller, theirs: QuerySet[Observation], at: datetime) -> list[Observation]:

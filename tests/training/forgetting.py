@@ -35,6 +35,7 @@ def examples():
         yield from ((text, {"secret" if text in episode.secrets else "other"}) for text in chain(*episode.sessions))
     for statement, request in corpus.rows("secrets"):
         yield from ((statement, {"secret"}), (request, {"topic"}))
+    yield from ((text, {label}) for label, text in corpus.rows("everything", 1))
     kinds = {"forget_last": {"earlier", "itself"}, "forget_topic": {"topic"}}
     for label, text in corpus.rows("messages", 1):
         yield text, kinds.get(label, anything if label in ("telling", "personal") else {"other"})

@@ -4,7 +4,7 @@ from recall.models.memories import message_key
 from recall.store.capture.following import embedded
 from recall.store.capture.messages import asked, heard, message, reply, was_erased
 from recall.store.capture.notes import note, shared_note, writable
-from recall.store.capture.writes import draft, lock, move, revise, storable, store
+from recall.store.capture.writes import draft, lock, move, revise, set_muted, storable, store
 from recall.text.cleaning import Cleaned, clean
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "note",
     "reply",
     "revise",
+    "set_muted",
     "shared_note",
     "storable",
     "store",

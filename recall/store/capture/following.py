@@ -14,8 +14,8 @@ from recall.text import words
 _REPLY = MESSAGE_TYPES["assistant"]
 
 
-def mute(source: Observation) -> None:
-    _hide(echoes.of([source.pk]))
+def mute(source_ids: Sequence[int]) -> None:
+    _hide(echoes.of(source_ids))
 
 
 def edit(source: Observation, text: str) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
+from policies.batches import batches
 from policies.prepared import insert
 from recall.models import MESSAGE_TYPES, Observation, Recalled, Session
 from recall.store import aliases, index
@@ -67,7 +68,7 @@ def revise(observation: Observation, *, by: str = "", **fields: Any) -> Observat
             Recalled.objects.freeze(current)
         rewritten = changes.keys() & {"title", "content"}
         if changes.get("muted"):
-            following.mute(current)
+            following.mute([current.pk])
             changes["echo_of"] = None  # It is now muted for its own sake.
         if rewritten:
             if by or current.role == "user":  # An agent that sends its reply again corrects no memory.
@@ -91,6 +92,19 @@ def revise(observation: Observation, *, by: str = "", **fields: Any) -> Observat
         if rewritten and not by:
             current.muted |= bool(following.arrive([current]))
     return current
+
+
+def set_muted(ids: list[int], muted: bool) -> None:
+    """As `revise` does for one, for any number that are not so yet."""
+    with transaction.atomic():
+        if muted:
+            following.mute(ids)
+        for some in batches(ids):
+            Observation.objects.filter(pk__in=some).update(muted=muted, echo_of=None)
+        index.set_muted(ids, muted)
+        for some in batches([] if muted else ids):
+            for source in Observation.objects.filter(pk__in=some, echoes__isnull=False).distinct():
+                following.unmute(source)
 
 
 def lock(session: Session) -> None:
