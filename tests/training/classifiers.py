@@ -23,7 +23,8 @@ def _batches(count, epochs, random):
 
 
 def by_wording(classifier, examples):
-    buckets, permitted = [grams(text) for text, _ in examples], allowed(classifier, examples)
+    # Sorted, because a set's order changes from run to run, and which words are dropped would change with it.
+    buckets, permitted = [np.sort(grams(text)) for text, _ in examples], allowed(classifier, examples)
     sizes, random = np.array(list(map(len, buckets))), np.random.default_rng(0)
     values = np.repeat(sizes**-0.5, sizes).astype(np.float32)
     texts = sparse.csr_array((values, np.concatenate(buckets), np.r_[0, sizes.cumsum()]), (len(sizes), BUCKETS))

@@ -113,7 +113,7 @@ def fit(*, meaning):
                 session = next(each for each in sessions if first in each)
                 apart = {text: place - session.index(first) for place, text in enumerate(session)}
                 apart = {text: steps for text, steps in apart.items() if abs(steps) <= BESIDE}
-                for text in dict.fromkeys([*found, *apart]).keys() - {first}:
+                for text in sorted({*found, *apart} - {first}):
                     rows.append(targets.further_evidence(wish, *map(targets.read, (first, text)), apart.get(text, 0)))
                     truth.append(text in episode.secrets)
     return {"meant": _choice_weights(lists), "meant too": logistic(np.array(rows), truth, penalty=1.0)}
