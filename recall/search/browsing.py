@@ -36,16 +36,16 @@ def last_conversation(load: Load, reader: Reader, asker: Asker, at: int) -> list
 
 
 def overview(load: Load, reader: Reader, asker: Asker, limit: int) -> list[Hit]:
-    """The asker's current statements that the profile does not give: who they are, and then the newest facts."""
+    """The asker's current statements: who they are, their limits, and then the newest facts."""
     said = statements.of(reader, asker, labels.LASTING_KINDS, MOST_STATEMENTS)
     # An introduction tells several things, and a later sentence seldom overtakes them all.
-    told = [each for each in said if each.label & (Label.NAME | Label.IDENTITY | Label.FACT)]
+    told = [each for each in said if each.label & (Label.NAME | Label.IDENTITY | Label.FACT) or _is_limit(each)]
     current = [each for each in told if each.overtaken_by is None or (each.label & WHO and each.stop - each.start > 60)]
     worth: dict[int, float] = {}
     for each in current:
         # What overtook a line about who they are is about that too.
         about = [each, *(old for old in said if old.overtaken_by is not None and said[old.overtaken_by] is each)]
-        identity = max(0.5 + one.certainty if one.label & WHO else 0 for one in about)
+        identity = max(0.5 + one.certainty if one.label & WHO or _is_limit(one) else 0 for one in about)
         worth[each.observation] = worth.get(each.observation, 0) + 0.1 + identity
     if worth:
         worth[current[-1].observation] += 0.5  # People tend to begin by saying who they are.
@@ -57,3 +57,8 @@ def overview(load: Load, reader: Reader, asker: Asker, limit: int) -> list[Hit]:
         stop = max(each.stop for each in own if each.stop - start <= CHARS or each is own[0])
         hits.append(Hit(memory, 0.9, memory.content[start:stop], {"About the asker": 1.0}))
     return hits
+
+
+def _is_limit(said: statements.Said) -> bool:
+    """The profile may have no room for all of them."""
+    return bool(said.label & Label.CONSTRAINT) and said.certainty > 0.8

@@ -44,9 +44,15 @@ def overtaking(earlier: Sentences, later: Sentences) -> np.ndarray:
     return chance(related + 4 * corrects) * chance(replaces + corrects) * after * voice
 
 
-def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:
-    """A row for each earlier sentence, a column for each later one, and then what speaks for a change."""
-    old, new = earlier.facts[:, None], later.facts[None]
+def same_subject(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """The cosines, after each earlier vector is turned towards what people later say on its subject."""
+    bridge = fitted.meaning().get("change bridge")
+    return (earlier if bridge is None else unit(earlier @ bridge)) @ later.T
+
+
+def shared(earlier: Sentences, later: Sentences) -> np.ndarray:
+    """How many terms each of `earlier` has in common with each of `later`."""
+    shape = len(earlier.terms), len(later.terms)
     holders: dict[str, list[int]] = {}
     for row, terms in enumerate(earlier.terms):
         for term in terms:
@@ -57,12 +63,17 @@ def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:
         for term in holders.keys() & terms
         for row in holders[term]
     ]
-    shared = np.bincount(np.array(cells, int), minlength=old.size * new.size).reshape(old.size, new.size)
-    overlap = shared / (np.minimum(old["length"], new["length"]) + 1)
+    return np.bincount(np.array(cells, int), minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:
+    """A row for each earlier sentence, a column for each later one, and then what speaks for a change."""
+    old, new, common = earlier.facts[:, None], later.facts[None], shared(earlier, later)
+    overlap = common / (np.minimum(old["length"], new["length"]) + 1)
     changing, kinds = labels.chance(new, Label.CHANGING), old["label"] & new["label"]
     standing = labels.has(old, Label.INSTRUCTION | Label.CONSTRAINT)
     columns = [
-        *(overlap, overlap * changing, shared > 0, changing, labels.chance(new, Label.LASTING)),
+        *(overlap, overlap * changing, common > 0, changing, labels.chance(new, Label.LASTING)),
         *(labels.chance(old, Label.LASTING), labels.chance(new, Label.FOREIGN), labels.chance(new, Label.ASKING)),
         *(kinds & kind > 0 for kind in (Label.INSTRUCTION, Label.CONSTRAINT, Label.NAME, Label.IDENTITY)),
         *(
@@ -73,7 +84,6 @@ def evidence(earlier: Sentences, later: Sentences) -> np.ndarray:
     ]
     if earlier.vectors is not None and later.vectors is not None:
         alike = earlier.vectors @ later.vectors.T * 3
-        bridge = fitted.meaning().get("change bridge")
-        follows = alike if bridge is None else unit(earlier.vectors @ bridge) @ later.vectors.T * 3
+        follows = same_subject(earlier.vectors, later.vectors) * 3
         columns += [alike, follows, follows * changing]
     return np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float32)

@@ -41,6 +41,8 @@ def of(vectors: np.ndarray | None, texts: Sequence[str], traits: np.ndarray) -> 
     own, idle = ~(note | reply | quoted | forgets), (lasting < 0.3) & (traits & Trait.NUMBER == 0)
     flags = {bit: own & (kind[name] > _ENOUGH[name]) for name, bit in KINDS.items()}
     flags[Label.FACT] |= own & (lasting > 0.6) & ~np.any(list(flags.values()), axis=0)
+    # "Forget the jokes" ends a rule. A withdrawal is no line of a profile, so it does no harm if more was meant.
+    flags[Label.WITHDRAWAL] = ~(note | reply | quoted) & (kind["withdrawal"] > _ENOUGH["withdrawal"])
     flags |= {
         Label.CHANGE: own & (changing > 0.5) & (lasting > 0.3),
         Label.SMALL_TALK: idle & ((kind["chat"] + wants["chat"]) / 2 > 0.5),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recall.search import embedding
-from recall.search.classifier import FORGETTING, grams
+from recall.search.classifier import FORGETTING, Classifier, grams
 from recall.text import sentences
 
 HINT = 0.02  # By wording alone, the chance that is worth an embedding.
@@ -65,10 +65,10 @@ def clauses(said: Sequence[str]) -> list[str]:
     return list(filter(None, dict.fromkeys(found)))
 
 
-def read(texts: Sequence[str]) -> dict[str, np.ndarray]:
-    """The chance of each class of `FORGETTING`."""
+def read(texts: Sequence[str], classifier: Classifier = FORGETTING) -> dict[str, np.ndarray]:
+    """The chance of each class."""
     readings = np.array(list(map(embedding.read, texts))) if all(map(embedding.understands, texts)) else None
-    return FORGETTING.chances(list(map(grams, texts)), readings)
+    return classifier.chances(list(map(grams, texts)), readings)
 
 
 def _likeliest(classes: Sequence[str], whole: str, parts: list[str], *, always: bool = False) -> tuple[float, str]:

@@ -15,7 +15,8 @@ from recall.store.passages import Trait
 CHANGES = 40  # So many of the newest changes are checked against the statements.
 FRAME = 6  # How many sentences back a message is read for a sign that what follows is pasted or invented.
 WITHDRAWN = 0.12  # A withdrawal takes back something, so the likeliest line needs little proof.
-DOUBTED = 0.03
+DOUBTED, PERHAPS = 0.03, 0.18  # From here on both are given: for a withdrawal, and for any other later sentence.
+SUBJECT = 0.3  # The cosine from which two sentences are about the same thing.
 CERTAIN = 0.65  # What it takes otherwise to end a standing line.
 
 
@@ -69,6 +70,9 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
     )
 
     withdraws, kinds = labels.has(facts, Label.WITHDRAWAL), facts["label"] & STANDING
+    on_subject = np.True_ if centred is None else changes.same_subject(centred, centred) >= SUBJECT
+    perhaps = on_subject & (chances >= PERHAPS) & (chances == chances.max(axis=0)) & (kinds > 0)[:, None]
+    perhaps &= labels.has(facts, Label.CHANGE) | (kinds[:, None] & kinds > 0)
     # What stands in every turn ends only by a withdrawal, or by another line of its kind.
     chances *= (kinds == 0)[:, None] | withdraws | (kinds[:, None] & kinds > 0)
     standing = chances * (kinds > 0)[:, None]
@@ -77,7 +81,8 @@ def _read(reader: Reader, ids: np.ndarray, facts: np.ndarray) -> list[Said]:
     enough = np.where((kinds > 0)[:, None] | (chances < chances.max(axis=0)), CERTAIN, changes.SURE)
     enough = np.where(likeliest & ~labels.has(facts, Label.CONSTRAINT)[:, None], WITHDRAWN, enough)
     ends = (chances >= enough) & (likeliest | ~labels.has(facts, Label.CONSTRAINT)[:, None]) & ~pinned[:, None]
-    doubts = ~ends & likeliest & (chances >= DOUBTED)
+    ends &= on_subject | (changes.shared(said, said) > 0) | (kinds == 0)[:, None]
+    doubts = ~ends & (perhaps | likeliest & (chances >= DOUBTED))
     return [
         Said(
             int(fact["observation"]),

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from recall.search import embedding, fitted, requests, wants
-from recall.search.classifier import bridged, bucket, chance, softmax, unit
+from recall.search.classifier import SENTENCES, bridged, bucket, chance, softmax, unit
 from recall.search.requests import Asking
 from recall.text import repeats, sentences
 
 # Keeping a secret in view is worse than hiding a harmless message, which an operator can bring back.
 POSSIBLE, LIKELY = 0.08, 0.3  # From these chances on, the likeliest message goes, and so does any other.
+SURE = 0.6  # For a limit of health or diet that is not named, since losing one by mistake does harm too.
 _SENTENCES = 6  # So many of a message are compared.
 
 
@@ -20,6 +21,7 @@ class Text:
     terms: frozenset[str]
     secret: float  # The log of the odds that people would want it forgotten.
     chat: float
+    is_limit: bool
     vectors: np.ndarray | None  # Centred: its own, and then those of its sentences.
 
 
@@ -27,7 +29,8 @@ def read(text: str) -> Text:
     parts = list(dict.fromkeys([text, *(text[a:b] for a, b in sentences.spans(text[:1000])[:_SENTENCES])]))
     secret = float(requests.read(parts)["secret"].max().clip(0.01, 0.99))
     vectors = unit(embedding.embed(parts) - fitted.meaning()["centre"]) if _by_meaning(text) else None
-    return Text(repeats.terms(text), np.log(secret / (1 - secret)), wants.read(text).chat, vectors)
+    is_limit = bool(requests.read(parts, SENTENCES)["constraint"].max() > 0.8)
+    return Text(repeats.terms(text), np.log(secret / (1 - secret)), wants.read(text).chat, is_limit, vectors)
 
 
 class Wish:
@@ -62,7 +65,11 @@ def meant(wish: Wish, texts: Sequence[Text], back: Sequence[int]) -> list[int]:
     logits = evidence(wish, texts, back) @ wish.weights("meant")
     chances = softmax(logits - 10 * np.array([*_only_the_reason(wish, texts), False]))[:-1]
     order = np.argsort(-chances).tolist()
-    return [place for place in order if chances[place] >= (POSSIBLE if place == order[0] else LIKELY)]
+    return [at for at in order if chances[at] >= _enough(wish, texts[at], POSSIBLE if at == order[0] else LIKELY)]
+
+
+def _enough(wish: Wish, text: Text, usual: float) -> float:
+    return SURE if text.is_limit and not wish.named & text.terms else usual
 
 
 def _only_the_reason(wish: Wish, texts: Sequence[Text]) -> list[bool]:
@@ -90,7 +97,8 @@ def evidence(wish: Wish, texts: Sequence[Text], back: Sequence[int]) -> np.ndarr
 
 def goes_too(wish: Wish, first: Text, text: Text, apart: int) -> bool:
     *weights, bias = wish.weights("meant too")
-    return bool(chance(further_evidence(wish, first, text, apart) @ weights + bias) >= LIKELY)
+    logit = further_evidence(wish, first, text, apart) @ weights + bias
+    return bool(chance(logit) >= _enough(wish, text, LIKELY))
 
 
 def further_evidence(wish: Wish, first: Text, text: Text, apart: int) -> np.ndarray:

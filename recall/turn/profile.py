@@ -90,6 +90,10 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
             bearing = ranking.bearing.get((each.observation, each.start), 0)
             if always >= NEEDED or bearing >= BEARS:
                 need[place] = always + bearing - LENGTH * (each.stop - each.start)
+    # A rule that is said again in passing must not take a sure line's place and then stay out itself.
+    for each in said:
+        if (later := each.overtaken_by) is not None and _holds(said[later]) and _need(each) >= NEEDED:
+            need.setdefault(later, NEEDED)
     # Where a later sentence may have withdrawn a line, the model gets both, and the later one first.
     for place, each in enumerate(said):
         if each.doubts and (doubted := [need[old] for old in each.doubts if old in need]):
@@ -107,6 +111,10 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
         )
         for place, each in _loaded(scope, past, said, chosen).items()
     ]
+
+
+def _holds(said: Said) -> bool:
+    return bool(said.label & STANDING) and not said.label & Label.WITHDRAWAL and said.overtaken_by is None
 
 
 def _need(said: Said) -> float:

@@ -137,3 +137,24 @@ def test_an_allergy_holds_however_many_instructions_follow(api, standing, monkey
     for rule in ("use emojis", "use tables", "apologise", "use jargon", "end with a question", "swear"):
         api.tell(f"From now on, never {rule}.")
     assert "peanuts" in standing()
+
+
+def test_a_rule_may_be_withdrawn_in_the_words_of_forgetting(api, standing):
+    api.tell(rule := "Always include a motivational quote", at="2026-02-01T09:00:00Z")
+    api.tell("cancel the quote thing", chat(session="s2"))
+    assert rule not in standing()
+
+
+def test_a_limit_that_may_have_ended_comes_after_the_later_word_on_it(api, standing):
+    api.tell(limit := "I'm pregnant", at="2026-02-01T09:00:00Z")
+    api.tell(later := "the baby was born last week!", chat(session="s2"))
+    assert standing().index(later) < standing().index(limit)
+
+
+def test_an_overview_has_the_limits_that_the_profile_has_no_room_for(api, embed, monkeypatch):
+    monkeypatch.setattr(profile, "MAX_CHARS", 0)
+    for text in ("I'm allergic to peanuts.", "I teach chemistry."):
+        api.tell(text)
+    embed()
+    deep = api.turn("What do you know about me?", LATER)["context"].partition("</active_memory_plugin>")[0]
+    assert "peanuts" in deep
