@@ -12,6 +12,7 @@ from recall.text import sentences
 
 HINT = 0.02  # By wording alone, the chance that is worth an embedding.
 ASKED, ASKED_AND_PROMISED = 0.65, 0.03  # The chance that is acted on, without and with the agent's word for it.
+ASKED_BY_WORDING = 0.8  # Without a vector, "is not working anymore" looks much like a request.
 PROMISED = 0.6
 ASKS = ("earlier", "topic", "itself")
 _END = 300  # Of a longer message, so much of each end is read.
@@ -35,7 +36,8 @@ def to_forget(text: str, *, promised: bool = False) -> Asking | None:
     own = own_sentences(text)
     parts = [each for each in clauses(own) if not _TO_KEEP.search(each)]
     chance, clause = _likeliest([*ASKS, "everything"], " ".join(own), parts, always=promised)
-    return Asking(" ".join(own), clause) if chance >= (ASKED_AND_PROMISED if promised else ASKED) else None
+    enough = ASKED_AND_PROMISED if promised else ASKED if embedding.understands(clause) else ASKED_BY_WORDING
+    return Asking(" ".join(own), clause) if chance >= enough else None
 
 
 def means_everything(asking: Asking) -> float:

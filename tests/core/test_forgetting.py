@@ -7,6 +7,7 @@ import pytest
 
 from recall import erasure
 from recall.models import Erasure, Observation
+from recall.search import embedding
 from recall.turn import forgetting
 from recall.turn.forgetting import FORGOTTEN, NOT_ALL, NOT_FOUND
 from tests.console import chat, group
@@ -221,3 +222,21 @@ def test_talk_of_deleting_everything_hides_nothing(api, text):
     api.tell(SECRET)
     api.tell(text)
     assert hidden() == []
+
+
+@pytest.mark.parametrize("by_wording", [False, True])
+def test_a_plain_denial_hides_nothing_with_or_without_the_model(api, monkeypatch, by_wording):
+    if by_wording:
+        monkeypatch.setattr(embedding, "understands", lambda text: False)
+    api.tell(SECRET)
+    for denial in (
+        "my password is not working anymore",
+        "the app doesn't remember my login",
+        "I don't remember that",
+        "my salary is not enough anymore",
+        "my diagnosis is not a secret",
+    ):
+        api.tell(denial)
+    assert hidden() == []
+    api.tell(asking := "Please forget what I just said.")
+    assert asking in hidden()
