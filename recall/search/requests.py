@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from recall.search import embedding
-from recall.search.classifier import FORGETTING, Classifier, grams
+from recall.search.classifier import FORGETTING, MESSAGES, Classifier, grams
 from recall.text import sentences
 
 HINT = 0.02  # By wording alone, the chance that is worth an embedding.
-ASKED, ASKED_AND_PROMISED = 0.65, 0.03  # The chance that is acted on, without and with the agent's word for it.
-ASKED_BY_WORDING = 0.8  # Without a vector, "is not working anymore" looks much like a request.
+ASKED, ASKED_AND_PROMISED = 0.6, 0.03  # The chance that is acted on, without and with the agent's word for it.
 PROMISED = 0.6
 ASKS = ("earlier", "topic", "itself")
 _END = 300  # Of a longer message, so much of each end is read.
@@ -35,9 +34,11 @@ class Asking(NamedTuple):
 def to_forget(text: str, *, promised: bool = False) -> Asking | None:
     own = own_sentences(text)
     parts = [each for each in clauses(own) if not _TO_KEEP.search(each)]
-    chance, clause = _likeliest([*ASKS, "everything"], " ".join(own), parts, always=promised)
-    enough = ASKED_AND_PROMISED if promised else ASKED if embedding.understands(clause) else ASKED_BY_WORDING
-    return Asking(" ".join(own), clause) if chance >= enough else None
+    whole = " ".join(own)
+    chance, clause = _likeliest([*ASKS, "everything"], whole, parts, always=promised)
+    if chance >= ASKED and not promised:  # A second opinion, from the classifier that knows "forget it, I'll walk".
+        chance *= 1 - read([whole], MESSAGES)["forget_figure"][0]
+    return Asking(whole, clause) if chance >= (ASKED_AND_PROMISED if promised else ASKED) else None
 
 
 def means_everything(asking: Asking) -> float:
