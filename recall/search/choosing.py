@@ -136,6 +136,11 @@ def cut_echoes(found: Candidates, choices: list[Choice]) -> None:
                     source.score = max(source.score, reply.score)
 
 
+def gets_a_place(chance: float, place: int, likelier: int) -> bool:
+    """Whether a possible change is shown with the hit in this place, which has so many likelier ones."""
+    return likelier < 2 if place < 2 else place < PLACE and not likelier and chance >= WORTH
+
+
 def order(choices: list[Choice], overtaking: dict[tuple[int, int], float], threshold: float) -> list[Choice]:
     """Best first, but the later before the earlier and a person before their echo. `overtaking` goes by memory ids."""
     choices = sorted(choices, key=lambda each: -each.score)
@@ -151,7 +156,7 @@ def order(choices: list[Choice], overtaking: dict[tuple[int, int], float], thres
                 and old not in later
             ):
                 later[old] = new, chance
-            if len(old.doubts) < 2 and old in leaders[:2]:  # The likeliest changes to a best answer get a place.
+            if old in leaders and gets_a_place(chance, leaders.index(old), len(old.doubts)):
                 worth = max(leaders[:PLACE][-1].score, threshold) if chance >= WORTH else leaders[-1].score
                 new.score = max(new.score, worth * 1.01)
             old.doubts += [new_id] * (len(old.doubts) < DOUBTS)

@@ -102,7 +102,8 @@ def _overtaking(
     for row, later in np.argwhere(chances >= changes.POSSIBLE).tolist():
         pair = ids[checked[row]], ids[later]
         pairs[pair] = max(pairs.get(pair, 0), float(chances[row, later]))
-        if pairs[pair] >= changes.LIKELY or (row < 2 and (chances[row] > chances[row, later]).sum() < 2):
+        likelier = int((chances[row] > chances[row, later]).sum())
+        if pairs[pair] >= changes.LIKELY or choosing.gets_a_place(pairs[pair], row, likelier):
             numbers.setdefault(ids[later], later)
     return pairs
 

@@ -10,6 +10,7 @@ from recall.search.signals import Signals
 from recall.store.passages import Trait
 
 UNRELATED, REWORDED = 0.01, 0.02  # The least that the two sentences alone must suggest. See `_enough`.
+ASIDE = 0.1  # The same for a sentence that does not bear on the question.
 
 
 def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray, signals: Signals) -> np.ndarray:
@@ -20,10 +21,12 @@ def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray, signa
     *weights, bias = ranker.weights_for(found, "rival")
     chances = chance(evidence(found, checked, logits, signals, unasked) @ weights + bias)
     # No question makes sure what the two sentences hardly suggest, nor rules out what they do.
-    chances = chances.clip(np.minimum(unasked, changes.SURE) * np.where(announced, 0.33, 0.15), np.sqrt(unasked))
+    chances = chances.clip(np.minimum(unasked, changes.SURE) * np.where(announced, 0.6, 0.15), np.sqrt(unasked))
     enough = np.where(announced, UNRELATED, _enough(found, checked))
+    # What needs more proof may be shown beside the old fact, but never takes its place as the answer.
+    bears = (unasked >= changes.SURE) | (_bearing(signals) > np.where(announced, 0.3, 0.5))
+    enough = np.where(bears, enough, np.maximum(enough, ASIDE))
     chances = np.where(enough > UNRELATED, np.minimum(chances, 0.9 * changes.LIKELY), chances) * (unasked > enough)
-    chances *= (unasked >= changes.SURE) | (_bearing(signals) > np.where(announced, 0.3, 0.5))
     # A correction that follows at once need have nothing to do with the question.
     next_door = (facts["session"][checked, None] == facts["session"]) & labels.has(facts, Label.CORRECTION)
     chances = np.maximum(chances, unasked * next_door)

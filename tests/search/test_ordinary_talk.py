@@ -81,6 +81,13 @@ def test_a_correction_comes_first_and_is_plainly_later(api, ask, earlier, later,
     assert "2026-02-01 09:01" in rows[0] and later in rows[0] and "2026-02-01 09:00" in rows[place(rows, earlier)]
 
 
+def test_a_change_comes_with_the_old_fact_although_it_does_not_match_the_request(api, ask):
+    say(api, "I live in Cardiff, near the castle.")
+    say(api, "Guess what, we moved to Swansea on Saturday!", session="moved")
+    rows = ask("Is there a bakery near the castle?")
+    assert place(rows, "Swansea") < place(rows, "Cardiff")
+
+
 def test_a_reply_that_the_person_objected_to_is_never_given(api, ask):
     say(api, "My dog is called Biscuit")
     say(api, ("What is my dog called?", "Your dog is called Pepper."), "No, that's wrong", session="s2")
