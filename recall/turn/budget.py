@@ -75,7 +75,7 @@ def lines(trace: Trace, standing: list[Line], in_view: str) -> list[Line]:
     for hit in deep.sources[:1]:
         room.add_shortened(Line.of(Lane.DEEP, hit), room.left)
     left = profile.MAX_CHARS
-    for line in standing:
+    for line in (each for each in standing if each.lane == Lane.PROFILE):
         left -= room.add(line, most=left)
     if policy.outcome_notes and trace.outcome in _NOTICES:
         room.add(Line(Lane.NOTICE, _NOTICES[trace.outcome]))

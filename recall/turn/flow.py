@@ -71,7 +71,7 @@ def take_turn(
 
 
 def _recall(question: Question, trace: Trace) -> list[Line]:
-    """Run the lanes, and give the lines of the profile."""
+    """Run the lanes, and give the lines of the profile, and then the pointers that stand beside it."""
     policy, paths, scope = question.policy, trace.caller.verdict.paths, question.scope
     if "trigger" in paths:
         with trace.timed("trigger"):
@@ -94,6 +94,8 @@ def _recall(question: Question, trace: Trace) -> list[Line]:
         trace.intent = asks
     if not asks.found:
         ranking.keep_quiet_if_needless()
+        if policy.profile and ranking.worthy and not trace.caller.chat.private:
+            standing += profile.limits_of_others(scope, reader, question.asker, ranking, question.past)
     room = policy.max_memories - len(trace.notes)
     if room and (policy.mode == "always" or (trace.intent and asks.found)):
         with trace.timed("deep"):

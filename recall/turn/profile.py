@@ -28,6 +28,7 @@ NEEDED, BEARS = 0.7, 1.2  # A line whose label is unsure comes only when it bear
 LENGTH = 0.001  # What each of its characters costs a line in the order.
 USUAL = 3  # About so many of a turn's hits are in its profile anyway.
 MOST_STANDING, MOST = 200, 500  # The newest so many statements are read for a turn, and for a list of them all.
+MOST_LIMITS = 40  # And so many limits of a group's members.
 
 
 class Kind(TextChoices):
@@ -110,6 +111,23 @@ def lines(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Pa
             min(_need(said[place]), 1),
         )
         for place, each in _loaded(scope, past, said, chosen).items()
+    ]
+
+
+def limits_of_others(scope: Scope, reader: Reader, asker: Asker, ranking: Ranking, past: Past) -> list[Line]:
+    """Pointers for a group, where a plan must suit everybody. Those that bear most on the message come first."""
+    said = lasting.of(reader, Asker(None), Label.CONSTRAINT, MOST_LIMITS)
+    doubted = {old for each in said for old in each.doubts}
+    bearing = {
+        place: ranking.bearing.get((each.observation, each.start), 0)
+        for place, each in enumerate(said)
+        if _holds(each) and each.label & Label.CONSTRAINT and place not in doubted
+    }
+    chosen = sorted(bearing, key=bearing.__getitem__, reverse=True)[: MOST_LIMITS // 4]
+    return [
+        Line(Lane.POINTER, each.text, each.memory, each.start, said[place].certainty)
+        for place, each in _loaded(scope, past, said, chosen).items()
+        if each.memory.person not in (asker.people or ())
     ]
 
 

@@ -64,6 +64,17 @@ def test_the_agents_words_and_other_peoples_never_enter(api, standing):
     assert standing() == standing(group(), history_length=0) == ""
 
 
+def test_a_plan_for_a_group_comes_with_the_limits_that_others_told_there(api, embed):
+    api.policy(allowed_chat_types=["direct", "group"], max_memories=6)
+    api.tell(private := "I have epilepsy.", chat("tom"))
+    api.tell(limit := "I use a wheelchair and cannot manage stairs.", group(person="tom"))
+    for day in ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"):
+        api.tell(f"The cinema on the quay shows a good film on {day}, and we could book seats", group())
+    embed()
+    context = api.turn("Book us all cinema seats for a film", group(), history_length=0, dry_run=True)["context"]
+    assert limit in context and private not in context and "<memory_profile>" not in context
+
+
 def test_a_group_gets_only_what_the_asker_said_there(api, standing):
     api.policy(allowed_chat_types=["direct", "group"])
     api.tell("I'm allergic to peanuts.")
