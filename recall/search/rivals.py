@@ -21,7 +21,7 @@ def overtaking(found: Candidates, checked: np.ndarray, logits: np.ndarray, signa
     *weights, bias = ranker.weights_for(found, "rival")
     chances = chance(evidence(found, checked, logits, signals, unasked) @ weights + bias)
     # No question makes sure what the two sentences hardly suggest, nor rules out what they do.
-    chances = chances.clip(np.minimum(unasked, changes.SURE) * np.where(announced, 0.6, 0.15), np.sqrt(unasked))
+    chances = chances.clip(np.minimum(unasked, changes.SURE) * np.where(announced, 0.33, 0.15), np.sqrt(unasked))
     enough = np.where(announced, UNRELATED, _enough(found, checked))
     # What needs more proof may be shown beside the old fact, but never takes its place as the answer.
     bears = (unasked >= changes.SURE) | (_bearing(signals) > np.where(announced, 0.3, 0.5))
