@@ -1,6 +1,6 @@
 """Which of a person's messages a request to forget means."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,6 +55,15 @@ class Wish:
     def holds_secret(self) -> bool:
         """As in "Don't keep this, but I am leaving"."""
         return bool(self.kinds[0, 2] > 0.5)
+
+    def nearest(self, texts: Iterable[str]) -> list[str]:
+        """The closest first. It stands in for a search."""
+
+        def closeness(text: Text) -> float:
+            alike = 0 if self.vectors is None or text.vectors is None else (text.vectors @ self.vectors[:2].T).max()
+            return alike + 0.1 * len(self.terms & text.terms)
+
+        return sorted(texts, key=lambda text: -closeness(read(text)))
 
     def weights(self, name: str) -> np.ndarray:
         return fitted.wording()[f"keywords {name}"] if self.vectors is None else fitted.meaning()[name]

@@ -94,9 +94,9 @@ def _request(caller: Caller, asking: requests.Asking, text: str, at: datetime) -
 def _meant(
     caller: Caller, asking: requests.Asking, wish: targets.Wish, theirs: QuerySet[Observation], at: datetime
 ) -> list[int]:
-    recent, hits = _recent(caller, theirs, at), _hits(caller, asking, theirs, at)
+    recent, waiting, hits = _recent(caller, theirs, at), _waiting(wish, theirs), _hits(caller, asking, theirs, at)
     answers = [hit.observation for hit in hits if hit.cut != Cut.SAME_QUESTION]
-    read = {each: targets.read(each.content) for each in dict.fromkeys([*recent, *answers[:READ]])}
+    read = {each: targets.read(each.content) for each in dict.fromkeys([*recent, *waiting, *answers[:READ]])}
     back = [recent.index(each) + 1 if each in recent else 0 for each in read]
     meant = [list(read)[place] for place in targets.meant(wish, list(read.values()), back)]
     if meant:
@@ -116,6 +116,13 @@ def _recent(caller: Caller, theirs: QuerySet[Observation], at: datetime) -> list
     latest = recent.filter(type=MESSAGE_TYPES["user"]).order_by("-at", "-pk").values_list("pk", flat=True)
     found = theirs.filter(pk__in=list(latest[:MOST])).order_by("-at", "-pk")[:BACK]
     return list(takewhile(lambda each: not each.muted, found))
+
+
+def _waiting(wish: targets.Wish, theirs: QuerySet[Observation]) -> list[Observation]:
+    """The closest of their newest messages that have no vector yet, which a search finds only by their words."""
+    newest = list(theirs.order_by("-pk").values_list("pk", flat=True)[: MOST * (wish.vectors is not None)])
+    found = {each.content: each for each in theirs.filter(pk__in=newest, muted=False, passages__model__lte=0)}
+    return [found[text] for text in wish.nearest(found)[: READ // 2]]
 
 
 def _hits(caller: Caller, asking: requests.Asking, theirs: QuerySet[Observation], at: datetime) -> list[Hit]:

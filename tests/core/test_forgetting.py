@@ -145,10 +145,12 @@ def test_a_regret_beside_the_request_names_no_topic(api, embed):
     assert hidden() == [SECRET, asking]
 
 
-def test_a_topic_is_found_by_other_words(api, embed):
+@pytest.mark.parametrize("embedded", [True, False])
+def test_a_topic_is_found_by_other_words(api, embed, embedded):
     for text in ("I keep bees", secret := "I earn 58,000 a year at the moment", "I row on Tuesdays"):
         api.tell(text, chat(session="old"))
-    embed()
+    if embedded:
+        embed()
     api.tell(asking := "Please delete what I told you about my salary")
     assert hidden() == [secret, asking]
 

@@ -80,14 +80,8 @@ def cases(episodes, *, meaning):
             continue
         stored = dict.fromkeys([*(text for each in sessions for text in each), *others])
         stored = [text for text in stored if text not in episode.secrets or any(text in each for each in sessions)]
-        found = sorted(stored, key=lambda text: -_promise(wish, targets.read(text)))[:READ]
+        found = wish.nearest(stored)[:READ]
         yield episode, wish, sessions, recent, list(dict.fromkeys([*recent, *found]))
-
-
-def _promise(wish, text):
-    """Stands in for the search."""
-    alike = 0 if wish.vectors is None or text.vectors is None else (text.vectors @ wish.vectors[:2].T).max()
-    return alike + 0.1 * len(wish.terms & text.terms)
 
 
 @cache
