@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from django.db.models import F
+from django.db.models import F, Q
 from django.db.models.functions import Substr
 
 from policies.prepared import Prepared, fetch, given
@@ -56,8 +56,11 @@ _rotas: defaultdict[Queue, _Rota] = defaultdict(_Rota)
 
 
 def pending() -> int:
-    """How many passages wait to be embedded or cut again."""
-    return sum(Passage.objects.filter(**queue._asdict()).count() for queue in _queues())
+    """How many passages wait to be embedded or cut again. One query, or it would miss those that change queues."""
+    version, model = passages.VERSION, embedding.model_code()
+    others = Q(version__lt=version), Q(version=version, model__lt=model), Q(version=version, model__gt=model)
+    first, *rest = (Passage.objects.filter(each).values("pk") for each in (*others, Q(version__gt=version)))
+    return first.union(*rest, all=True).count()
 
 
 def embed_some() -> int:
