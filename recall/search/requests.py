@@ -10,7 +10,7 @@ from recall.search import embedding
 from recall.search.classifier import FORGETTING, MESSAGES, Classifier, grams
 from recall.text import sentences
 
-HINT = 0.02  # By wording alone, the chance that is worth an embedding.
+HINT = 0.02  # By wording alone, the chance that is worth an embedding. Among more parts, it takes that much more.
 ASKED, ASKED_AND_PROMISED = 0.6, 0.03  # The chance that is acted on, without and with the agent's word for it.
 PROMISED = 0.6
 ASKS = ("earlier", "topic", "itself")
@@ -80,7 +80,7 @@ def _likeliest(classes: Sequence[str], whole: str, parts: list[str], *, always: 
         return 0, ""
     by_wording = FORGETTING.chances(list(map(grams, [*parts, whole])), None)
     hints = np.sum([by_wording[name] for name in classes], axis=0)
-    if hints.max() < HINT and not always:
+    if hints.max() < HINT * len(parts) and not always:
         return 0, ""
     texts = [*(parts[place] for place in np.argsort(-hints[:-1])[:2]), whole]
     found = read(texts)
